@@ -1,67 +1,21 @@
 //! The admin side: which topics exist, making them, and offsets.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use rdkafka::Offset;
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
-use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::metadata::Metadata;
-use rdkafka::{ClientContext, Offset, TopicPartitionList};
-use tickline_schemas::Topics;
+use rdkafka::consumer::Consumer as _;
+use rdkafka::error::RDKafkaErrorCode as Code;
 
 use crate::diagnostics::Diagnostics;
-use crate::{Error, Settings, blocking, lock};
+use crate::inspector::{Inspector, Survey, TIMEOUT};
+use crate::{Error, Settings, TopicSpec, blocking, lock, min_in_sync};
 
-const TIMEOUT: Duration = Duration::from_secs(4);
 /// How long the client for a group outlives its last question.
 const KEPT_FOR: Duration = Duration::from_secs(60);
 const CREATE_TIMEOUT: Duration = Duration::from_secs(15);
-
-/// A topic as it should be.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TopicSpec {
-    /// Its whole name.
-    pub name: String,
-    /// The fewest partitions that it may have.
-    pub partitions: u32,
-    /// Topic settings, applied when it is created.
-    pub config: Vec<(&'static str, String)>,
-}
-
-impl TopicSpec {
-    /// A topic that keeps each record for `retention`, and at most a third longer.
-    pub fn new(name: String, partitions: u32, retention: Duration) -> Self {
-        let config = vec![
-            ("retention.ms", retention.as_millis().to_string()),
-            // Kafka deletes whole segments, and by default keeps one open for a week.
-            ("segment.ms", (retention / 3).as_millis().to_string()),
-            ("cleanup.policy", "delete".into()),
-            // A broker's default may be zstd, which this build cannot read.
-            ("compression.type", "producer".into()),
-        ];
-        Self { name, partitions, config }
-    }
-}
-
-/// The runs, events and control topics of a line.
-pub fn line_topics(topics: &Topics, line: &str, partitions: u32) -> Vec<TopicSpec> {
-    const DAY: Duration = Duration::from_secs(24 * 3600);
-    // Every worker reads the control topic whole when it starts, so it stays small.
-    let mut control = TopicSpec::new(topics.control(line), 1, 7 * DAY);
-    control.config.extend([("retention.bytes", (64 << 20).to_string()), ("segment.bytes", (8 << 20).to_string())]);
-    // Well under the seven days after which Kafka forgets an absent group's offsets, or its runs would be read again.
-    let kept = 3 * DAY;
-    vec![TopicSpec::new(topics.runs(line), partitions, kept), TopicSpec::new(topics.events(line), 1, kept), control]
-}
-
-/// The `min.insync.replicas` for so many copies: two wherever a broker can still be lost.
-pub fn min_in_sync(replicas: u32) -> &'static str {
-    if replicas >= 3 { "2" } else { "1" }
-}
 
 /// Connects once. A wrong address, password, TLS setting or property says so within about 5 s.
 pub async fn check(settings: &Settings) -> Result<(), Error> {
@@ -273,107 +227,3 @@ async fn grow(admin: &AdminClient<Diagnostics>, specs: &[TopicSpec], survey: &Su
         },
     )
 }
-
-struct Survey {
-    partitions: HashMap<String, u32>,
-    /// A broker that is down is not listed, but still shows among the replicas.
-    brokers: usize,
-}
-
-impl Survey {
-    fn replicas(&self) -> u32 {
-        self.brokers.clamp(1, 3) as u32
-    }
-
-    fn satisfies(&self, spec: &TopicSpec) -> bool {
-        self.partitions.get(&spec.name).is_some_and(|&count| count >= spec.partitions)
-    }
-}
-
-/// The partition count in an answer about one topic.
-pub(crate) fn partition_count(topic: &str, answer: Result<Metadata, KafkaError>) -> Result<u32, Error> {
-    let action = format!("find topic {topic}");
-    let metadata = answer.map_err(|error| Error::of_kafka(&action, &error))?;
-    match metadata.topics().first().map(|topic| (topic.error(), topic.partitions().len())) {
-        Some((Some(code), _)) => Err(Error::of_code(&action, code.into())),
-        Some((None, count @ 1..)) => Ok(count as u32),
-        _ => Err(Error::of_code(&action, Code::UnknownTopicOrPartition)),
-    }
-}
-
-/// A client that joins no group, for questions. Its calls block.
-struct Inspector {
-    native: BaseConsumer<Listener>,
-    born: Instant,
-}
-
-impl Inspector {
-    fn new(settings: &Settings, group: Option<&str>) -> Result<Self, Error> {
-        let fixed = group.map(|group| [("group.id", group), ("enable.auto.commit", "false")]);
-        let mut settings = settings.clone();
-        settings.properties.retain(|name, _| !name.starts_with("group."));
-        let listener = Listener { diagnostics: Diagnostics::new(&settings), heard: AtomicBool::new(false) };
-        Ok(Self { native: settings.client(&[], fixed.as_slice().as_flattened(), listener)?, born: Instant::now() })
-    }
-
-    /// Empties the client's queue of logs and errors, and tells why connections failed.
-    fn trouble(&self) -> Option<Error> {
-        let listener = self.native.context();
-        while self.native.poll(Duration::ZERO).is_some() || listener.heard.swap(false, Ordering::Relaxed) {}
-        listener.diagnostics.take_trouble()
-    }
-
-    fn survey(&self) -> Result<Survey, Error> {
-        let metadata =
-            self.native.fetch_metadata(None, TIMEOUT).map_err(|error| Error::of_kafka("list topics", &error))?;
-        let topics = || metadata.topics().iter().filter(|topic| !topic.partitions().is_empty());
-        let replicas = topics().flat_map(|topic| topic.partitions()).map(|partition| partition.replicas().len());
-        Ok(Survey {
-            partitions: topics().map(|topic| (topic.name().into(), topic.partitions().len() as u32)).collect(),
-            brokers: replicas.fold(metadata.brokers().len(), usize::max),
-        })
-    }
-
-    fn partitions(&self, topic: &str) -> Result<TopicPartitionList, Error> {
-        let count = partition_count(topic, self.native.fetch_metadata(Some(topic), TIMEOUT))?;
-        let mut list = TopicPartitionList::new();
-        list.add_partition_range(topic, 0, count as i32 - 1);
-        Ok(list)
-    }
-
-    fn offsets(&self, topic: &str, partitions: &TopicPartitionList, which: Offset) -> Result<Vec<i64>, Error> {
-        let failed = |error| Error::of_kafka(&format!("read the offsets of topic {topic}"), &error);
-        let mut query = partitions.clone();
-        query.set_all_offsets(which).map_err(failed)?;
-        let answer = self.native.offsets_for_times(query, TIMEOUT).map_err(failed)?;
-        let offset = |index| match answer.find_partition(topic, index).map(|entry| (entry.error(), entry.offset())) {
-            Some((Ok(()), Offset::Offset(offset))) => Ok(offset),
-            Some((Err(error), _)) => Err(failed(error)),
-            _ => Err(failed(KafkaError::OffsetFetch(Code::LeaderNotAvailable))),
-        };
-        (0..partitions.count() as i32).map(offset).collect()
-    }
-}
-
-struct Listener {
-    diagnostics: Diagnostics,
-    /// A poll that served a log line returns the same as one that found nothing.
-    heard: AtomicBool,
-}
-
-impl ClientContext for Listener {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.heard.store(true, Ordering::Relaxed);
-        self.diagnostics.log(level, facility, message);
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        self.diagnostics.error(error, reason);
-    }
-
-    fn stats_raw(&self, _: &[u8]) {
-        self.heard.store(true, Ordering::Relaxed);
-    }
-}
-
-impl ConsumerContext for Listener {}

@@ -1,6 +1,7 @@
 //! librdkafka's logs and errors, passed to `tracing` without a flood.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rdkafka::ClientContext;
@@ -11,6 +12,13 @@ use crate::{Error, Settings, lock};
 
 /// A process warns of each kind of trouble at most this often, however many clients it has.
 const QUIET: Duration = Duration::from_secs(30);
+
+static IS_HUSHED: AtomicBool = AtomicBool::new(false);
+
+/// For a process that is about to stop Kafka itself: clients that are still closing no longer warn.
+pub fn hush() {
+    IS_HUSHED.store(true, Ordering::Relaxed);
+}
 
 pub(crate) struct Diagnostics {
     settings: Settings,
@@ -51,7 +59,10 @@ impl ClientContext for Diagnostics {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         let message = self.settings.redact(message);
         // One set of properties serves producers and consumers, so each is told of those meant for the other.
-        let serious = level as i32 <= RDKafkaLogLevel::Warning as i32 && facility != "CONFWARN";
+        let is_misdirected = facility == "CONFWARN";
+        // A broker answers so for a moment after every start.
+        let is_starting = facility == "GETPID" && message.contains("Coordinator load in progress");
+        let serious = level as i32 <= RDKafkaLogLevel::Warning as i32 && !is_misdirected && !is_starting;
         if facility == "FAIL" {
             self.note(Code::BrokerTransportFailure, &message);
         }
@@ -80,7 +91,7 @@ impl ClientContext for Diagnostics {
 }
 
 pub(crate) fn emit(serious: bool, kind: &str, message: &str) {
-    if serious && is_news(kind) {
+    if serious && !IS_HUSHED.load(Ordering::Relaxed) && is_news(kind) {
         tracing::warn!(target: "librdkafka", kind, "{message}");
     } else {
         tracing::debug!(target: "librdkafka", kind, "{message}");

@@ -7,15 +7,19 @@ mod cluster;
 mod consumer;
 mod diagnostics;
 mod error;
+mod inspector;
 mod publisher;
 mod settings;
+mod topic_spec;
 mod watermark;
 
-pub use cluster::{Cluster, TopicSpec, check, line_topics, min_in_sync};
+pub use cluster::{Cluster, check};
 pub use consumer::{Consumer, Partition, Polled, Record, Tail};
+pub use diagnostics::hush;
 pub use error::Error;
 pub use publisher::{Outgoing, Publisher, Route, Sent};
 pub use settings::{Settings, properties_from_env};
+pub use topic_spec::{TopicSpec, line_topics, min_in_sync};
 pub use watermark::Watermark;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

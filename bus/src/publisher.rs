@@ -14,8 +14,8 @@ use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _,
 use rdkafka::{ClientContext, Message};
 use tokio::sync::oneshot;
 
-use crate::cluster::partition_count;
 use crate::diagnostics::Diagnostics;
+use crate::inspector::partition_count;
 use crate::{Error, Settings, blocking, lock, spawn_thread};
 
 const DEFAULTS: &[(&str, &str)] = &[
