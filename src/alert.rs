@@ -30,13 +30,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     ensure!(!routes.is_empty(), "no [[alerts]] has that name; there are {names}");
     let mut failed = 0;
     for route in &routes {
-        match route.send_test().await {
-            Ok(()) => println!("{}: sent", route.name()),
-            Err(error) => {
-                failed += 1;
-                println!("{}: {error:#}", route.name());
-            }
-        }
+        let outcome = route.send_test().await;
+        failed += usize::from(outcome.is_err());
+        let said = outcome.map_or_else(|error| format!("{error:#}"), |()| "sent".to_owned());
+        crate::stdout::print(&format!("{}: {said}\n", route.name()))?;
     }
     ensure!(failed == 0, "{failed} of {} did not arrive; check their url and secret", routes.len());
     Ok(())

@@ -1,6 +1,5 @@
 //! `tickline dev`: everything in one process, on private servers.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -54,6 +53,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         everything(&stack, &env, args.listen.as_deref(), &signalled).await
     };
     let _ = std::fs::remove_file(&env);
+    tickline_bus::hush();
     stack.stop().await;
     outcome
 }
@@ -66,7 +66,7 @@ async fn stack_only(stack: &Stack, env: &Path, signalled: &CancellationToken) ->
 }
 
 async fn everything(stack: &Stack, env: &Path, listen: Option<&str>, signalled: &CancellationToken) -> Result<()> {
-    let (url, listener) = (stack.database_url(), serve::listen(listen).await?);
+    let (url, listener) = (stack.database_url(), crate::listen::listen(listen).await?);
     tickline_store::migrate(&url).await?;
     let context = Context::connect(&url, tickline_bus::Settings::new(stack.brokers())).await?;
     // Made before its jobs, so that the first of them does not wait for its topics.
@@ -136,11 +136,11 @@ For other tickline commands and your own workers:  . {env}
 Ctrl-C stops everything and keeps the data.
 ",
         client = stack.mysql.client_command()?,
-        env = shell_word(&std::path::absolute(env)?),
+        env = shell_word(std::path::absolute(env)?),
     ))
 }
 
-/// Unlike `println!`, survives a closed pipe.
+/// The servers go on whether or not anyone reads this.
 fn say(text: &str) {
-    let _ = writeln!(std::io::stdout(), "{text}");
+    let _ = crate::stdout::print(&format!("{text}\n"));
 }

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use tickline_store::Grants;
 
-use crate::migrate::print;
-use crate::settings::Connection;
+use crate::settings::{Connection, line_name};
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -35,11 +35,6 @@ enum Account {
     Service,
     /// For each --line
     Team,
-}
-
-pub(crate) fn line_name(text: &str) -> Result<String, &'static str> {
-    let rule = "a line is 1 to 63 lower-case letters, digits or hyphens";
-    tickline_schemas::is_line_name(text).then(|| text.to_owned()).ok_or(rule)
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {

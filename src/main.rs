@@ -1,10 +1,13 @@
 //! The `tickline` command.
 
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod alert;
 mod dev;
 mod grants;
 mod import;
 mod jobfile;
+mod listen;
 mod logging;
 mod migrate;
 mod next;
@@ -12,6 +15,8 @@ mod operate;
 mod serve;
 mod settings;
 mod shutdown;
+mod stderr;
+mod stdout;
 mod telemetry;
 mod topics;
 mod worker;
@@ -21,6 +26,8 @@ use std::sync::LazyLock;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::stderr::remark;
 
 /// Rows and records are allocated on one thread and freed on another, which the system's allocator is slow at.
 #[global_allocator]
@@ -96,7 +103,7 @@ fn main() -> ExitCode {
     });
     // Returning the error from `main` would add a backtrace to a user's typo wherever RUST_BACKTRACE is set.
     if let Err(error) = result {
-        eprintln!("Error: {error:#}");
+        remark!("Error: {error:#}");
         return ExitCode::from(operate::exit_code(&error));
     }
     ExitCode::SUCCESS

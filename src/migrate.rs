@@ -1,10 +1,9 @@
 //! `tickline migrate`.
 
-use std::io::Write;
-
 use anyhow::Result;
 
 use crate::settings::Connection;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -25,12 +24,4 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         }
     };
     print(&text)
-}
-
-/// Unlike `print!`, survives a closed pipe.
-pub(crate) fn print(text: &str) -> Result<()> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
 }

@@ -1,9 +1,9 @@
 //! `tickline next`: a schedule's next fire times, offline.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::iter::successors;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{anyhow, bail};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeZone, Utc};
 use chrono_tz::Tz;
 use tickline_core::schedule::{Dialect, Schedule, parse_timezone};
@@ -52,13 +52,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     };
     let times = successors(Some(first), |last| schedule.next_after(*last, zone, None)).take(args.count as usize);
 
-    let mut out = BufWriter::new(io::stdout().lock());
-    let written = if args.json { write_json(&mut out, times) } else { write_lines(&mut out, times, zone) };
-    match written.and_then(|()| out.flush()) {
-        // The reader has seen enough, as in `| head -1`.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to standard output"),
-    }
+    crate::stdout::write(
+        |mut out| if args.json { write_json(&mut out, times) } else { write_lines(&mut out, times, zone) },
+    )
 }
 
 /// An RFC 3339 instant, or a wall-clock time in `zone`; of a repeated one, the first.

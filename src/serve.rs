@@ -9,10 +9,10 @@ use tickline_store::Store;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use crate::listen::listen;
 use crate::settings::Connection;
 use crate::shutdown;
 
-const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 pub(crate) const DEFAULT_HORIZON: TimeDelta = TimeDelta::seconds(60);
 
 #[derive(clap::Args)]
@@ -83,7 +83,9 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 
 /// Starts the roles and the HTTP server. They run until `context.stop` is cancelled.
 pub(crate) fn start(context: &Context, plan: Plan) -> Result<()> {
-    let mut routes = crate::telemetry::routes::of_services(context, &plan.roles);
+    // Lags take several requests a topic, so one role reads them: the one that is not itself a consumer.
+    let reads_lags = plan.roles.contains(&Role::Scanner);
+    let mut routes = crate::telemetry::routes::of_services(context, reads_lags);
     for role in Role::value_variants().iter().filter(|role| plan.roles.contains(role)) {
         match role {
             Role::Scanner => tickline_scanner::start(context, plan.horizon),
@@ -132,17 +134,6 @@ fn check_trace_url(url: String) -> Result<String> {
         "trace_url must start with http:// or https://, and hold {{trace_id}}"
     );
     Ok(url)
-}
-
-/// With no address given, several processes can share a machine: all but the first take a free port.
-pub(crate) async fn listen(address: Option<&str>) -> Result<TcpListener> {
-    match (TcpListener::bind(address.unwrap_or(DEFAULT_ADDRESS)).await, address) {
-        (Ok(listener), _) => Ok(listener),
-        (Err(error), Some(address)) => {
-            Err(error).context(format!("cannot listen on {address}; give --listen a free HOST:PORT"))
-        }
-        (Err(_), None) => Ok(TcpListener::bind("127.0.0.1:0").await?),
-    }
 }
 
 fn parse_horizon(text: &str) -> Result<TimeDelta> {

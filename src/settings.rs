@@ -45,6 +45,12 @@ pub(crate) struct File {
     kafka: toml::Table,
 }
 
+/// Reads the value of `--line`.
+pub(crate) fn line_name(text: &str) -> Result<String, &'static str> {
+    let rule = "a line is 1 to 63 lower-case letters, digits or hyphens";
+    tickline_schemas::is_line_name(text).then(|| text.to_owned()).ok_or(rule)
+}
+
 impl Connection {
     pub(crate) fn file(&self) -> Result<File> {
         self.config.as_deref().map_or_else(|| Ok(File::default()), read)

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use tickline_bus::{Cluster, TopicSpec, line_topics, min_in_sync};
+use tickline_devstack::shell_word;
 use tickline_schemas::Topics;
 use tickline_service::records::delay_topics;
 
-use crate::grants::line_name;
-use crate::migrate::print;
-use crate::settings::Connection;
+use crate::settings::{Connection, line_name};
+use crate::stdout::print;
 
 /// The default of `tickline_lines.partitions`.
 const PARTITIONS: u32 = 12;
@@ -82,7 +82,7 @@ fn create(spec: &TopicSpec, replicas: u32) -> String {
     format!(
         "kafka-topics.sh \"$@\" --create --if-not-exists --topic {} --partitions {} --replication-factor {replicas} \\\n  \
          --config min.insync.replicas={}{config}\n",
-        word(&spec.name),
+        shell_word(&spec.name),
         spec.partitions,
         min_in_sync(replicas)
     )
@@ -118,13 +118,9 @@ fn worker_acls(topics: &Topics, users: &str, line: &str) -> String {
 
 fn allow(user: &str, operations: &[&str], pattern: &str, resources: &[(&str, String)]) -> String {
     let operations: String = operations.iter().map(|operation| format!(" --operation {operation}")).collect();
-    let resources: String = resources.iter().map(|(kind, name)| format!(" --{kind} {}", word(name))).collect();
+    let resources: String = resources.iter().map(|(kind, name)| format!(" --{kind} {}", shell_word(name))).collect();
     format!(
         "kafka-acls.sh \"$@\" --add --allow-principal {}{operations} \\\n  --resource-pattern-type {pattern}{resources}\n",
-        word(&format!("User:{user}"))
+        shell_word(format!("User:{user}"))
     )
-}
-
-fn word(text: &str) -> String {
-    tickline_devstack::shell_word(text.as_ref())
 }

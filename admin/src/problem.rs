@@ -91,3 +91,9 @@ impl IntoResponse for Problem {
         response
     }
 }
+
+impl From<tickline_core::check::Fault> for Problem {
+    fn from(fault: tickline_core::check::Fault) -> Self {
+        Self::invalid(&fault.column, fault.text)
+    }
+}

@@ -1,18 +1,15 @@
 //! The receivers that take a POST: each one's format, signature, size limit and way of saying no.
 
 use anyhow::{Context, Result};
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use chrono::{TimeDelta, Utc};
-use hmac::{Hmac, KeyInit, Mac};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, redirect};
 use serde_json::{Value, json};
-use sha2::Sha256;
 use tickline_core::Time;
+use tickline_core::secrets::Secrets;
+use tickline_core::webhook::{Signer, hmac_base64};
 use url::Url;
 
-use crate::channel::secrets_in;
 use crate::news::Message;
 use crate::outbox::Refusal;
 use crate::text;
@@ -26,7 +23,7 @@ const DINGTALK_AND_FEISHU_BYTES: usize = 9_000;
 const REPLY_BYTES: usize = 16 << 10;
 
 pub(crate) enum Service {
-    Webhook { key: Vec<u8> },
+    Webhook { signer: Signer },
     Slack,
     DingTalk { secret: Option<String> },
     WeCom,
@@ -35,12 +32,7 @@ pub(crate) enum Service {
 
 impl Service {
     pub(crate) fn webhook(secret: Option<String>) -> Result<Self> {
-        let key = secret.and_then(|secret| BASE64_STANDARD.decode(secret.trim_start_matches("whsec_")).ok());
-        let key = key.filter(|key| (24..=64).contains(&key.len())).context(
-            "a webhook needs a `secret` of 24 to 64 bytes in base64; make one with \
-             `echo whsec_$(openssl rand -base64 32)`",
-        )?;
-        Ok(Self::Webhook { key })
+        Ok(Self::Webhook { signer: Signer::new(&secret.unwrap_or_default()).context("a webhook needs a `secret`")? })
     }
 
     /// Whether the body of a 2xx answer says that the message was taken.
@@ -59,7 +51,7 @@ pub(crate) struct Endpoint {
     service: Service,
     url: Url,
     client: Client,
-    pub(crate) secrets: Vec<String>,
+    pub(crate) secrets: Secrets,
 }
 
 impl Endpoint {
@@ -68,7 +60,7 @@ impl Endpoint {
         let url = url.context("url must be a whole address that starts with https:// or http://")?;
         // A redirect would turn the POST into a GET that seems to succeed.
         let client = Client::builder().redirect(redirect::Policy::none()).user_agent("tickline").build()?;
-        Ok(Self { service, secrets: secrets_in(&url), url, client })
+        Ok(Self { service, secrets: Secrets::of(&url), url, client })
     }
 
     pub(crate) async fn send(&self, message: &Message) -> Result<(), Refusal> {
@@ -95,9 +87,9 @@ impl Endpoint {
         };
         let mut url = self.url.clone();
         let body = match &self.service {
-            Service::Webhook { key } => {
+            Service::Webhook { signer } => {
                 let (id, timestamp, body) = (&message.id, now.timestamp(), webhook_body(message));
-                let signature = format!("v1,{}", sign(key, &format!("{id}.{timestamp}.{body}")));
+                let signature = signer.sign(id, timestamp, &body);
                 let request = post(&url, body).header("webhook-id", id).header("webhook-timestamp", timestamp);
                 return request.header("webhook-signature", signature);
             }
@@ -109,7 +101,7 @@ impl Endpoint {
             Service::DingTalk { secret } => {
                 if let Some(secret) = secret {
                     let timestamp = now.timestamp_millis().to_string();
-                    let signature = sign(secret.as_bytes(), &format!("{timestamp}\n{secret}"));
+                    let signature = hmac_base64(secret.as_bytes(), &format!("{timestamp}\n{secret}"));
                     url.query_pairs_mut().append_pair("timestamp", &timestamp).append_pair("sign", &signature);
                 }
                 let text = text::render(message, DINGTALK_AND_FEISHU_BYTES, str::to_owned);
@@ -123,7 +115,7 @@ impl Endpoint {
                 let mut body = json!({"msg_type": "text", "content": {"text": text}});
                 if let Some(secret) = secret {
                     // Unlike DingTalk's, this string is the key, and what is signed is empty.
-                    body["sign"] = sign(format!("{}\n{secret}", now.timestamp()).as_bytes(), "").into();
+                    body["sign"] = hmac_base64(format!("{}\n{secret}", now.timestamp()).as_bytes(), "").into();
                     body["timestamp"] = now.timestamp().to_string().into();
                 }
                 body
@@ -149,13 +141,6 @@ fn webhook_body(message: &Message) -> String {
     }
 }
 
-/// HMAC-SHA256, in base64.
-fn sign(key: &[u8], text: &str) -> String {
-    // HMAC takes a key of any length.
-    let mac = Hmac::<Sha256>::new_from_slice(key).map(|mac| mac.chain_update(text).finalize().into_bytes());
-    mac.map(|bytes| BASE64_STANDARD.encode(bytes)).unwrap_or_default()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -179,13 +164,6 @@ mod tests {
             news::add(&mut groups, Group::of_one(Event::RunFailed, Status::Firing, &line, example, Time::UNIX_EPOCH));
         }
         Message::new(groups, Time::UNIX_EPOCH)
-    }
-
-    #[test]
-    fn the_signature_is_that_of_the_standard_webhooks_test_vector() {
-        let key = BASE64_STANDARD.decode("MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw").unwrap();
-        let signed = r#"msg_p5jXN8AQM9LWM0D4loKWxJek.1614265330.{"test": 2432232314}"#;
-        assert_eq!(sign(&key, signed), "g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE=");
     }
 
     /// The expected values come from Python's `hmac`, by each vendor's recipe.
@@ -214,7 +192,7 @@ mod tests {
                 assert!(sent(Service::Slack).0["text"].as_str().unwrap().len() <= 4_000);
                 assert!(sent(Service::DingTalk { secret: None }).1 <= 20_000);
                 assert!(sent(Service::Feishu { secret: Some("s".into()) }).1 <= 20_000);
-                let (webhook, bytes) = sent(Service::Webhook { key: vec![1] });
+                let (webhook, bytes) = sent(Service::webhook(Some("A".repeat(32))).unwrap());
                 assert_eq!(webhook["data"]["alerts"].as_array().unwrap().len(), lines);
                 assert!(bytes <= 20_000);
             }

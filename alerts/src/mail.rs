@@ -4,9 +4,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use lettre::message::Mailbox;
 use lettre::message::header::ContentType;
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
+use tickline_core::secrets::Secrets;
 use url::Url;
 
-use crate::channel::secrets_in;
 use crate::news::Message;
 use crate::outbox::Refusal;
 use crate::text;
@@ -19,7 +19,7 @@ pub(crate) struct Mailer {
     transport: Box<AsyncSmtpTransport<Tokio1Executor>>,
     from: Mailbox,
     to: Vec<Mailbox>,
-    pub(crate) secrets: Vec<String>,
+    pub(crate) secrets: Secrets,
 }
 
 impl Mailer {
@@ -38,7 +38,7 @@ impl Mailer {
             transport: Box::new(transport.build()),
             from: mailbox(&from.context("mail needs `from`, an address")?)?,
             to: to.iter().map(mailbox).collect::<Result<_>>()?,
-            secrets: secrets_in(&parsed),
+            secrets: Secrets::of(&parsed),
         })
     }
 

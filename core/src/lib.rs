@@ -3,6 +3,7 @@
 pub mod attempt;
 pub mod bucket;
 pub mod calendar;
+pub mod check;
 pub mod definition;
 pub mod duration;
 mod excerpt;
@@ -15,9 +16,14 @@ pub mod plan;
 pub mod policy;
 pub mod run;
 pub mod schedule;
+pub mod secrets;
 pub mod timetable;
 pub mod trace;
 pub mod vocabulary;
+pub mod webhook;
 pub mod workflow;
 
 pub use tickline_schemas::Time;
+
+/// A machine whose clock is further than this from the database's is reported.
+pub const DRIFT_LIMIT_MS: i64 = 500;

@@ -75,14 +75,18 @@ impl Download {
                 // Maven resets the colour even in batch mode.
                 let output = process.output().replace("\x1b[0m", "");
                 let latest = output.lines().rev().find(|line| !line.trim().is_empty()).unwrap_or("starting");
-                // Of an address, the file's name is the news.
-                let latest: String = latest.rsplit('/').next().unwrap_or(latest).trim().chars().take(70).collect();
-                report(&format!("  {}, {} s: {latest}", self.title, since.elapsed().as_secs()));
+                report(&format!("  {}, {} s: {}", self.title, since.elapsed().as_secs(), news(latest)));
             }
             tokio::time::sleep(POLL).await;
         }
         process.finish().await
     }
+}
+
+/// The start of a line of a downloader's output; or, if it has an address, the file's name.
+fn news(line: &str) -> String {
+    let file = line.split_whitespace().find(|word| word.contains("://")).and_then(|url| url.rsplit('/').next());
+    file.unwrap_or(line).trim().chars().take(70).collect()
 }
 
 /// Not `eprintln!`, which a test harness would hold back until the wait is over.
@@ -100,6 +104,12 @@ mod tests {
             command.args(["-c", script, "sh"]).arg(path);
             Ok(command)
         }
+    }
+
+    #[test]
+    fn progress_names_the_file_and_not_the_end_of_its_speed() {
+        assert_eq!(news("[INFO] Downloaded from central: https://repo.example/a/b.jar (5 kB at 20 kB/s)"), "b.jar");
+        assert_eq!(news(" Linking mysql-server at 2 MB/s"), "Linking mysql-server at 2 MB/s");
     }
 
     #[tokio::test]

@@ -115,9 +115,9 @@ impl Host {
     }
 }
 
-/// `path` as one word of a shell command.
-pub fn shell_word(path: &std::path::Path) -> String {
-    let text = path.display().to_string();
-    let is_plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+/// `text` as one word of a shell command.
+pub fn shell_word(text: impl AsRef<std::ffi::OsStr>) -> String {
+    let text = text.as_ref().to_string_lossy().into_owned();
+    let is_plain = !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
     if is_plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tickline_core::DRIFT_LIMIT_MS;
 
 use crate::{Context, Pass};
 
-const DRIFT_LIMIT_MS: i64 = 500;
 const WARN_EVERY: Duration = Duration::from_secs(60);
 const NOTE_EVERY: Duration = Duration::from_secs(10);
 

@@ -6,7 +6,9 @@ use anyhow::{Result, bail};
 use tickline_core::definition::JobId;
 use tickline_store::declared::{Cell, Record, Table};
 
-use crate::jobfile::{print, rules, write};
+use crate::jobfile::{rules, write};
+use crate::stderr::remark;
+use crate::stdout::print;
 
 /// Leaves room for what makes a name unique.
 const NAME_CHARS: usize = 180;
@@ -84,16 +86,16 @@ impl Draft {
 
     pub(super) fn print(self) -> Result<()> {
         for (text, subjects) in &self.notes {
-            eprintln!("note: {text}\n      {}", subjects.join(", "));
+            remark!("note: {text}\n      {}", subjects.join(", "));
         }
-        self.left_out.iter().for_each(|line| eprintln!("{line}"));
+        self.left_out.iter().for_each(|line| remark!("{line}"));
         // An empty file, applied with --prune, would delete all that an earlier import brought.
         if self.imported == 0 {
             bail!(if self.left_out.is_empty() { "the source has no jobs" } else { "no job could be imported" });
         }
         let head = "# Every job is paused. To start one, stop it at its source, set paused = false and apply again.";
         print(&format!("{head}\nmanaged_by = {}\n{}", write::string(&self.managed_by), self.sections))?;
-        eprintln!("{} imported as paused jobs, {} left out.", self.imported, self.left_out.len());
+        remark!("{} imported as paused jobs, {} left out.", self.imported, self.left_out.len());
         Ok(())
     }
 }

@@ -13,7 +13,6 @@ use super::quartz_triggers::{Timing, Unfit, timing, zone};
 use super::source::{Row, Source};
 use super::{java, line_arg, slug, zone_arg};
 use crate::jobfile::WEEKDAYS;
-use crate::jobfile::rules::is_storable;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -215,7 +214,9 @@ impl<'a> Importer<'a> {
             job.cells.insert("starts_at", Cell::Instant(start));
         }
         match timing.end.map(Time::from_timestamp_millis) {
-            Some(Some(end)) if is_storable(end) => drop(job.cells.insert("ends_at", Cell::Instant(end))),
+            Some(Some(end)) if tickline_core::check::storable("ends_at", end).is_ok() => {
+                drop(job.cells.insert("ends_at", Cell::Instant(end)))
+            }
             Some(_) => notes.push("its end is after 2038, which ends_at cannot hold, so it has none".into()),
             None => {}
         }

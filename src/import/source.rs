@@ -1,11 +1,10 @@
 //! Reads another scheduler's MySQL tables, as of one instant, and never writes.
 
 use std::collections::HashMap;
-use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use sqlx::mysql::{MySqlConnectOptions, MySqlRow};
+use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Executor, MySqlConnection, Row as _};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,19 +18,9 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) async fn connect(url: &str) -> Result<Self> {
-        // The parser's own message may quote the password, and so may a name that a bare slash in it has cut off.
-        let malformed = || {
-            anyhow!(
-                "the URL must read mysql://USER:PASSWORD@HOST:PORT/DATABASE, with special characters in the password \
-                 percent-encoded; only MySQL and MariaDB can be read"
-            )
-        };
-        let url = url.strip_prefix("jdbc:").unwrap_or(url);
-        let options = MySqlConnectOptions::from_str(url).map_err(|_| malformed())?.disable_statement_logging();
-        let is_mysql = url.starts_with("mysql://") || url.starts_with("mariadb://");
-        let database = options.get_database().filter(|name| is_mysql && !name.contains('@')).ok_or_else(malformed)?;
-        tickline_store::check_url_options(url)?;
-
+        let options = tickline_store::parse_url(url.strip_prefix("jdbc:").unwrap_or(url))
+            .context("only MySQL and MariaDB can be read")?;
+        let database = options.get_database().unwrap_or_default();
         let (host, port, user) = (options.get_host(), options.get_port(), options.get_username());
         let failed =
             |cause: String| anyhow!("cannot connect to MySQL at {host}:{port} as {user}: {cause}; check the URL");

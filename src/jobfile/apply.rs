@@ -7,11 +7,13 @@ use chrono::Utc;
 use tickline_store::Store;
 use tickline_store::declared::Table;
 
+use super::difference;
 use super::input::Input;
 use super::plan::{Checked, Options, Plan, Stored};
 use super::read::{JobFile, Problem};
-use super::{difference, print};
 use crate::settings::Connection;
+use crate::stderr::remark;
+use crate::stdout::print;
 
 /// How often to try while other transactions are in the way.
 const TRIES: u32 = 5;
@@ -59,7 +61,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             return Err(refusal(&input, problems));
         }
         let jobs = checked.file.of(Table::Jobs).count();
-        return Ok(print(&format!("{} is valid: {jobs} job{}.\n", input.name, if jobs == 1 { "" } else { "s" }))?);
+        return print(&format!("{} is valid: {jobs} job{}.\n", input.name, if jobs == 1 { "" } else { "s" }));
     }
 
     let store = args.connection.store().await.inspect_err(|_| list(&input, "", problems))?;
@@ -111,10 +113,10 @@ fn report(plan: &Plan, is_dry_run: bool) -> String {
 fn list(input: &Input, kind: &str, mut problems: Vec<Problem>) {
     problems.sort();
     for problem in problems.iter().take(MAX_PROBLEMS_SHOWN) {
-        eprintln!("{}: {kind}{}", input.place(problem.at), problem.text);
+        remark!("{}: {kind}{}", input.place(problem.at), problem.text);
     }
     if problems.len() > MAX_PROBLEMS_SHOWN {
-        eprintln!("{}: {kind}and {} more", input.name, problems.len() - MAX_PROBLEMS_SHOWN);
+        remark!("{}: {kind}and {} more", input.name, problems.len() - MAX_PROBLEMS_SHOWN);
     }
 }
 

@@ -6,8 +6,9 @@ use anyhow::{Result, bail};
 use tickline_store::Store;
 use tickline_store::declared::{Record, Table};
 
-use super::{print, write};
+use super::write;
 use crate::settings::Connection;
+use crate::stdout::print;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -27,7 +28,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let store = args.connection.store().await?;
     let outcome = export(&store, &args).await;
     store.close().await;
-    Ok(print(outcome?.trim_start())?)
+    print(outcome?.trim_start())
 }
 
 async fn export(store: &Store, args: &Args) -> Result<String> {

@@ -13,8 +13,6 @@ pub(crate) mod rules;
 mod values;
 pub(crate) mod write;
 
-use std::io::{self, Write};
-
 use tickline_core::definition::JobId;
 use tickline_store::declared::{Record, Table};
 
@@ -53,13 +51,4 @@ pub(crate) fn name_list(names: &[String]) -> String {
 
 pub(crate) fn json_string(text: &str) -> String {
     serde_json::Value::from(text).to_string()
-}
-
-/// Writes to standard output, whose reader may have seen enough.
-pub(crate) fn print(text: &str) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome,
-    }
 }

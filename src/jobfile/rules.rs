@@ -1,11 +1,10 @@
 //! What the tables' constraints and the scanner would refuse, found without a server.
 
 use tickline_core::definition::Definition;
-use tickline_core::policy::{self, Policy};
-use tickline_core::schedule::{Dialect, parse_timezone};
-use tickline_core::timetable::{Timetable, Trigger};
+use tickline_core::policy;
+use tickline_core::timetable::Timetable;
 use tickline_core::workflow::{Graph, Node};
-use tickline_core::{Time, duration};
+use tickline_core::{Time, check, duration};
 use tickline_schemas::is_line_name;
 use tickline_store::declared::{Cell, Record, Shape, Table};
 
@@ -17,11 +16,6 @@ const TEXT_BYTES: usize = 65_535;
 
 /// The key at fault, and what is wrong.
 pub(crate) type Fault = (&'static str, String);
-
-/// Whether a TIMESTAMP column can hold `at`.
-pub(crate) fn is_storable(at: Time) -> bool {
-    (1..=i64::from(i32::MAX)).contains(&at.timestamp())
-}
 
 /// Everything that is wrong with one record taken alone.
 pub(crate) fn faults(record: &Record) -> Vec<Fault> {
@@ -45,8 +39,7 @@ pub(crate) fn faults(record: &Record) -> Vec<Fault> {
             refuse(has("routing_key") && has("shards"), "shards", "and routing_key are both set; keep one");
             let is_spread_twice = record.is_on("broadcast") && (has("routing_key") || has("shards"));
             refuse(is_spread_twice, "broadcast", "cannot go with routing_key or shards; keep one");
-            found.extend(policy_fault(record));
-            found.extend(timing_fault(record));
+            found.extend(job_faults(record));
         }
         Table::Limits => {
             refuse(!has("rate") && !has("concurrency"), "rate", "or concurrency is needed");
@@ -93,8 +86,10 @@ fn cell_fault(key: &str, shape: Shape, cell: &Cell) -> Option<String> {
         (_, Shape::Text(most), Cell::Text(text)) if text.chars().count() > most => {
             format!("has {} characters; at most {most} are allowed", text.chars().count())
         }
-        (_, _, Cell::Instant(at)) if !is_storable(*at) => "must be between 1970 and 2038-01-19".into(),
-        (_, _, Cell::Instant(at)) if at.timestamp_subsec_nanos() % 1_000_000 != 0 => "is finer than 1 ms".into(),
+        (_, _, Cell::Instant(at)) if at.timestamp_subsec_nanos() % 1_000_000 == 0 => {
+            return check::storable(key, *at).err().map(|fault| fault.text);
+        }
+        (_, _, Cell::Instant(_)) => "is finer than 1 ms".into(),
         _ => return None,
     };
     Some(format!("{key} {fault}"))
@@ -125,32 +120,17 @@ fn definition(job: &Record) -> Definition {
     }
 }
 
-fn policy_fault(job: &Record) -> Option<Fault> {
-    let mut text = Policy::of(&job_id(job).line, &definition(job)).err()?;
-    if text.starts_with("payload is not JSON") {
-        text.push_str(r#"; text is taken as JSON, so write '"hello"' for a string, or a table such as { id = 1 }"#);
-    }
-    // Policy's errors start with the column's name.
-    let column = Table::Jobs.columns().iter().find(|column| text.starts_with(column.name));
-    Some((column.map_or("", |column| column.name), text))
-}
-
-fn timing_fault(job: &Record) -> Option<Fault> {
-    if let Some(Err(error)) = job.text("timezone").map(parse_timezone) {
-        return Some(("timezone", error.to_string()));
-    }
-    if let Some(Err(error)) = job.text("dialect").map(str::parse::<Dialect>) {
-        return Some(("dialect", error.to_string()));
-    }
-    match Timetable::of(&definition(job), None) {
-        Err(error) => Some(("schedule", error)),
-        Ok(times)
-            if matches!(times.trigger, Trigger::Recurring(_)) && times.bare_first_from(Time::UNIX_EPOCH).is_none() =>
-        {
-            Some(("schedule", "the schedule can never fire".into()))
+/// A file stays valid as time passes, so its schedule need only have fired at some time.
+fn job_faults(record: &Record) -> impl Iterator<Item = Fault> {
+    let job = Definition { starts_at: None, ends_at: None, ..definition(record) };
+    let policy = check::policy(&job_id(record).line, &job).err();
+    let timing = check::timetable(&job, None).and_then(|times| check::fires(&job, &times, Time::UNIX_EPOCH)).err();
+    policy.into_iter().chain(timing).map(|check::Fault { column, mut text }| {
+        if text.starts_with("payload is not JSON") {
+            text.push_str(r#"; text is taken as JSON, so write '"hello"' for a string, or a table such as { id = 1 }"#);
         }
-        Ok(_) => None,
-    }
+        (Table::Jobs.columns().iter().find(|own| own.name == column).map_or("", |own| own.name), text)
+    })
 }
 
 /// The workflows among `jobs`. A parent from elsewhere stands in it as a job that nothing is known of.

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use tickline_admin::{Local, Options};
 
 use super::{Common, print};
+use crate::stderr::remark;
 
 pub(super) const POLL: Duration = Duration::from_millis(200);
 /// A scanner carries out a request within a second or so.
@@ -112,12 +113,12 @@ impl Client {
         if self.json {
             print::line(&serde_json::to_string(&items)?)?;
         } else if items.is_empty() {
-            eprintln!("No {} found.", path.last().unwrap_or(&"rows").replace('-', " "));
+            remark!("No {} found.", path.last().unwrap_or(&"rows").replace('-', " "));
         } else {
             print::table(&items, columns)?;
         }
         if has_more {
-            eprintln!("There may be more; raise --limit to see them.");
+            remark!("There may be more; raise --limit to see them.");
         }
         Ok(())
     }

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use tickline_bus::{Cluster, Settings, line_topics};
+use tickline_core::DRIFT_LIMIT_MS;
 use tickline_store::Store;
 use tickline_store::admin::Server;
 
 use super::{Common, print};
 
-const MAX_CLOCK_OFFSET_MS: i64 = 500;
 /// Tickline keeps a statement near 4 MiB, and text in hexadecimal doubles.
 const MIN_PACKET_BYTES: u64 = 8 << 20;
 const MAX_ROWS: usize = 1_000;
@@ -132,7 +132,7 @@ async fn check_database(store: &Store, findings: &mut Findings) -> Result<()> {
         "on the server, set",
     );
     match store.read_clock().await?.num_milliseconds() {
-        offset if offset.abs() < MAX_CLOCK_OFFSET_MS => {
+        offset if offset.abs() < DRIFT_LIMIT_MS => {
             findings.add("clock", Status::Ok, format!("this machine is {offset} ms off the database"))
         }
         offset => findings.add(
@@ -187,10 +187,16 @@ async fn check_services(store: &Store, findings: &mut Findings) -> Result<()> {
     let workers = store.list_workers(None, false, None, MAX_ROWS).await?.items;
     let offsets = workers.iter().filter_map(|worker| Some((&worker.id, worker.clock_offset_ms?)));
     let adrift: Vec<String> = offsets
-        .filter(|(_, offset)| offset.abs() >= MAX_CLOCK_OFFSET_MS)
+        .filter(|(_, offset)| offset.abs() >= DRIFT_LIMIT_MS)
         .map(|(id, offset)| format!("{id} ({offset} ms)"))
         .collect();
-    findings.blame("worker clocks", Status::Warn, &adrift, "none is 500 ms off", "run NTP on the machines of");
+    findings.blame(
+        "worker clocks",
+        Status::Warn,
+        &adrift,
+        &format!("none is {DRIFT_LIMIT_MS} ms off"),
+        "run NTP on the machines of",
+    );
     Ok(())
 }
 

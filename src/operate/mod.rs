@@ -73,7 +73,7 @@ pub(crate) async fn run(command: Command, mut whole: clap::Command) -> Result<()
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut whole, "tickline", &mut script);
-            print::raw(&String::from_utf8_lossy(&script))
+            crate::stdout::print(&String::from_utf8_lossy(&script))
         }
     }
 }

@@ -1,8 +1,6 @@
 //! Tables and records for a terminal.
 
-use std::io::{self, Write};
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -10,17 +8,8 @@ use unicode_width::UnicodeWidthStr;
 
 const MAX_ERROR_CHARS: usize = 80;
 
-pub(super) fn raw(text: &str) -> Result<()> {
-    let mut out = io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
-        // The reader has seen enough, as in `| head -1`.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write to standard output"),
-    }
-}
-
 pub(super) fn line(text: &str) -> Result<()> {
-    raw(&format!("{text}\n"))
+    crate::stdout::print(&format!("{text}\n"))
 }
 
 /// Users' text must not be able to steer the terminal.
@@ -82,7 +71,7 @@ pub(super) fn aligned(rows: &[Vec<String>]) -> Result<()> {
             row.iter().zip(&widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())));
         format!("{}\n", cells.collect::<String>().trim_end())
     };
-    raw(&rows.iter().map(padded).collect::<String>())
+    crate::stdout::print(&rows.iter().map(padded).collect::<String>())
 }
 
 struct InOrder;

@@ -8,6 +8,7 @@ use tickline_core::vocabulary::{State, Word};
 use super::client::{Client, Limit, POLL, Patience, Unmet};
 use super::print;
 use super::values::{self, Scope};
+use crate::stderr::remark;
 
 const COLUMNS: &[&str] = &["key", "state", "attempts", "started_at", "finished_at", "error|reason"];
 
@@ -164,11 +165,11 @@ async fn logs(client: &Client, key: &str, follow: bool) -> Result<()> {
             if delivery > printed.0 {
                 printed = (delivery, 0);
                 if logs.len() > 1 {
-                    eprintln!("--- delivery {delivery}");
+                    remark!("--- delivery {delivery}");
                 }
             }
             if delivery == printed.0 {
-                print::raw(&print::harmless(text.get(printed.1..).unwrap_or_default()))?;
+                crate::stdout::print(&print::harmless(text.get(printed.1..).unwrap_or_default()))?;
                 printed.1 = text.len();
             }
         }

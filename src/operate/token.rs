@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::client::{Client, Limit};
 use super::print;
+use crate::stderr::remark;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Verb {
@@ -39,7 +40,7 @@ pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
             let answer = client.call("POST", &["tokens"], &[], body.to_string()).await?;
             if !client.json {
                 let reach = line.map_or_else(|| "all lines".to_owned(), |lines| lines.join(", "));
-                eprintln!("Created token {name}: {role} of {reach}. Its secret is not stored, so keep it now.");
+                remark!("Created token {name}: {role} of {reach}. Its secret is not stored, so keep it now.");
             }
             client.done(&answer, &print::text(&serde_json::from_str::<Value>(&answer)?["secret"]))
         }

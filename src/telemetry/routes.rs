@@ -17,21 +17,19 @@ use tokio_util::sync::CancellationToken;
 use super::REGISTRY;
 use super::gauges::Gauges;
 use super::recent::Recent;
-use crate::serve::Role;
 
 const FRESH_FOR: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(2);
 /// A server that has not answered for this long counts as down, although no question has failed yet.
 const TRUSTED_FOR: Duration = Duration::from_secs(5);
 
-/// The routes of a process that serves `roles`.
-pub(crate) fn of_services(context: &Context, roles: &[Role]) -> Router {
+/// The routes of a process that runs services. `reads_lags` adds the gauges of consumer groups.
+pub(crate) fn of_services(context: &Context, reads_lags: bool) -> Router {
     Monitor {
         stop: context.stop.clone(),
         mysql: Some((context.store.clone(), Recent::new(FRESH_FOR))),
         kafka: Some((context.cluster.clone(), Recent::new(FRESH_FOR))),
-        // Lags take several requests a topic, so one role reads them: the one that is not itself a consumer.
-        gauges: Some(Gauges::start(context, roles.contains(&Role::Scanner))),
+        gauges: Some(Gauges::start(context, reads_lags)),
     }
     .routes()
 }
@@ -44,7 +42,7 @@ pub(crate) fn of_admin(store: &Store, stop: &CancellationToken) -> Router {
 
 /// Serves a worker's routes until the process ends, so that they answer all through a drain.
 pub(crate) async fn serve_for_worker(address: &str, kafka: &Settings) -> anyhow::Result<()> {
-    let listener = crate::serve::listen(Some(address)).await?;
+    let listener = crate::listen::listen(Some(address)).await?;
     let kafka = Some((Cluster::new(kafka)?, Recent::new(FRESH_FOR)));
     let monitor = Monitor { stop: crate::shutdown::on_signal()?, mysql: None, kafka, gauges: None };
     tracing::info!(listen = %listener.local_addr()?, "serving");

@@ -9,11 +9,11 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use reqwest::Url;
 use serde::Deserialize;
+use tickline_core::webhook::Signer;
 use tickline_worker::Handler;
 use toml::Spanned;
 
 use super::http::parse_url;
-use super::signature::Signer;
 
 pub(super) struct Definition {
     pub(super) name: String,
@@ -117,7 +117,7 @@ impl Entry {
             (None, None, Some(name)) => parse_url(&variable("http_env", name)?)?,
             _ => bail!("give it exactly one of `command`, `http` and `http_env`"),
         };
-        let signer = self.secret_env.as_ref().map(|name| Signer::new(&variable("secret_env", name)?));
+        let signer = self.secret_env.as_ref().map(|name| anyhow::Ok(Signer::new(&variable("secret_env", name)?)?));
         Ok(Action::Http(url, signer.transpose()?))
     }
 

@@ -9,16 +9,15 @@ use chrono::{DateTime, Utc};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, Url, redirect};
 use serde_json::value::RawValue;
+use tickline_core::secrets::Secrets;
+use tickline_core::webhook::{Signer, message_id};
 use tickline_worker::{Context, Failure, Handler};
 
 use super::output::{self, RESULT_BYTES};
-use super::signature::{Signer, message_id};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How much of a refusal's body goes into the error.
 const EXCERPT_BYTES: usize = 1024;
-/// A shorter part of a URL is taken for an ordinary word, and is not hidden on its own.
-const SHORTEST_SECRET: usize = 6;
 
 /// The client that a worker's endpoints share.
 pub(super) fn client() -> Result<Client> {
@@ -94,7 +93,7 @@ impl Endpoint {
             let why = format!("{origin} answered {status}, and redirects are not followed; give the final URL");
             return Err(Failure::permanent(why).into());
         }
-        let text = hide_url(&String::from_utf8_lossy(&body.unwrap_or_default()), &self.url);
+        let text = Secrets::of(&self.url).hide(&String::from_utf8_lossy(&body.unwrap_or_default()));
         let excerpt = text[..text.floor_char_boundary(EXCERPT_BYTES)].trim();
         let why = format!("{origin} answered {status}{}{excerpt}", if excerpt.is_empty() { "" } else { ": " });
         let asked = response.headers().get(RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?, Utc::now()));
@@ -138,17 +137,6 @@ fn header_safe(text: &str) -> String {
         }
         safe
     })
-}
-
-/// Error pages like to repeat the address that was asked for.
-fn hide_url(text: &str, url: &Url) -> String {
-    let (path, query) = (url.path(), url.query().unwrap_or_default());
-    let decoded: Vec<_> = url.query_pairs().map(|(_, value)| value).collect();
-    let parts = path.split('/').chain(query.split(['&', '='])).chain(decoded.iter().map(AsRef::as_ref));
-    let parts = parts.chain([path, query, url.username()]).filter(|part| part.len() >= SHORTEST_SECRET);
-    let mut secrets: Vec<&str> = parts.chain(url.password()).collect();
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
 }
 
 #[cfg(test)]

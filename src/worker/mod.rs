@@ -5,20 +5,19 @@ mod group;
 mod handlers;
 mod http;
 mod output;
-mod signature;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
+use tickline_core::webhook::Signer;
 use tickline_worker::Worker;
 
 use self::command::Runner;
 use self::handlers::{Action, Definition};
 use self::http::Endpoint;
-use self::signature::Signer;
 use crate::settings::Connection;
+use crate::stdout;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -68,7 +67,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let signer = secret.map(Signer::new).transpose().context("TICKLINE_HTTP_SECRET or --http-secret")?;
     let secret_variables: Vec<_> = definitions.iter().flat_map(|handler| handler.secret_variables.clone()).collect();
     if args.check {
-        return definitions.iter().try_for_each(|definition| Ok(writeln!(std::io::stdout(), "{definition}")?));
+        return stdout::write(|out| definitions.iter().try_for_each(|definition| writeln!(out, "{definition}")));
     }
 
     let kafka = args.connection.kafka()?;

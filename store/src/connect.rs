@@ -73,7 +73,7 @@ pub fn database_name(url: &str) -> Result<String> {
 }
 
 /// Refuses a TLS option that the driver would pass over in silence, and so connect without checking the server.
-pub fn check_url_options(url: &str) -> Result<()> {
+fn check_url_options(url: &str) -> Result<()> {
     const KNOWN: [&str; 9] =
         ["ssl-mode", "sslmode", "ssl-ca", "sslca", "ssl-cert", "sslcert", "ssl-key", "sslkey", "tls-sni-servername"];
     let is_unknown = |name: &str| {
@@ -90,6 +90,11 @@ pub fn check_url_options(url: &str) -> Result<()> {
 }
 
 pub(crate) fn options(url: &str) -> Result<MySqlConnectOptions> {
+    Ok(parse_url(url)?.charset("utf8mb4").collation("utf8mb4_bin").timezone("+00:00".to_owned()))
+}
+
+/// Reads a URL that names a database. No error quotes it.
+pub fn parse_url(url: &str) -> Result<MySqlConnectOptions> {
     // The parser's own message may quote the URL, password and all.
     let malformed = || {
         Error::Setup(
@@ -106,7 +111,7 @@ pub(crate) fn options(url: &str) -> Result<MySqlConnectOptions> {
     }
     check_url_options(url)?;
     // Statements hold users' payloads, which stay out of the log.
-    Ok(options.charset("utf8mb4").collation("utf8mb4_bin").timezone("+00:00".to_owned()).disable_statement_logging())
+    Ok(options.disable_statement_logging())
 }
 
 pub(crate) async fn connect_once(options: &MySqlConnectOptions) -> Result<MySqlConnection> {

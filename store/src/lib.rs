@@ -31,7 +31,7 @@ mod watch;
 use tickline_core::Time;
 
 pub use admission::Admitted;
-pub use connect::{Store, check_url_options, database_name};
+pub use connect::{Store, database_name, parse_url};
 pub use error::{Error, Result};
 pub use gate::Gated;
 pub use grants::Grants;

@@ -19,21 +19,8 @@ impl Store {
     }
 
     /// For each of `states`, each line that has runs in it, with their earliest `due_at`.
-    ///
-    /// It asks line by line: with `GROUP BY`, MySQL reads every run whenever its statistics are off.
     pub async fn lines_with(&self, states: &[State]) -> Result<Vec<(String, State, Option<Time>)>> {
-        let select = |state: &State| match state {
-            // Those that have no `due_at` come first in the index.
-            State::Waiting => earliest(&[State::Waiting]),
-            _ => sql!(
-                "SELECT line, {}, (SELECT COALESCE(r.due_at, '9999-12-31 00:00:00') FROM tickline_runs r \
-                 FORCE INDEX (by_state) WHERE r.state = {} AND r.line = l.line \
-                 ORDER BY r.state, r.line, r.due_at LIMIT 1) AS at FROM tickline_lines l HAVING at IS NOT NULL",
-                state,
-                state
-            ),
-        };
-        self.glance().await?.rows(joined(states.iter().map(select), " UNION ALL ")).await
+        self.glance().await?.rows(earliest(states, &sql!("TRUE"))).await
     }
 
     /// A line that has runs and is not among `known`.
@@ -51,7 +38,7 @@ impl Store {
                UNION ALL SELECT line, {} FROM tickline_slots WHERE phase = 'throttled' GROUP BY phase, line \
                UNION ALL SELECT line, {} FROM tickline_rate_buckets WHERE held > 0) work \
              WHERE at IS NOT NULL AND line NOT IN (SELECT line FROM tickline_lines WHERE paused <> 0)",
-            earliest(&[State::Waiting, State::Retrying]),
+            earliest(&[State::Waiting, State::Retrying], &sql!("TRUE")),
             now,
             now
         );
@@ -103,9 +90,28 @@ fn sent(line: &str, condition: Sql, cap: usize) -> Sql {
     )
 }
 
-fn earliest(states: &[State]) -> Sql {
-    sql!(
-        "SELECT line, state, MIN(due_at) AS at FROM tickline_runs WHERE state IN {} GROUP BY state, line",
-        list(states)
-    )
+/// Selects the line, the state and the earliest `due_at`, for each of `states` and each line that has such runs and
+/// meets `lines`.
+///
+/// It asks line by line: with `GROUP BY`, MySQL reads every run whenever its statistics are off.
+pub(crate) fn earliest(states: &[State], lines: &Sql) -> Sql {
+    let select = |state: &State| match state {
+        // Those that have no `due_at` come first in the index, and only MIN() steps over them.
+        State::Waiting => sql!(
+            "SELECT line, {} AS state, MIN(due_at) AS at FROM tickline_runs r WHERE r.state = {} AND {} \
+             GROUP BY r.state, line",
+            state,
+            state,
+            lines
+        ),
+        _ => sql!(
+            "SELECT line, {} AS state, (SELECT COALESCE(r.due_at, '9999-12-31 00:00:00') FROM tickline_runs r \
+             FORCE INDEX (by_state) WHERE r.state = {} AND r.line = l.line \
+             ORDER BY r.state, r.line, r.due_at LIMIT 1) AS at FROM tickline_lines l WHERE {} HAVING at IS NOT NULL",
+            state,
+            state,
+            lines
+        ),
+    };
+    joined(states.iter().map(select), " UNION ALL ")
 }

@@ -67,7 +67,7 @@ async fn statuses_decide_what_follows_and_the_urls_secrets_are_shown_nowhere() {
     .await;
 
     let history = rig.value("SELECT error, log FROM tickline_attempt_history").await;
-    for part in ["404 Not Found: Cannot POST ***?***", "redirects are not followed", "did not answer in 8s"] {
+    for part in ["404 Not Found: Cannot POST ***?token=***", "redirects are not followed", "did not answer in 8s"] {
         assert!(history.contains(part), "{history}");
     }
     assert!(!history.contains("hunter2") && !worker.output().contains("hunter2"), "{history}");

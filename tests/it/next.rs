@@ -82,3 +82,12 @@ fn a_reader_that_leaves_early_is_no_error() {
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     }
 }
+
+#[test]
+fn an_error_that_nobody_reads_keeps_its_exit_code() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let read = next(&["61 * * * *"]).output().unwrap().status;
+    assert!(!read.success());
+    assert_eq!(next(&["61 * * * *"]).stderr(writer).status().unwrap(), read);
+}

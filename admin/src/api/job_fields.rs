@@ -6,13 +6,12 @@ use std::sync::Arc;
 use chrono::{DateTime, SubsecRound, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tickline_core::Time;
 use tickline_core::calendar::Calendar;
 use tickline_core::definition::{Definition, JobId};
 use tickline_core::policy::Policy;
-use tickline_core::schedule::parse_timezone;
-use tickline_core::timetable::{Timetable, Trigger};
+use tickline_core::timetable::Timetable;
 use tickline_core::vocabulary::JobState;
+use tickline_core::{Time, check};
 use tickline_store::admin::{Json, StoredJob};
 use utoipa::ToSchema;
 
@@ -216,50 +215,20 @@ fn object(definition: Definition) -> Result<Object> {
     parse(&serde_json::to_vec(&JobFields::from(definition)).map_err(Problem::internal)?)
 }
 
-/// Each message of the policy starts with its column.
 pub(super) fn policy(id: &JobId, job: &Definition) -> Result<Policy> {
     if job.handler.is_empty() {
         return Err(Problem::invalid("handler", "handler is required: it names what a worker runs"));
     }
-    Policy::of(&id.line, job)
-        .map_err(|error| Problem::invalid(error.split([' ', ':']).next().unwrap_or_default(), &error))
+    Ok(check::policy(&id.line, job)?)
 }
 
 pub(super) fn timetable(job: &Definition, calendar: Option<Arc<Calendar>>) -> Result<Timetable> {
     for (field, time) in [("run_at", job.run_at), ("starts_at", job.starts_at), ("ends_at", job.ends_at)] {
         check_storable(field, time)?;
     }
-    if let Some(Err(error)) = job.timezone.as_deref().map(parse_timezone) {
-        return Err(Problem::invalid("timezone", error.to_string()));
-    }
-    let field = match &job.dialect {
-        Some(dialect) if dialect.parse::<tickline_core::schedule::Dialect>().is_err() => "dialect",
-        _ if job.calendar.is_some() && calendar.is_none() => "calendar",
-        _ => "schedule",
-    };
-    Timetable::of(job, calendar).map_err(|error| Problem::invalid(field, error))
+    Ok(check::timetable(job, calendar)?)
 }
 
-/// A schedule that has simply run its course is in order.
-pub(super) fn check_fires(job: &Definition, timetable: &Timetable, now: Time) -> Result<()> {
-    match timetable.first_from(now) {
-        Err(expired) => Err(Problem::invalid("calendar", expired.to_string())),
-        Ok(None) if matches!(timetable.trigger, Trigger::Recurring(_)) && job.ends_at.is_none_or(|end| end > now) => {
-            Err(Problem::invalid(
-                "schedule",
-                "the schedule can never fire; check its days, starts_at, ends_at and calendar",
-            ))
-        }
-        Ok(_) => Ok(()),
-    }
-}
-
-/// A `TIMESTAMP` column holds only these years.
 pub(super) fn check_storable(field: &str, time: Option<Time>) -> Result<()> {
-    match time {
-        Some(time) if !(1..=i64::from(i32::MAX)).contains(&time.timestamp()) => {
-            Err(Problem::invalid(field, format!("{field} must lie between 1970 and January 2038")))
-        }
-        _ => Ok(()),
-    }
+    Ok(time.map_or(Ok(()), |time| check::storable(field, time))?)
 }

@@ -225,7 +225,7 @@ async fn save(
     }
     let timetable = job_fields::timetable(&new, writing.calendar_of(&new).await?)?;
     if is_new || !new.has_timing_of(&old) {
-        job_fields::check_fires(&new, &timetable, now)?;
+        tickline_core::check::fires(&new, &timetable, now)?;
     }
     match if is_new { writing.insert_job(&id, &new).await } else { writing.update_job(&id, &new).await } {
         Err(error) if error.is_duplicate() => {

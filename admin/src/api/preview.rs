@@ -62,7 +62,7 @@ async fn preview_schedule(State(admin): State<Admin>, Query(timing): Query<Timin
     };
     let timetable = job_fields::timetable(&job, admin.store.calendar_of(&job).await?)?;
     let mut from = after.unwrap_or_else(|| admin.store.now()) + TICK;
-    job_fields::check_fires(&job, &timetable, from)?;
+    tickline_core::check::fires(&job, &timetable, from)?;
     let mut preview = Preview { times: Vec::new(), note: None };
     let mut step = TICK;
     if let Trigger::FixedDelay(delay) = timetable.trigger {

@@ -111,7 +111,7 @@ impl Mysql {
         let options = format!("[client]\nhost=127.0.0.1\nport={port}\nuser=tickline\npassword={password}\n");
         self.dir.write("client.cnf", &(options + "default-character-set=utf8mb4\n"))?;
         let client = self.client().unwrap_or_else(|| "mysql".into());
-        Ok(format!("{} --defaults-file={} tickline", shell_word(&client), shell_word(&self.dir.join("client.cnf"))))
+        Ok(format!("{} --defaults-file={} tickline", shell_word(&client), shell_word(self.dir.join("client.cnf"))))
     }
 
     /// Shuts the server down cleanly, and waits until it is gone.

@@ -1,19 +1,19 @@
 //! What is wrong now. Each question reads an index's first entries or a small table, and locks nothing.
 
 use chrono::TimeDelta;
-use tickline_core::Time;
 use tickline_core::vocabulary::State;
+use tickline_core::{DRIFT_LIMIT_MS, Time};
 
 use super::Turn;
 use crate::Result;
 use crate::columns::{Columns, FromRow};
 use crate::sql::{list, sql};
+use crate::watch::earliest;
 
 /// The most invalid jobs that a route follows at once.
 pub const MAX_INVALID_JOBS: usize = 20_000;
 /// A resend moves a run's `due_at` on, so a late one is looked for among so many of the first.
 const SENT_SAMPLE: usize = 500;
-const DRIFT_LIMIT_MS: i64 = 500;
 /// A service renews its note of a drift well within this time.
 const DRIFT_NOTE_LIFE: TimeDelta = TimeDelta::seconds(30);
 
@@ -43,11 +43,8 @@ impl Turn {
     /// Those of `lines` with a run that should have started before `before`, or a job that should have been planned.
     pub async fn overdue_lines(&mut self, lines: &[&str], before: Time) -> Result<Vec<Finding>> {
         let mut found = Vec::new();
-        let earliest = sql!(
-            "SELECT line, state, MIN(due_at) FROM tickline_runs \
-             WHERE state IN ('sent', 'released', 'queued', 'waiting', 'retrying') AND line IN {} GROUP BY state, line",
-            list(lines)
-        );
+        let unstarted = [State::Sent, State::Released, State::Queued, State::Waiting, State::Retrying];
+        let earliest = earliest(&unstarted, &sql!("line IN {}", list(lines)));
         for (line, state, due_at) in self.session.rows::<(String, State, Option<Time>)>(earliest).await? {
             let (since, sample, why) = match state {
                 State::Sent => {
@@ -89,11 +86,8 @@ impl Turn {
         let online = sql!("SELECT DISTINCT line FROM tickline_heartbeats WHERE state = 'online'");
         let online: Vec<String> = self.session.rows(online).await?;
         let bare: Vec<&str> = lines.iter().copied().filter(|line| !online.iter().any(|other| other == line)).collect();
-        let open = sql!(
-            "SELECT line FROM tickline_runs WHERE state IN ('sent', 'released', 'waiting', 'retrying') AND line IN {} \
-             GROUP BY state, line",
-            list(&bare)
-        );
+        let ahead = [State::Sent, State::Released, State::Waiting, State::Retrying];
+        let open = earliest(&ahead, &sql!("line IN {}", list(&bare)));
         let mut busy: Vec<String> = self.session.rows(open).await?;
         busy.extend(self.next_scans(&bare).await?.into_iter().filter_map(|(line, at)| at.map(|_| line)));
         Ok(busy.iter().map(|line| Finding::of_line(line, "it has work ahead; start a worker".into())).collect())

@@ -1,10 +1,9 @@
 //! `tickline_jobs`. Its rows are the users', so they are locked only with `SKIP LOCKED`.
 
-use chrono::TimeDelta;
-use tickline_core::Time;
 use tickline_core::definition::{Definition, JobId};
 use tickline_core::plan::{JobRow, Status};
 use tickline_core::vocabulary::JobState;
+use tickline_core::{Time, check};
 
 use crate::Result;
 use crate::columns::{Columns, FromRow};
@@ -155,7 +154,7 @@ fn select(texts: Raw, condition: Sql) -> Sql {
 }
 
 fn status_row(name: &str, status: &Status) -> Sql {
-    let end_of_timestamps = Time::UNIX_EPOCH + TimeDelta::seconds(i32::MAX.into());
+    let end_of_timestamps = check::last_timestamp();
     sql!(
         "SELECT {},{},{},{},{},{},{},{},{},{}",
         name,
