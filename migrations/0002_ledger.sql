@@ -58,6 +58,20 @@ CREATE TABLE IF NOT EXISTS tickline_runs (
   KEY by_job (line, name, is_open, fire_at)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin;
 
+-- Batches of a flood that have passed the gate, while their runs' own rows still say `sent`.
+CREATE TABLE IF NOT EXISTS tickline_passes (
+  id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT,
+  -- The batch's bounds, so that a run is looked for in few rows.
+  first_key VARCHAR(400) NOT NULL,
+  last_key VARCHAR(400) NOT NULL,
+  first_release_at DATETIME(3) NOT NULL,
+  last_release_at DATETIME(3) NOT NULL,
+  passed_at DATETIME(3) NOT NULL,
+  -- JSON: a [key, delivery] pair for each run.
+  runs MEDIUMTEXT NOT NULL,
+  PRIMARY KEY (id)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin;
+
 -- Every attempt that has ended, but for the one that made its run succeed: that one is on the run's own row.
 CREATE TABLE IF NOT EXISTS tickline_attempts (
   run_key VARCHAR(400) NOT NULL,

@@ -9,6 +9,9 @@ use crate::worker::HANDLER;
 
 const OUT: &str = "'released', 'queued', 'running', 'retrying'";
 
+/// Counts the batches of a flood whose runs may be with the workers, although their rows do not say so.
+pub(crate) const COUNT_PASSES: &str = "SELECT COUNT(*) FROM tickline_passes";
+
 /// Counts the runs due before `until` that were handed to workers and have no result yet.
 pub(crate) fn count_out(line: &str, until: Time) -> String {
     count(line, OUT, &(Time::UNIX_EPOCH..until))
@@ -18,7 +21,8 @@ pub(crate) fn count_out(line: &str, until: Time) -> String {
 pub(crate) fn oldest_out(line: &str) -> String {
     let oldest =
         |state| format!("SELECT MIN(due_at) AS at FROM tickline_runs WHERE state = {state} AND line = '{line}'");
-    format!("SELECT MIN(at) FROM ({}) oldest", OUT.split(", ").map(oldest).collect::<Vec<_>>().join(" UNION ALL "))
+    let rows = OUT.split(", ").map(oldest).collect::<Vec<_>>().join(" UNION ALL ");
+    format!("SELECT MIN(at) FROM ({rows} UNION ALL SELECT MIN(first_release_at) FROM tickline_passes) oldest")
 }
 
 pub(crate) fn count_succeeded(line: &str, fired: &Range<Time>) -> String {

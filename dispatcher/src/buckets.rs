@@ -34,6 +34,15 @@ pub(crate) struct Entry {
     pub(crate) wake_at: Time,
 }
 
+#[cfg(test)]
+impl Entry {
+    pub(crate) fn due_at(release_at: Time) -> Self {
+        let parcel = Parcel { key: String::new(), delivery: 1, routing_key: None, release_at, value: Vec::new() };
+        let origin = Origin { partition: Partition { topic: "delay".into(), index: 0 }, life: 1, offset: 0 };
+        Self { line: "shop".into(), parcel, origin, wake_at: release_at }
+    }
+}
+
 /// The little of a run that the dispatcher reads.
 #[derive(Deserialize)]
 struct Event {

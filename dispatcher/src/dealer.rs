@@ -7,11 +7,12 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 const SECOND: Duration = Duration::from_secs(1);
-/// A partition's turn is for this share of the last second's runs, which bounds how uneven the shares can be.
-const TURNS_PER_SECOND: u32 = 100;
+/// A partition's turn is for the runs of this time, or of a longer pause, which bounds how uneven the shares can be.
+const TURN: Duration = Duration::from_millis(10);
 const LONGEST_TURN: u32 = 200;
 /// From so many runs a second on, the pause between releases.
-const PAUSES: [(u32, Duration); 2] = [(1_000, Duration::from_millis(10)), (250, Duration::from_millis(4))];
+const PAUSES: [(u32, Duration); 3] =
+    [(2_000, Duration::from_millis(25)), (1_000, Duration::from_millis(10)), (250, Duration::from_millis(4))];
 
 /// About how many runs the last second had.
 #[derive(Default)]
@@ -58,7 +59,8 @@ impl Dealer {
             None => self.lines.entry(line.to_owned()).or_default(),
         };
         self.rate.count(now);
-        let turn = (hand.rate.count(now) / TURNS_PER_SECOND).clamp(1, LONGEST_TURN);
+        let rate = hand.rate.count(now);
+        let turn = (rate * pause_at(rate).max(TURN).subsec_millis() / 1_000).clamp(1, LONGEST_TURN);
         hand.left = hand.left.min(turn - 1);
         if hand.left == 0 {
             (hand.partition, hand.left) = (hand.partition.wrapping_add(1), turn);
@@ -69,9 +71,12 @@ impl Dealer {
 
     /// The least time between two releases.
     pub(crate) fn pause(&mut self, now: Instant) -> Duration {
-        let rate = self.rate.at(now);
-        PAUSES.iter().find(|(from, _)| rate >= *from).map_or(Duration::ZERO, |(_, pause)| *pause)
+        pause_at(self.rate.at(now))
     }
+}
+
+fn pause_at(rate: u32) -> Duration {
+    PAUSES.iter().find(|(from, _)| rate >= *from).map_or(Duration::ZERO, |(_, pause)| *pause)
 }
 
 #[cfg(test)]

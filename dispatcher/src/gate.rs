@@ -7,20 +7,21 @@ use tickline_core::Time;
 use tickline_core::bucket::TIMER_WINDOW;
 use tickline_schemas::Delivery;
 use tickline_service::{Context, observe};
-use tickline_store::{BATCH_ROWS, Gated};
+use tickline_store::{BATCH_ROWS, Gated, Traffic};
 use tokio::sync::Semaphore;
 
 use crate::buckets::{Entry, Origin};
 use crate::release::{Outlet, Releaser};
+use crate::timer::Batch;
 
 /// Returns where the records came from that are done with. What could not reach the gate stays in `batch`.
 pub(crate) async fn pass(
     context: &Context,
     turns: &Semaphore,
     releaser: &Releaser,
-    line: &str,
-    batch: &mut Vec<Entry>,
+    batch: &mut Batch,
 ) -> (Vec<Origin>, Result<()>) {
+    let (line, traffic, batch) = (batch.line.as_str(), batch.traffic, &mut batch.entries);
     let outlet = match Outlet::of(context, line).await {
         Ok(outlet) => outlet,
         // They stay `sent`, and the scanner sends them again. Kept here, they would fill every line's timer.
@@ -33,7 +34,8 @@ pub(crate) async fn pass(
     // A large batch goes in two transactions at once, so that MySQL works on one while the other is read or flushed.
     let second = batch.split_off(if batch.len() > BATCH_ROWS { batch.len() / 2 } else { batch.len() });
     let first = std::mem::take(batch);
-    let answers = tokio::join!(offer(context, turns, line, &first), offer(context, turns, line, &second));
+    let answers =
+        tokio::join!(offer(context, turns, line, &first, traffic), offer(context, turns, line, &second, traffic));
     let (mut origins, mut outcome) = (Vec::new(), Ok(()));
     for (mut half, answer) in [(first, answers.0), (second, answers.1)] {
         match answer {
@@ -52,14 +54,20 @@ pub(crate) async fn pass(
 }
 
 /// What the gate decided, and when.
-async fn offer(context: &Context, turns: &Semaphore, line: &str, entries: &[Entry]) -> Result<(Gated, Time)> {
+async fn offer(
+    context: &Context,
+    turns: &Semaphore,
+    line: &str,
+    entries: &[Entry],
+    traffic: Traffic,
+) -> Result<(Gated, Time)> {
     if entries.is_empty() {
         return Ok(Default::default());
     }
     let offered: Vec<Delivery> = entries.iter().map(|entry| entry.parcel.delivery()).collect();
     let _turn = turns.acquire().await?;
     let now = context.store.now();
-    Ok((context.store.pass_gate(line, &offered, now).await?, now))
+    Ok((context.store.pass_gate(line, &offered, traffic, now).await?, now))
 }
 
 fn hand_on(context: &Context, releaser: &Releaser, outlet: Outlet, entries: Vec<Entry>, gated: Gated, at: Time) {

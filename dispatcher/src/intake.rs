@@ -52,7 +52,7 @@ impl Intake {
             context: context.clone(),
             consumer,
             buckets: Buckets::default(),
-            timer: Timer::default(),
+            timer: Timer::new(),
             releaser,
             tasks: JoinSet::new(),
             moving_bytes: 0,
@@ -147,15 +147,16 @@ impl Intake {
     }
 
     fn open_gates(&mut self) {
-        for (line, mut batch) in self.timer.due_batches(self.context.store.now()) {
+        for mut batch in self.timer.due_batches(self.context.store.now()) {
+            let line = batch.line.clone();
             let mut trouble = self.troubles.remove(&line).unwrap_or_else(|| Trouble::new("passing the gate", &line));
             let (context, releaser, gates) = (self.context.clone(), self.releaser.clone(), self.gates.clone());
             self.tasks.spawn(async move {
-                let (origins, outcome) = gate::pass(&context, &gates, &releaser, &line, &mut batch).await;
+                let (origins, outcome) = gate::pass(&context, &gates, &releaser, &mut batch).await;
                 if let Err(pause) = trouble.check(outcome) {
                     context.sleep(pause).await;
                 }
-                Done::Gated { line, origins, unpassed: batch, trouble }
+                Done::Gated { line, origins, unpassed: batch.entries, trouble }
             });
         }
     }

@@ -7,13 +7,17 @@ use chrono::TimeDelta;
 use tickline_core::Time;
 use tickline_core::gate::MAX_LEAD;
 use tickline_service::records::Parcel;
-use tickline_store::{BATCH_BYTES, BATCH_ROWS};
+use tickline_store::{BATCH_BYTES, BATCH_ROWS, Traffic};
 
 use crate::buckets::Entry;
 
 /// A line's gate opens when its first run is this near, and takes all within [`MAX_LEAD`]: about two batches a second.
 const GATE_LEAD: TimeDelta = TimeDelta::milliseconds(1_400);
 const GATE_ROWS: usize = 4 * BATCH_ROWS;
+/// With so many of a line's runs at the gate at once, writing each one's row first would make them late.
+const FLOOD_RUNS: usize = 10_000;
+/// Lets the fault harness have every batch treated as a flood's. It is no setting for users.
+const FLOOD_RUNS_VARIABLE: &str = "TICKLINE_TEST_FLOOD_RUNS";
 /// The most that one line may hold, so that its flood leaves the dispatcher room to read on for the others.
 const LINE_BYTES: usize = 84 << 20;
 /// What an entry costs beside its value.
@@ -60,21 +64,41 @@ struct Queue {
     bytes: usize,
     /// One batch of a line is at the gate at a time, which keeps its runs in order.
     is_gating: bool,
+    /// Lasts until the gate has caught up.
+    is_flooded: bool,
+    /// When a batch last took all that was due.
+    caught_up_at: Time,
 }
 
 impl Queue {
+    /// A long queue may start with a flood, which needs the whole lead. But were its gate always open that early, a
+    /// busy line would pass its runs a few at a time, in dozens of transactions a second.
     fn gate_at(&self) -> Option<Time> {
-        let lead = if self.entries.len() > 20 * BATCH_ROWS { MAX_LEAD } else { GATE_LEAD };
-        self.entries.peek().filter(|_| !self.is_gating).map(|first| first.0.parcel.release_at - lead)
+        let first = self.entries.peek().filter(|_| !self.is_gating)?.0.parcel.release_at;
+        let usual = first - GATE_LEAD;
+        let early = (first - MAX_LEAD).max(self.caught_up_at + (MAX_LEAD - GATE_LEAD));
+        Some(if self.is_flooded || self.entries.len() > FLOOD_RUNS { early.min(usual) } else { usual })
     }
 }
 
-#[derive(Default)]
+/// One line's runs for the gate.
+pub(crate) struct Batch {
+    pub(crate) line: String,
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) traffic: Traffic,
+}
+
 pub(crate) struct Timer {
     lines: HashMap<String, Queue>,
+    flood_runs: usize,
 }
 
 impl Timer {
+    pub(crate) fn new() -> Self {
+        let flood_runs = std::env::var(FLOOD_RUNS_VARIABLE).ok().and_then(|text| text.parse().ok());
+        Self { lines: HashMap::new(), flood_runs: flood_runs.unwrap_or(FLOOD_RUNS) }
+    }
+
     pub(crate) fn add(&mut self, entry: Entry) {
         let queue = self.lines.entry(entry.line.clone()).or_default();
         queue.bytes += weight(&entry.parcel);
@@ -98,19 +122,27 @@ impl Timer {
     }
 
     /// A batch for each line whose gate is due. Such a line gives no other until it is [reopened](Self::reopen).
-    pub(crate) fn due_batches(&mut self, now: Time) -> Vec<(String, Vec<Entry>)> {
+    pub(crate) fn due_batches(&mut self, now: Time) -> Vec<Batch> {
+        let is_due = |entry: &Earliest<Entry>| entry.0.parcel.release_at <= now + MAX_LEAD;
         let mut batches = Vec::new();
         for (line, queue) in self.lines.iter_mut().filter(|(_, queue)| queue.gate_at().is_some_and(|at| at <= now)) {
-            let (mut batch, mut bytes) = (Vec::new(), 0);
-            while batch.len() < GATE_ROWS && bytes < BATCH_BYTES {
-                let is_due = queue.entries.peek().is_some_and(|first| first.0.parcel.release_at <= now + MAX_LEAD);
-                let Some(Earliest(entry)) = is_due.then(|| queue.entries.pop()).flatten() else { break };
+            let is_flood = queue.is_flooded
+                || queue.entries.iter().filter(|entry| is_due(entry)).take(self.flood_runs).count() == self.flood_runs;
+            let (mut entries, mut bytes) = (Vec::new(), 0);
+            while entries.len() < GATE_ROWS && bytes < BATCH_BYTES && queue.entries.peek().is_some_and(is_due) {
+                let Some(Earliest(entry)) = queue.entries.pop() else { break };
                 bytes += weight(&entry.parcel);
-                batch.push(entry);
+                entries.push(entry);
             }
             queue.bytes -= bytes;
             queue.is_gating = true;
-            batches.push((line.clone(), batch));
+            let is_behind = queue.entries.peek().is_some_and(is_due);
+            queue.is_flooded = is_flood && is_behind;
+            if !is_behind {
+                queue.caught_up_at = now;
+            }
+            let traffic = if is_flood { Traffic::Flood } else { Traffic::Usual };
+            batches.push(Batch { line: line.clone(), entries, traffic });
         }
         batches
     }
@@ -127,5 +159,40 @@ impl Timer {
             queue.entries.retain(|entry| keep(&entry.0));
             queue.bytes = queue.entries.iter().map(|entry| weight(&entry.0.parcel)).sum();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The size and traffic of each batch, with a gate that takes a millisecond.
+    fn batches(release_times: impl Iterator<Item = TimeDelta>) -> Vec<(usize, Traffic)> {
+        let (mut timer, start) = (Timer::new(), Time::UNIX_EPOCH + TimeDelta::days(1));
+        release_times.for_each(|after| timer.add(Entry::due_at(start + after)));
+        let (mut batches, mut now) = (Vec::new(), Time::UNIX_EPOCH);
+        while let Some(at) = timer.next_gate() {
+            now = at.max(now + TimeDelta::milliseconds(1));
+            for batch in timer.due_batches(now) {
+                let leads = || batch.entries.iter().map(|entry| entry.parcel.release_at - now);
+                assert!(leads().all(|lead| (GATE_LEAD..=MAX_LEAD).contains(&lead)));
+                batches.push((batch.entries.len(), batch.traffic));
+                timer.reopen(&batch.line);
+            }
+        }
+        batches
+    }
+
+    #[test]
+    fn a_busy_line_passes_the_gate_twice_a_second_and_is_no_flood() {
+        let batches = batches((0..30_000).map(|run| TimeDelta::milliseconds(run / 3)));
+        assert!((20..=22).contains(&batches.len()), "{}", batches.len());
+        assert!(batches.iter().all(|(_, traffic)| *traffic == Traffic::Usual));
+    }
+
+    #[test]
+    fn a_flood_is_one_to_its_last_batch_and_no_further() {
+        let batches = batches(std::iter::repeat_n(TimeDelta::zero(), 12_000).chain([TimeDelta::seconds(1)]));
+        assert_eq!(batches, [vec![(GATE_ROWS, Traffic::Flood); 6], vec![(1, Traffic::Usual)]].concat());
     }
 }

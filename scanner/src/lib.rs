@@ -10,7 +10,7 @@ mod sweep;
 mod topics;
 
 use chrono::TimeDelta;
-use tickline_service::Context;
+use tickline_service::{Context, Floods};
 
 /// Starts the scanner's tasks. It plans occurrences up to `horizon` ahead.
 pub fn start(context: &Context, horizon: TimeDelta) {
@@ -18,6 +18,7 @@ pub fn start(context: &Context, horizon: TimeDelta) {
     context.repeat(plan::Poll::new(horizon, keeper.new_line.clone()));
     context.repeat(keeper);
     context.repeat(resend::Poll::new(horizon));
+    context.repeat(Floods);
     context.repeat(requests::Requests);
     context.repeat(sweep::Sweep::new(horizon));
 }

@@ -2,6 +2,7 @@
 
 mod clock;
 mod context;
+mod floods;
 mod lanes;
 pub mod observe;
 mod pass;
@@ -9,6 +10,7 @@ pub mod records;
 mod trouble;
 
 pub use context::{Context, Signals};
+pub use floods::Floods;
 pub use lanes::{Lanes, LinePass};
 pub use pass::Pass;
 pub use trouble::Trouble;

@@ -16,7 +16,6 @@ use crate::sql::sql;
 use crate::table::calendars::Calendars;
 use crate::table::jobs::Read;
 use crate::table::lines::Line;
-use crate::table::run_columns::TIME_BYTES;
 use crate::table::runs::{self, Batch, keys, names};
 use crate::{Result, Store};
 
@@ -31,10 +30,19 @@ pub struct Gated {
     pub tracked: bool,
 }
 
+/// How the gate records a release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Traffic {
+    /// On each run's row.
+    Usual,
+    /// In one row for the batch, which [`Store::copy_pass`] must later copy to the runs.
+    Flood,
+}
+
 impl Store {
     /// Moves runs from `sent` to `released` if their job still wants them. A record that is out of date, or that has
     /// passed before, changes nothing.
-    pub async fn pass_gate(&self, line: &str, records: &[Delivery], now: Time) -> Result<Gated> {
+    pub async fn pass_gate(&self, line: &str, records: &[Delivery], traffic: Traffic, now: Time) -> Result<Gated> {
         let offered: HashSet<(&str, u32)> = records.iter().map(|r| (r.key.as_str(), r.delivery)).collect();
         let mut session = self.begin().await?;
         let mut runs = session.lock_runs(&records.iter().map(|record| record.key.as_str()).collect::<Vec<_>>()).await?;
@@ -62,18 +70,11 @@ impl Store {
             }
         }
         session.save_runs(&stopped).await?;
-        // What `Run::release` does, in a statement that is far cheaper than writing every column back.
-        let release = |keys| {
-            sql!(
-                "UPDATE tickline_runs FORCE INDEX (PRIMARY) SET state = 'released', committed = 1, \
-                 due_at = GREATEST(release_at, CAST({} AS DATETIME(3))), released_at = due_at, \
-                 spare = SUBSTRING(spare, 1 + {}) WHERE run_key IN {}",
-                now,
-                TIME_BYTES,
-                keys
-            )
-        };
-        session.execute_in(&keys(&released), release).await?;
+        // Other runs wait for one that settles, and read its row without a lock.
+        let (in_bulk, singly): (Vec<&Run>, Vec<&Run>) =
+            released.iter().partition(|run| traffic == Traffic::Flood && !run.settles);
+        session.insert_pass(&in_bulk, now).await?;
+        session.release_runs(&keys(singly), sql!("TRUE"), now).await?;
         session.commit().await?;
         let released = released.into_iter().map(|run| Delivery { key: run.key, delivery: run.delivery }).collect();
         Ok(Gated { released, stopped, tracked: checks.line.track_results })
@@ -81,23 +82,17 @@ impl Store {
 
     /// Gives the caller more time to publish runs that it has released. Returns those that are still its own.
     pub async fn renew_release(&self, unpublished: &HashSet<Delivery>, now: Time) -> Result<HashSet<Delivery>> {
-        fn keys(runs: &HashSet<Delivery>) -> Vec<&str> {
-            runs.iter().map(|run| run.key.as_str()).collect()
-        }
         let mut session = self.begin().await?;
-        let lock = |keys| {
-            sql!(
-                "SELECT run_key, delivery FROM tickline_runs FORCE INDEX (PRIMARY) \
-                 WHERE run_key IN {} AND state = 'released' FOR UPDATE",
-                keys
-            )
-        };
-        let found = session.rows_in::<(String, u32)>(&keys(unpublished), lock).await?.into_iter();
-        let kept =
-            found.map(|(key, delivery)| Delivery { key, delivery }).filter(|run| unpublished.contains(run)).collect();
-        let renew =
-            |keys| sql!("UPDATE tickline_runs FORCE INDEX (PRIMARY) SET due_at = {} WHERE run_key IN {}", now, keys);
-        session.execute_in(&keys(&kept), renew).await?;
+        let mut batch = Batch::default();
+        batch.lock(&mut session, &unpublished.iter().map(|run| run.key.as_str()).collect::<Vec<_>>()).await?;
+        let mut kept = HashSet::new();
+        for run in batch.runs_mut().filter(|run| run.state == State::Released) {
+            if let Some(own) = unpublished.get(&Delivery { key: run.key.clone(), delivery: run.delivery }) {
+                run.due_at = Some(now);
+                kept.insert(own.clone());
+            }
+        }
+        batch.save(&mut session).await?;
         session.commit().await?;
         Ok(kept)
     }

@@ -33,7 +33,7 @@ use tickline_core::Time;
 pub use admission::Admitted;
 pub use connect::{Store, database_name, parse_url};
 pub use error::{Error, Result};
-pub use gate::Gated;
+pub use gate::{Gated, Traffic};
 pub use grants::Grants;
 pub use migrate::{migrate, migration_script};
 pub use outbox::{Resent, SweepCursor};

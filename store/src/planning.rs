@@ -6,9 +6,10 @@ use chrono::TimeDelta;
 use tickline_core::definition::JobId;
 use tickline_core::job::Version;
 use tickline_core::plan::{self, Facts, JobRow, LastRun, Plan};
+use tickline_core::policy::Policy;
 use tickline_core::run::Run;
 use tickline_core::timetable::TICK;
-use tickline_core::vocabulary::State;
+use tickline_core::vocabulary::{Overlap, State};
 use tickline_core::{Time, policy};
 
 use crate::error::DUPLICATE_KEY;
@@ -156,11 +157,22 @@ async fn gather(
     let open: Vec<String> =
         session.open_runs(Raw("run_key"), line, &with_runs, sql!("NOT committed AND kind = 'job'")).await?;
     let mut unreleased = HashMap::<String, Vec<Run>>::new();
+    let mut passed = Vec::new();
     for run in session.lock_runs(&borrowed(&open)).await? {
-        if run.follows_job() && !run.state.is_final() {
+        if run.state == State::Released {
+            passed.push(run);
+        } else if run.follows_job() && !run.state.is_final() {
             unreleased.entry(run.job.name.clone()).or_default().push(run);
         }
     }
+    // A flood's rows still say `sent`, and an edit may make later runs wait for these, by reads without a lock.
+    session.save_runs(&passed).await?;
+    let queuing = rows.iter().filter(|row| previous.contains_key(&row.id.name) && has_overlap_policy(row));
+    let queuing: Vec<&str> = queuing.map(|row| row.id.name.as_str()).collect();
+    // Runs from before the policy would end without waking those that wait for them.
+    let earlier = sql!("committed AND kind = 'job' AND NOT settles");
+    let earlier: Vec<String> = session.open_runs(Raw("run_key"), line, &queuing, earlier).await?;
+    have_settled(session, &earlier).await?;
 
     let mut all = Vec::new();
     for row in rows {
@@ -189,6 +201,10 @@ async fn gather(
         });
     }
     Ok(all)
+}
+
+fn has_overlap_policy(row: &JobRow) -> bool {
+    Policy::of(&row.id.line, &row.definition).is_ok_and(|policy| policy.overlap != Overlap::Allow)
 }
 
 /// The last fire time that a job's schedule has a row for.
@@ -221,8 +237,12 @@ async fn watch_parents(session: &mut Session, mut parents: Vec<&JobId>, since: T
             session.ended_runs(Raw("run_key, finished_at"), parent, sql!("TRUE"), 100).await?;
         keys.extend(ended.into_iter().filter(|(_, at)| *at >= since).map(|(key, _)| key));
     }
+    have_settled(session, &keys).await
+}
+
+async fn have_settled(session: &mut Session, keys: &[String]) -> Result<()> {
     let mut batch = Batch::default();
-    batch.lock(session, &borrowed(&keys)).await?;
+    batch.lock(session, &borrowed(keys)).await?;
     batch.runs_mut().for_each(|run| run.settles = true);
     batch.save(session).await.map(drop)
 }

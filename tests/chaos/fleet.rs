@@ -197,6 +197,8 @@ impl Fleet {
         } else {
             command = self.command(Path::new(env!("CARGO_BIN_EXE_tickline")));
             command.args(["serve", "--role", &slot.role.to_string(), "--listen", "127.0.0.1:0", "--horizon", HORIZON]);
+            // The load has no flood, so one dispatcher takes every batch for one.
+            command.envs((slot.index == 1).then_some(("TICKLINE_TEST_FLOOD_RUNS", "1")));
         }
         if skew != 0 {
             self.skew.apply(&mut command, skew);

@@ -226,6 +226,19 @@ async fn a_run_whose_gate_took_seconds_is_published_with_no_tracker_to_take_it_b
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_flood_stops_looking_overdue_with_no_tracker() {
+    let rig = Rig::new().await;
+    let mut serve = rig.command(&["serve", "--listen", "127.0.0.1:0", "--role", "scanner,dispatcher"]);
+    serve.env("TICKLINE_TEST_FLOOD_RUNS", "1");
+    let _services = rig.spawn(serve);
+    rig.sql("INSERT INTO tickline_jobs (line, name, handler, run_at) VALUES ('orders', 'one', 'note', NOW(3))").await;
+    rig.until("SELECT state FROM tickline_run_history", "released").await;
+    let was_a_flood = "SELECT auto_increment > 1 FROM information_schema.tables \
+                       WHERE table_schema = DATABASE() AND table_name = 'tickline_passes'";
+    assert_eq!(rig.value(was_a_flood).await, "1");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn more_payloads_at_one_instant_than_the_timer_holds_all_run() {
     let rig = Rig::new().await;
     let _services = rig.serve(&[]);

@@ -9,7 +9,7 @@ pub(crate) const BUSY_EVENTS: usize = 250;
 /// A burst begins with the gate this many runs behind, and lasts while it is the second number behind.
 const BURST_RUNS: (usize, usize) = (25_000, 2_000);
 /// Under a lasting overload results must go on being recorded, so each burst gets this long and no more.
-const LONGEST: Duration = Duration::from_secs(10);
+const LONGEST: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 /// One line's state.

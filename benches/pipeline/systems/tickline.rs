@@ -161,7 +161,10 @@ impl Scheduler for Tickline<'_> {
     }
 
     async fn unrecorded(&self, until: Time) -> Result<usize> {
-        self.bed.count(ledger::count_out(LINE, until)).await
+        match self.bed.count(ledger::COUNT_PASSES.into()).await? {
+            0 => self.bed.count(ledger::count_out(LINE, until)).await,
+            at_least => Ok(at_least),
+        }
     }
 
     async fn missing_from_history(&self, load: &Load, until: Time) -> Result<usize> {

@@ -14,7 +14,7 @@ use crate::sql::{Raw, Sql, joined, sql};
 /// The length of a new row's `spare`.
 const SPARE_BYTES: usize = 60;
 /// What a `TIMESTAMP(3)` adds to a row when it stops being NULL.
-pub(crate) const TIME_BYTES: usize = 6;
+pub(super) const TIME_BYTES: usize = 6;
 
 struct Column {
     name: &'static str,

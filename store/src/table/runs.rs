@@ -11,7 +11,7 @@ use crate::columns::FromRow;
 use crate::session::Session;
 use crate::sql::{Raw, Sql, sql};
 pub(crate) use crate::table::run_columns::COLUMNS;
-use crate::table::run_columns::Write;
+use crate::table::run_columns::{TIME_BYTES, Write};
 use crate::{BATCH_ROWS, Result};
 
 /// The opposite of [`Run::is_withdrawn`]. One edit can withdraw any number of runs, so a `LIMIT` must come after this.
@@ -22,17 +22,22 @@ pub(crate) const NOT_WITHDRAWN: Raw = Raw("(state <> 'cancelled' OR committed OR
 #[derive(Default)]
 pub(crate) struct Batch {
     runs: BTreeMap<String, Run>,
+    /// As their rows have them.
     originals: HashMap<String, Run>,
+    /// As they were locked, for those that a pass had released.
+    passed: HashMap<String, Run>,
 }
 
 impl Batch {
     /// Locks those of `keys` that exist and are not in the batch yet.
     pub(crate) async fn lock(&mut self, session: &mut Session, keys: &[&str]) -> Result<()> {
         let missing: Vec<&str> = keys.iter().copied().filter(|key| !self.runs.contains_key(*key)).collect();
-        for run in session.lock_runs(&missing).await? {
-            self.originals.insert(run.key.clone(), run.clone());
-            self.runs.insert(run.key.clone(), run);
-        }
+        let mut runs = session.runs_by_key(&missing, Raw("FOR UPDATE")).await?;
+        self.originals.extend(runs.iter().map(|run| (run.key.clone(), run.clone())));
+        session.apply_passes(&mut runs).await?;
+        let passed = runs.iter().filter(|run| self.originals.get(&run.key).is_some_and(|row| row.state != run.state));
+        self.passed.extend(passed.map(|run| (run.key.clone(), run.clone())));
+        self.runs.extend(runs.into_iter().map(|run| (run.key.clone(), run)));
         Ok(())
     }
 
@@ -59,8 +64,8 @@ impl Batch {
 
     /// Writes the runs that are new or have changed, and returns them.
     pub(crate) async fn save(self, session: &mut Session) -> Result<Vec<Run>> {
-        let originals = self.originals;
-        let changed = self.runs.into_values().filter(|run| originals.get(&run.key) != Some(run));
+        let Self { runs, originals, passed } = self;
+        let changed = runs.into_values().filter(|run| passed.get(&run.key).or(originals.get(&run.key)) != Some(run));
         let (mut stored, mut new): (Vec<Run>, Vec<Run>) = changed.partition(|run| originals.contains_key(&run.key));
         let write = Write::changes(&stored, |run| originals.get(&run.key));
         session.write_runs(&stored, write).await?;
@@ -92,12 +97,18 @@ impl Session {
 
     /// Rows are locked by primary key alone: through another index, two transactions can lock in opposite orders.
     pub(crate) async fn lock_runs(&mut self, keys: &[&str]) -> Result<Vec<Run>> {
-        self.runs_by_key(keys, Raw("FOR UPDATE")).await
+        self.locked_runs(keys, Raw("FOR UPDATE")).await
     }
 
     /// As [`Self::lock_runs`], leaving out what someone else has locked.
     pub(crate) async fn try_lock_runs(&mut self, keys: &[&str]) -> Result<Vec<Run>> {
-        self.runs_by_key(keys, Raw("FOR UPDATE SKIP LOCKED")).await
+        self.locked_runs(keys, Raw("FOR UPDATE SKIP LOCKED")).await
+    }
+
+    async fn locked_runs(&mut self, keys: &[&str], lock: Raw) -> Result<Vec<Run>> {
+        let mut runs = self.runs_by_key(keys, lock).await?;
+        self.apply_passes(&mut runs).await?;
+        Ok(runs)
     }
 
     async fn runs_by_key(&mut self, keys: &[&str], lock: Raw) -> Result<Vec<Run>> {
@@ -229,7 +240,23 @@ impl Session {
         self.write_runs(runs, Write::changes(runs, |_| None)).await
     }
 
-    /// Every write of a run comes through here, so wherever a run ends, its slot is freed and settling follows.
+    /// What [`Run::release`] does, to those of `keys` that meet `condition`, far more cheaply than writing them back.
+    pub(crate) async fn release_runs(&mut self, keys: &[&str], condition: Sql, now: Time) -> Result<()> {
+        let release = |keys| {
+            sql!(
+                "UPDATE tickline_runs FORCE INDEX (PRIMARY) SET state = 'released', committed = 1, \
+                 due_at = GREATEST(release_at, CAST({} AS DATETIME(3))), released_at = due_at, \
+                 spare = SUBSTRING(spare, 1 + {}) WHERE run_key IN {} AND {}",
+                now,
+                TIME_BYTES,
+                keys,
+                condition
+            )
+        };
+        self.execute_in(keys, release).await.map(drop)
+    }
+
+    /// Every other write of a run comes through here, so wherever a run ends, its slot is freed and settling follows.
     async fn write_runs(&mut self, runs: &[Run], write: Write) -> Result<()> {
         self.insert(write.head, write.rows, write.tail).await?;
         self.write_slots(runs).await?;

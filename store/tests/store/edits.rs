@@ -1,6 +1,6 @@
 //! Users' edits of a job whose run is already in Kafka.
 
-use tickline_store::SweepCursor;
+use tickline_store::{SweepCursor, Traffic};
 
 use crate::world::{LINE, World, at, delivery, labels};
 
@@ -17,8 +17,9 @@ const RACES: [Race; 3] = [Race::ScannerFirst, Race::GateFirst, Race::TooLate];
 
 /// Makes `edits` of the job `j`, which has the payload 1 and is due at 30 s. Returns each run that workers get by
 /// 40 s as `seconds:payload`, and the history.
-async fn race(race: Race, timing: &str, edits: &[&str]) -> (Vec<String>, Vec<String>) {
+async fn race(race: Race, traffic: Traffic, timing: &str, edits: &[&str]) -> (Vec<String>, Vec<String>) {
     let mut w = World::new().await;
+    w.traffic = traffic;
     w.job("j", &format!("{timing}, payload = '1'")).await;
     w.nothing_at(0).await;
     w.jump_to(if race == Race::TooLate { 29 } else { 20 });
@@ -49,11 +50,12 @@ fn timings() -> [String; 2] {
 async fn check(edits: &[&str], obeyed: &[&str], history: &str) {
     for timing in timings() {
         let edits: Vec<String> = edits.iter().map(|edit| edit.replace("TIMING", &timing)).collect();
-        for order in RACES {
-            let (got, rows) = race(order, &timing, &edits.iter().map(String::as_str).collect::<Vec<_>>()).await;
+        for (order, traffic) in RACES.into_iter().flat_map(|race| [(race, Traffic::Usual), (race, Traffic::Flood)]) {
+            let (got, rows) =
+                race(order, traffic, &timing, &edits.iter().map(String::as_str).collect::<Vec<_>>()).await;
             let wanted = if order == Race::TooLate { (&["30:1"][..], "30 succeeded") } else { (obeyed, history) };
-            assert_eq!(got, wanted.0, "{order:?}, {timing}");
-            assert!(rows.len() == 1 && rows[0].starts_with(wanted.1), "{order:?}, {timing}: {rows:?}");
+            assert_eq!(got, wanted.0, "{order:?}, {traffic:?}, {timing}");
+            assert!(rows.len() == 1 && rows[0].starts_with(wanted.1), "{order:?}, {traffic:?}, {timing}: {rows:?}");
         }
     }
 }
@@ -113,7 +115,8 @@ async fn a_new_time_is_obeyed() {
     let moves = [format!("run_at = {}", at(40)), "schedule = '40 0 * * * *'".to_owned()];
     for (timing, moved) in timings().iter().zip(moves) {
         for order in RACES {
-            let (got, history) = race(order, timing, &[&format!("UPDATE tickline_jobs SET {moved}")]).await;
+            let (got, history) =
+                race(order, Traffic::Usual, timing, &[&format!("UPDATE tickline_jobs SET {moved}")]).await;
             let late = order == Race::TooLate;
             assert_eq!(got, ["30:1", "40:1"][usize::from(!late)..], "{order:?}");
             assert_eq!(history, [if late { "30 succeeded" } else { "30 cancelled job_changed" }, "40 succeeded"]);
@@ -145,7 +148,7 @@ async fn the_gate_passes_a_record_once_and_neither_early_nor_for_another_line() 
     let record = [delivery(&w.delayed[0].run), delivery(&w.delayed[0].run)];
     for (seconds, line, passed) in [(28, LINE, 0), (29, "other", 0), (29, LINE, 1), (30, LINE, 0)] {
         w.jump_to(seconds);
-        assert_eq!(w.store.pass_gate(line, &record, w.now).await.unwrap().released.len(), passed);
+        assert_eq!(w.store.pass_gate(line, &record, w.traffic, w.now).await.unwrap().released.len(), passed);
     }
 }
 

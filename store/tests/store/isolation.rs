@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use tickline_store::Traffic;
 use tickline_store::{Result, Store};
 
 use crate::world::{HORIZON, LINE, User, World, at, delivery, labels, time};
@@ -78,9 +79,15 @@ async fn scan_and_dispatch(store: &Store) -> Vec<String> {
     while store.lines_to_plan().await.unwrap()[0].1.is_some_and(|at| at <= time(5)) {
         let planned = despite_conflicts(async || store.plan_due(LINE, None, 100, HORIZON, time(5)).await).await;
         let records: Vec<_> = planned.outbound.iter().map(|out| delivery(&out.run)).collect();
-        let gate = || despite_conflicts(async || store.pass_gate(LINE, &records, time(5)).await);
-        let (one, other) = tokio::join!(gate(), gate());
-        keys.extend(one.released.into_iter().chain(other.released).map(|run| run.key));
+        let gate =
+            async |traffic| despite_conflicts(async || store.pass_gate(LINE, &records, traffic, time(5)).await).await;
+        let copy = async {
+            if let Some((id, _)) = store.next_pass().await.unwrap() {
+                despite_conflicts(async || store.copy_pass(id).await).await;
+            }
+        };
+        let (a, b, c, ()) = tokio::join!(gate(Traffic::Flood), gate(Traffic::Usual), gate(Traffic::Flood), copy);
+        keys.extend([a, b, c].into_iter().flat_map(|gated| gated.released).map(|run| run.key));
     }
     keys
 }

@@ -5,6 +5,7 @@ mod calendars;
 mod checks;
 mod edits;
 mod fan_out;
+mod floods;
 mod isolation;
 mod limits;
 mod pipeline;

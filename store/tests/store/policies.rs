@@ -153,6 +153,16 @@ async fn overlap_queue_runs_one_at_a_time_in_order() {
 }
 
 #[tokio::test]
+async fn a_run_from_before_an_overlap_policy_makes_way_as_it_ends() {
+    let (mut w, first) = overlapping("allow").await;
+    w.edit("j", "overlap = 'queue'").await;
+    w.nothing_at(1).await;
+    w.nothing_at(12).await;
+    w.succeed(&[first]).await;
+    assert_eq!(w.run_at(12).await.fire_at, time(10));
+}
+
+#[tokio::test]
 async fn overlap_replace_starts_once_the_earlier_run_has_stopped() {
     let (mut w, first) = overlapping("replace").await;
     w.nothing_at(10).await;

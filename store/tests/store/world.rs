@@ -8,7 +8,7 @@ use tickline_core::Time;
 use tickline_core::vocabulary::State;
 use tickline_devstack::testing::{self, TestDatabase};
 use tickline_schemas::{Control, Delivery, Run};
-use tickline_store::{BATCH_ROWS, Outbound, Store, SweepCursor};
+use tickline_store::{BATCH_ROWS, Outbound, Store, SweepCursor, Traffic};
 
 /// The line of every job that names none.
 pub(crate) const LINE: &str = "shop";
@@ -85,6 +85,7 @@ pub(crate) struct World {
     pub(crate) store: Store,
     pub(crate) user: User,
     pub(crate) now: Time,
+    pub(crate) traffic: Traffic,
     /// The delay buckets.
     pub(crate) delayed: Vec<Outbound>,
     /// Past the gate, and not yet taken by a worker.
@@ -106,7 +107,16 @@ impl World {
         let deletes = user.rows(tables).await.concat();
         user.rows(&format!("BEGIN; {deletes} COMMIT")).await;
         let store = Store::connect(database.url()).await.unwrap();
-        Self { database, store, user, now: time(0), delayed: Vec::new(), released: Vec::new(), controls: Vec::new() }
+        Self {
+            database,
+            store,
+            user,
+            now: time(0),
+            traffic: Traffic::Usual,
+            delayed: Vec::new(),
+            released: Vec::new(),
+            controls: Vec::new(),
+        }
     }
 
     /// Runs a user's statement at the present time.
@@ -239,9 +249,9 @@ impl World {
             let overdue = store.overdue(&line, BATCH_ROWS, now).await.unwrap();
             if !overdue.is_empty() {
                 let resent = store.resend(&line, &overdue, now).await.unwrap();
+                busy |= !(resent.outbound.is_empty() && resent.changed.is_empty() && resent.ended.is_empty());
                 self.delayed.extend(resent.outbound);
                 self.replan(&line, &resent.changed).await;
-                busy = true;
             }
         }
         busy
@@ -268,7 +278,7 @@ impl World {
         due.sort_by(|a, b| a.run.line.cmp(&b.run.line));
         for records in due.chunk_by(|a, b| a.run.line == b.run.line) {
             let offered: Vec<Delivery> = records.iter().map(|out| delivery(&out.run)).collect();
-            let gated = self.store.pass_gate(&records[0].run.line, &offered, self.now).await.unwrap();
+            let gated = self.store.pass_gate(&records[0].run.line, &offered, self.traffic, self.now).await.unwrap();
             let record = |passed| records[offered.iter().position(|one| one == passed).unwrap()].clone();
             self.publish(gated.released.iter().map(record).collect(), gated.tracked).await;
         }
@@ -293,6 +303,13 @@ impl World {
             self.controls.extend(self.store.settle(line, self.now).await.unwrap().controls);
         }
         !lines.is_empty()
+    }
+
+    /// The tracker's pass over a flood's releases.
+    pub(crate) async fn copy_passes(&mut self) {
+        while let Some((id, _)) = self.store.next_pass().await.unwrap().filter(|(_, due_at)| *due_at <= self.now) {
+            assert!(self.store.copy_pass(id).await.unwrap());
+        }
     }
 
     async fn publish(&mut self, records: Vec<Outbound>, tracked: bool) {

@@ -76,6 +76,8 @@ async fn an_installation_of_format_1_is_migrated_and_runs_to_its_end() {
         "SELECT name, delivery, state FROM tickline_runs WHERE name IN ('released', 'sent') ORDER BY name";
     rig.until(from_records, "released 1 succeeded, sent 1 succeeded").await;
 
+    rig.until("SELECT COUNT(*) FROM tickline_passes", "0").await;
+
     let _scanner = rig.serve(&["--role", "scanner"]);
     let ends = "SELECT REGEXP_REPLACE(run_key, '@[^#]*#manual', '#manual'), state, reason, attempts, result \
                 FROM tickline_run_history ORDER BY run_key";

@@ -49,6 +49,9 @@ INSERT INTO tickline_logs (run_key, delivery, end_offset, log) VALUES
 ('shop/retrying@2020-12-25T14:13:50.006Z', 1, 10, 'try later\n'),
 ('shop/succeeded@2020-12-25T14:13:49.338Z', 1, 7, 'worked\n');
 
+INSERT INTO tickline_passes (id, first_key, last_key, first_release_at, last_release_at, passed_at, runs) VALUES
+(1, 'shop/released@2020-12-25T14:13:56.681Z', 'shop/released@2020-12-25T14:13:56.681Z', '2020-12-25 14:13:56.681', '2020-12-25 14:13:56.681', '2020-12-25 14:13:56.723', '[["shop/released@2020-12-25T14:13:56.681Z",1]]');
+
 INSERT INTO tickline_progress (line, partition_index, partitions, seen_until, steady_since) VALUES
 ('shop', 0, 1, '2020-12-25 14:13:54.640', '2020-12-25 14:13:50.612');
 
