@@ -10,6 +10,16 @@ use tempfile::TempDir;
 use tickline_core::Time;
 use tickline_devstack::{KafkaOptions, MysqlOptions, Stack};
 
+/// The compiler and the collector that Kafka's own start script chooses. The development stack's serial collector
+/// stops the broker for 25 to 60 ms at a time.
+const KAFKA_JVM: &[&str] = &[
+    "-Xms512m",
+    "-XX:TieredStopAtLevel=4",
+    "-XX:-UseSerialGC",
+    "-XX:+UseG1GC",
+    "-XX:MaxGCPauseMillis=20",
+    "-XX:InitiatingHeapOccupancyPercent=35",
+];
 const BUFFER_POOL: &str = "4G";
 const REDO_CAPACITY: &str = "2G";
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -31,7 +41,7 @@ impl Bed {
             format!("--loose-innodb-redo-log-capacity={REDO_CAPACITY}"),
         ];
         let kafka = KafkaOptions {
-            jvm_args: ["-XX:TieredStopAtLevel=4", "-Xms512m", "-Xmn320m"].map(String::from).into(),
+            jvm_args: KAFKA_JVM.iter().map(|arg| (*arg).to_owned()).collect(),
             ..KafkaOptions::default()
         };
         let stack = Stack::start_with(dir.path(), MysqlOptions { args, ..MysqlOptions::default() }, kafka).await?;

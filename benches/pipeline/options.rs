@@ -85,7 +85,7 @@ pub(crate) struct Sizes {
     pub(crate) warm_up: TimeDelta,
     /// For a peer's JIT compiler, which is busy for the first tens of thousands of runs. Kafka gets half.
     pub(crate) java_warm_up: TimeDelta,
-    /// A round at 500 a second. Two of three such windows contain one of the scanner's half-minutely plannings.
+    /// A round at 500 a second. Three span two of the half-minutes in which the scanner plans each job once.
     pub(crate) window: TimeDelta,
     /// A round of something flat: saturation, the ceiling, idling.
     pub(crate) short_window: TimeDelta,

@@ -18,6 +18,13 @@ pub(crate) fn cpu_seconds(pid: u32) -> Option<f64> {
     Some(fields.map(|ticks| ticks.parse::<f64>().ok()).sum::<Option<f64>>()? / TICKS_PER_SECOND)
 }
 
+/// The machine's ticks so far: those that its host gave to others while it had work, and all.
+fn stolen_ticks() -> Option<(f64, f64)> {
+    let stat = read_to_string("/proc/stat").ok()?;
+    let ticks: Vec<f64> = stat.split_whitespace().skip(1).take(8).map_while(|ticks| ticks.parse().ok()).collect();
+    Some((*ticks.get(7)?, ticks.iter().sum()))
+}
+
 fn memory_mib(pid: u32, field: &str) -> Option<f64> {
     let status = read_to_string(format!("/proc/{pid}/status")).ok()?;
     let kib = status.lines().find_map(|line| line.strip_prefix(field))?.trim_end_matches("kB").trim();
@@ -28,17 +35,20 @@ fn memory_mib(pid: u32, field: &str) -> Option<f64> {
 pub(crate) struct Meter {
     processes: Processes,
     before: Vec<Option<f64>>,
+    stolen: Option<(f64, f64)>,
 }
 
 impl Meter {
     pub(crate) fn start(processes: Processes) -> Self {
-        Self { before: processes.iter().map(|(_, pid)| cpu_seconds(*pid)).collect(), processes }
+        Self { before: processes.iter().map(|(_, pid)| cpu_seconds(*pid)).collect(), processes, stolen: stolen_ticks() }
     }
 
     /// A round with each process's microseconds a run, the scheduler's peak memory since it began, and Kafka's now.
     pub(crate) fn read(&self, runs: usize) -> Round {
         let mut round = Round::default();
         round.set(PEAK_RSS, self.processes.first().and_then(|(_, pid)| memory_mib(*pid, "VmHWM:")));
+        let stolen = stolen_ticks().zip(self.stolen).filter(|(now, before)| now.1 > before.1);
+        round.set("stolen_percent", stolen.map(|(now, before)| 100.0 * (now.0 - before.0) / (now.1 - before.1)));
         for ((name, pid), before) in self.processes.iter().zip(&self.before) {
             let used = cpu_seconds(*pid).zip(*before).filter(|_| runs > 0).map(|(now, before)| now - before);
             round.set(&format!("{name}_us_per_run"), used.map(|seconds| seconds * 1e6 / runs as f64));

@@ -2,6 +2,7 @@
 
 mod adopting;
 mod alerts;
+mod bench;
 mod browser;
 mod command_worker;
 mod console;

@@ -15,6 +15,7 @@ use crate::systems::tickline::{Setup, Tickline};
 
 const FIRST_GUESS: f64 = 3_000.0;
 const LOWEST_RATE: f64 = 50.0;
+const CLOSE_ENOUGH: f64 = 1.25;
 /// A short horizon and a short retention bring all kinds of work into a hold of seconds.
 const HURRIED: Setup =
     Setup { retention: Some(TimeDelta::seconds(3)), horizon: Some(TimeDelta::seconds(6)), process_per_role: false };
@@ -52,7 +53,8 @@ impl Bench<'_> {
             None => self.calibrate(measurement).await?,
         };
         let (mut search, mut rounds) = (Search::new(first, 1.12), 0);
-        while rounds < self.sizes.rounds || (fixed.is_none() && search.held.is_none()) {
+        // A held rate is the highest only once one a little above it has failed.
+        while rounds < self.sizes.rounds || (fixed.is_none() && !search.is_within(CLOSE_ENOUGH)) {
             ensure!(fixed.is_some() || search.rate >= LOWEST_RATE, "no rate was held");
             let rate = fixed.unwrap_or(search.rate);
             let outcome = self.hold(Hold { rate, length: self.sizes.hold, setup, is_watched: fixed.is_some() }).await?;
@@ -73,7 +75,7 @@ impl Bench<'_> {
             println!("  calibration: {}", outcome.round);
             search.advance(outcome.round.fell_behind.is_none(), outcome.achieved);
             measurement.count(outcome.audit);
-            if search.is_within(1.25) {
+            if search.is_within(CLOSE_ENOUGH) {
                 break;
             }
         }

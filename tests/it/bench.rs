@@ -1,0 +1,59 @@
+//! The benchmark's verdicts. It has no test harness of its own, so its pure modules are compiled here too.
+
+#[allow(dead_code)]
+#[path = "../../benches/pipeline/load.rs"]
+mod load;
+#[allow(dead_code)]
+#[path = "../../benches/pipeline/rules.rs"]
+mod rules;
+
+use chrono::TimeDelta;
+use load::{Load, Start};
+use rules::{Backlog, Search, Spread, fell_behind, percentile};
+use tickline_core::Time;
+
+#[test]
+fn percentiles_go_by_nearest_rank_and_a_median_lies_between_the_middle_two() {
+    let values: Vec<f64> = (1..=200).map(f64::from).collect();
+    assert_eq!([0.5, 0.99, 1.0].map(|share| percentile(&values, share).unwrap()), [100.0, 198.0, 200.0]);
+    assert_eq!(percentile(&[], 0.5), None);
+    let spread = Spread::of([9.0, 1.0, 4.0, 2.0].into_iter()).unwrap();
+    assert_eq!((spread.min, spread.median, spread.max), (1.0, 3.0, 9.0));
+}
+
+#[test]
+fn a_rate_is_not_held_if_any_kind_of_work_stays_behind_at_its_end() {
+    let fine = Backlog { results: 0.3, planning: 0.0, retention: 2.0 };
+    let ending_in = |last: Backlog| fell_behind(&[[fine; 9].as_slice(), &[last; 3]].concat());
+    assert_eq!(ending_in(fine), None);
+    assert_eq!(ending_in(Backlog { results: 1.1, ..fine }), Some("results"));
+    assert_eq!(ending_in(Backlog { planning: 3.1, ..fine }), Some("planning"));
+    assert_eq!(ending_in(Backlog { retention: 3.1, ..fine }), Some("retention"));
+    assert_eq!(fell_behind(&[Backlog { results: 5.0, ..fine }, fine, fine, fine]), None);
+}
+
+#[test]
+fn the_search_closes_in_on_the_limit_from_either_side_and_never_claims_more() {
+    for first in [500.0, 3_000.0, 20_000.0] {
+        let mut search = Search::new(first, 1.5);
+        for _ in 0..12 {
+            search.advance(search.rate <= 4_000.0, search.rate.min(4_000.0));
+        }
+        assert!(search.is_within(1.05) && (3_800.0..=4_000.0).contains(&search.held.unwrap()), "from {first}");
+    }
+}
+
+#[test]
+fn the_audit_finds_a_lost_run_a_doubled_one_and_one_that_nothing_asked_for() {
+    let time = |seconds| Time::UNIX_EPOCH + TimeDelta::seconds(seconds);
+    let load = Load::recurring(2, TimeDelta::seconds(10), time(0));
+    let audit = |runs: &[(u32, i64)]| {
+        let starts: Vec<Start> = runs.iter().map(|&(job, at)| Start { job, fire_at: time(at), at: time(at) }).collect();
+        let audit = load.audit(&starts, time(15));
+        (audit.lost, audit.duplicated)
+    };
+    assert_eq!(audit(&[(0, 0), (1, 5), (0, 10), (1, 15)]), (0, 0));
+    assert_eq!(audit(&[(0, 0), (0, 10), (1, 15)]), (1, 0));
+    assert_eq!(audit(&[(0, 0), (1, 5), (1, 5), (0, 10)]), (0, 1));
+    assert_eq!(audit(&[(0, 0), (1, 6), (0, 10)]), (1, 1));
+}
