@@ -30,25 +30,32 @@ async fn load(rig: &Rig, example: &str) {
     rig.sql(&std::fs::read_to_string(file).unwrap()).await;
 }
 
-/// Kills a worker while it has a run that asks for `handler`. It is frozen first, so that the run cannot end meanwhile.
-async fn kill_one_at_work(rig: &Rig, workers: &[Process], handler: &str) -> usize {
-    let has_run = async |worker: &Process| {
-        let running = format!(
-            "SELECT 1 FROM tickline_run_history WHERE state = 'running' AND handler = '{handler}' AND worker LIKE '%-{}-%'",
+/// Kills a worker inside `handler`, which prints `begins` on entry. It is frozen first, so that it cannot leave meanwhile.
+///
+/// A `running` row is not enough: until its offset is committed, Kafka may give the run to another worker, and then no
+/// attempt is lost.
+async fn kill_one_at_work(rig: &Rig, workers: &[Process], handler: &str, begins: &str) -> usize {
+    let attempts = async |worker: &Process, outcome: &str| -> usize {
+        let count = format!(
+            "SELECT COUNT(*) FROM tickline_attempt_history a JOIN tickline_run_history r USING (run_key) \
+             WHERE r.handler = '{handler}' AND a.worker LIKE '%-{}-%' AND a.outcome {outcome}",
             worker.id()
         );
-        !rig.rows(&running).await.is_empty()
+        rig.value(&count).await.parse().unwrap()
     };
+    let has_run = async |worker: &Process| attempts(worker, "= 'running'").await > 0;
     eventually("a worker to be at work", PATIENCE, async || {
         for (index, worker) in workers.iter().enumerate() {
-            if has_run(worker).await {
+            // One worker is tried again and again, since the others use up their runs while it is frozen.
+            while has_run(worker).await {
                 worker.signal(Signal::SIGSTOP);
                 let frozen_at = rig.value("SELECT NOW(3)").await;
                 let caught_up = format!(
                     "SELECT seen_until > '{frozen_at}' OR NOT EXISTS (SELECT 1 FROM tickline_runs WHERE state = 'running') FROM tickline_progress"
                 );
                 rig.until(&caught_up, "1").await;
-                if has_run(worker).await {
+                let begun = worker.output().matches(begins).count();
+                if has_run(worker).await && begun > attempts(worker, "<> 'running'").await {
                     worker.signal(Signal::SIGKILL);
                     return Some(index);
                 }
@@ -68,7 +75,7 @@ async fn settlement_has_each_shards_effect_once_on_business_days_although_a_work
     let _services = rig.serve(&[]);
     let workers = workers(&rig, "settlement", "billing", 2).await;
     load(&rig, "settlement").await;
-    kill_one_at_work(&rig, &workers, "settle").await;
+    kill_one_at_work(&rig, &workers, "settle", "settling").await;
 
     let day = "DAYNAME(fire_at + INTERVAL 8 HOUR)";
     let backfilled = "fire_at < '2025-11-01'";
@@ -108,7 +115,7 @@ async fn a_map_reduce_over_ten_thousand_subtasks_has_the_right_total_although_a_
     let _services = rig.serve(&[]);
     let workers = workers(&rig, "map_reduce", "reports", 3).await;
     load(&rig, "map_reduce").await;
-    kill_one_at_work(&rig, &workers, "square").await;
+    kill_one_at_work(&rig, &workers, "square", "squaring").await;
 
     let total: u64 = (1..=10_000).map(|n| n * n).sum();
     let key = rig.value("SELECT run_key FROM tickline_run_history WHERE kind = 'job'").await;
@@ -142,7 +149,7 @@ async fn reminders_keep_to_their_rate_and_exports_to_their_concurrency_and_a_kil
     load(&rig, "reminders").await;
     rig.until("SELECT COUNT(*) FROM tickline_run_history WHERE state = 'released'", "105").await;
     let workers = workers(&rig, "reminders", "mail", 3).await;
-    let killed = kill_one_at_work(&rig, &workers, "export").await;
+    let killed = kill_one_at_work(&rig, &workers, "export", "export-begins").await;
     let killed_at = Utc::now().timestamp_micros();
     rig.until("SELECT state, MAX(attempts), COUNT(*) FROM tickline_run_history GROUP BY state", "succeeded 1 5100")
         .await;
