@@ -30,7 +30,7 @@ pub(crate) struct Poll {
 
 impl Poll {
     pub(crate) fn new(horizon: TimeDelta, new_line: Arc<Notify>) -> Self {
-        let plan = Plan { horizon, cursor: None, limit: BATCH_ROWS, budget: Budget::default() };
+        let plan = Plan { horizon, cursor: None, limit: BATCH_ROWS, has_backlog: false, budget: Budget::default() };
         Self { lanes: Lanes::new(plan), horizon, known: HashSet::new(), new_line, marked: Instant::now() }
     }
 }
@@ -67,6 +67,8 @@ struct Plan {
     cursor: Option<ScanCursor>,
     /// Jobs that make many runs each fill a transaction early, so fewer are locked the next time.
     limit: usize,
+    /// The last batch was full. A transaction keeps only one of MySQL's cores busy, so two then run at a time.
+    has_backlog: bool,
     budget: Budget,
 }
 
@@ -76,13 +78,33 @@ impl LinePass for Plan {
     async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {
         let store = &context.store;
         let Some(horizon) = self.budget.horizon(store, line, self.horizon).await? else { return Ok(false) };
-        let mut planned = store.plan_due(line, self.cursor.as_ref(), self.limit, horizon, store.now()).await?;
-        let is_crowded = planned.outbound.len() > 2 * BATCH_ROWS;
-        self.limit = if is_crowded { planned.jobs + 8 } else { self.limit * 2 }.min(BATCH_ROWS);
+        let (now, limit, cursor) = (store.now(), self.limit, self.cursor.as_ref());
+        let beyond = if self.has_backlog { store.scan_past(line, cursor, limit, now).await? } else { None };
+        let plan = |after| store.plan_due(line, after, limit, horizon, now);
+        let (first, second) = tokio::join!(plan(cursor), async { Some(plan(Some(beyond.as_ref()?)).await) });
+        self.has_backlog = true;
+        // What one batch has committed is published even if the other failed.
+        let mut outcome = Ok(());
+        for planned in std::iter::once(first).chain(second) {
+            outcome = outcome.and(self.take(context, planned).await);
+        }
+        outcome.map(|()| self.cursor.is_some())
+    }
+}
+
+impl Plan {
+    /// The cursor follows the batches only up to the first that was not full, so that it passes no job that was left.
+    async fn take(&mut self, context: &Context, planned: tickline_store::Result<Planned>) -> Result<()> {
+        let follows_full_batch = std::mem::take(&mut self.has_backlog);
+        let mut planned = planned?;
         self.budget.spend(planned.jobs, planned.outbound.len());
-        self.cursor = planned.more.take();
-        announce(context, planned).await?;
-        Ok(self.cursor.is_some())
+        if follows_full_batch {
+            let is_crowded = planned.outbound.len() > 2 * BATCH_ROWS;
+            self.limit = if is_crowded { planned.jobs + 8 } else { self.limit * 2 }.min(BATCH_ROWS);
+            self.has_backlog = planned.jobs == BATCH_ROWS;
+            self.cursor = planned.more.take();
+        }
+        announce(context, planned).await
     }
 }
 

@@ -14,7 +14,7 @@ use tickline_core::{Time, policy};
 
 use crate::error::DUPLICATE_KEY;
 use crate::session::Session;
-use crate::sql::{Raw, sql};
+use crate::sql::{Raw, Sql, sql};
 use crate::table::jobs::{self, Read};
 use crate::table::runs::{self, Batch, borrowed, keys};
 use crate::table::versions::version_row;
@@ -54,19 +54,8 @@ impl Store {
         horizon: TimeDelta,
         now: Time,
     ) -> Result<Planned> {
-        let after = after.map_or(sql!("TRUE"), |ScanCursor { scan_at, name }| {
-            sql!("(scan_at > {} OR (scan_at = {} AND name > {}))", scan_at, scan_at, name)
-        });
         let mut session = self.begin().await?;
-        let statement = sql!(
-            "SELECT name, scan_at, {} FROM tickline_jobs FORCE INDEX (by_scan) \
-             WHERE line = {} AND scan_at <= {} AND {} ORDER BY scan_at, name LIMIT {}",
-            jobs::BYTES,
-            line,
-            now,
-            after,
-            limit
-        );
+        let statement = sql!("SELECT name, scan_at, {} {} LIMIT {}", jobs::BYTES, due_jobs(line, after, now), limit);
         let mut due: Vec<(String, Time, usize)> = session.rows(statement).await?;
         let found = due.len();
         keep_a_batch_of(&mut due, |(_, _, bytes)| *bytes);
@@ -85,6 +74,19 @@ impl Store {
         Ok(planned)
     }
 
+    /// Where the due jobs go on after the next `count`, if there are that many, to plan two batches at once.
+    pub async fn scan_past(
+        &self,
+        line: &str,
+        after: Option<&ScanCursor>,
+        count: usize,
+        now: Time,
+    ) -> Result<Option<ScanCursor>> {
+        let statement =
+            sql!("SELECT name, scan_at {} LIMIT 1 OFFSET {}", due_jobs(line, after, now), count.saturating_sub(1));
+        Ok(self.session().await?.row(statement).await?.map(|(name, scan_at)| ScanCursor { scan_at, name }))
+    }
+
     /// Plans a batch of these jobs whether or not they are due, and checks their unreleased runs again.
     pub async fn replan(&self, line: &str, names: &[String], horizon: TimeDelta, now: Time) -> Result<Planned> {
         let mut session = self.begin().await?;
@@ -98,6 +100,19 @@ impl Store {
         session.commit().await?;
         Ok(planned)
     }
+}
+
+/// A query for a line's due jobs in the order of a scan, from its `FROM` on.
+fn due_jobs(line: &str, after: Option<&ScanCursor>, now: Time) -> Sql {
+    let after = after.map_or(sql!("TRUE"), |ScanCursor { scan_at, name }| {
+        sql!("(scan_at > {} OR (scan_at = {} AND name > {}))", scan_at, scan_at, name)
+    });
+    sql!(
+        "FROM tickline_jobs FORCE INDEX (by_scan) WHERE line = {} AND scan_at <= {} AND {} ORDER BY scan_at, name",
+        line,
+        now,
+        after
+    )
 }
 
 /// Plans `rows` from the first on, until the transaction is large enough.

@@ -129,3 +129,20 @@ async fn a_batch_of_due_jobs_is_read_in_the_order_of_its_index() {
         assert_eq!(w.store.sweep_jobs(&mut cursor, w.now).await.unwrap().len(), found);
     }
 }
+
+#[tokio::test]
+async fn two_batches_that_are_planned_at_once_share_no_job_and_miss_none() {
+    let mut w = World::new().await;
+    for name in ["a", "b", "c", "d", "e"] {
+        w.job(name, &format!("run_at = {}", at(10))).await;
+    }
+    let (store, now) = (&w.store, w.now);
+    assert!(store.scan_past(LINE, None, 6, now).await.unwrap().is_none());
+    let beyond = store.scan_past(LINE, None, 2, now).await.unwrap();
+    let plan = |after| store.plan_due(LINE, after, 2, HORIZON, now);
+    let (first, second) = tokio::try_join!(plan(None), plan(beyond.as_ref())).unwrap();
+    let rest = plan(second.more.as_ref()).await.unwrap();
+    let names = [&first, &second, &rest]
+        .map(|planned| planned.outbound.iter().map(|sent| sent.run.name.as_str()).collect::<String>());
+    assert_eq!(names, ["ab", "cd", "e"]);
+}
