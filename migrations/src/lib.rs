@@ -1,7 +1,8 @@
 //! Tickline's SQL migrations (internal).
 //!
 //! A released file is never edited. MySQL cannot roll back DDL, so every statement must be safe to run twice: an
-//! interrupted migration is simply run again. A statement ends with a semicolon at the end of a line.
+//! interrupted migration is simply run again. An `ALTER TABLE` that adds something is safe as it stands, since it is
+//! atomic and counts as done when its addition is there. A statement ends with a semicolon at the end of a line.
 
 /// One numbered SQL file.
 #[derive(Clone, Copy, Debug)]

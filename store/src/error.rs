@@ -8,6 +8,8 @@ pub(crate) const DUPLICATE_KEY: u16 = 1062;
 pub(crate) const NO_SUCH_TABLE: u16 = 1146;
 const LOCK_WAIT_TIMEOUT: u16 = 1205;
 const DEADLOCK: u16 = 1213;
+/// A column, an index, and a constraint on MariaDB and on MySQL.
+const NAME_IS_TAKEN: [u16; 4] = [1060, 1061, 1826, 3822];
 
 /// A failed operation. It changed nothing, unless the connection broke during its commit.
 #[derive(Debug, thiserror::Error)]
@@ -38,6 +40,11 @@ impl Error {
     /// MySQL refused a value, and always will.
     pub fn is_bad_data(&self) -> bool {
         self.server().and_then(MySqlDatabaseError::code).is_some_and(|state| state.starts_with("22"))
+    }
+
+    /// An `ALTER TABLE` found that what it adds is there.
+    pub(crate) fn is_already_added(&self) -> bool {
+        self.number().is_some_and(|number| NAME_IS_TAKEN.contains(&number))
     }
 
     pub(crate) fn number(&self) -> Option<u16> {

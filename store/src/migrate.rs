@@ -36,13 +36,14 @@ pub async fn migrate(url: &str) -> Result<Vec<&'static str>> {
     let done = done.iter().map(|row| Columns::of(row).next()).collect::<Result<Vec<u32>>>()?;
     for migration in ALL.iter().filter(|migration| !done.contains(&migration.version)) {
         for statement in migration.statements() {
-            connection.execute(statement).await.map_err(|error| {
-                Error::Setup(format!(
+            let Err(error) = connection.execute(statement).await.map_err(Error::from) else { continue };
+            if !error.is_already_added() {
+                return Err(Error::Setup(format!(
                     "migration {} stopped: {error}. Tickline needs MySQL 8.0.23+ or MariaDB 10.6+, and the privileges \
                      that `tickline grants --only migrate` prints; run `tickline migrate` again once that is so",
                     migration.version
-                ))
-            })?;
+                )));
+            }
         }
         connection.execute(AssertSqlSafe(record(migration).0)).await?;
         names.push(migration.name);
