@@ -90,7 +90,9 @@ fn check_url_options(url: &str) -> Result<()> {
 }
 
 pub(crate) fn options(url: &str) -> Result<MySqlConnectOptions> {
-    Ok(parse_url(url)?.charset("utf8mb4").collation("utf8mb4_bin").timezone("+00:00".to_owned()))
+    // Cached statements would count against `max_prepared_stmt_count`, which the server's applications share.
+    let uncached = parse_url(url)?.statement_cache_capacity(0);
+    Ok(uncached.charset("utf8mb4").collation("utf8mb4_bin").timezone("+00:00".to_owned()))
 }
 
 /// Reads a URL that names a database. No error quotes it.

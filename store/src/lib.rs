@@ -20,6 +20,7 @@ mod repair;
 mod reports;
 mod requests;
 mod retention;
+mod rows;
 mod session;
 mod settle;
 mod sql;

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use sqlx::mysql::MySqlRow;
 use sqlx::pool::PoolConnection;
-use sqlx::{AssertSqlSafe, Executor, MySql};
+use sqlx::{Execute, Executor, MySql};
 
 use crate::columns::{Columns, FromRow};
 use crate::sql::{Literal, Sql, joined, list, sql};
@@ -53,16 +54,20 @@ impl Session {
     }
 
     /// Returns how many rows matched.
-    pub(crate) async fn execute(&mut self, statement: Sql) -> Result<u64> {
-        let pending = self.enter()?.execute(AssertSqlSafe(statement.0));
+    pub(crate) async fn execute<'q>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<u64> {
+        let pending = self.enter()?.execute(statement);
         let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, pending).await.map_err(|_| Error::Timeout)?;
         Ok(self.leave(outcome)?.rows_affected())
     }
 
-    pub(crate) async fn rows<T: FromRow>(&mut self, statement: Sql) -> Result<Vec<T>> {
-        let pending = self.enter()?.fetch_all(AssertSqlSafe(statement.0));
+    pub(crate) async fn fetch<'q>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Vec<MySqlRow>> {
+        let pending = self.enter()?.fetch_all(statement);
         let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, pending).await.map_err(|_| Error::Timeout)?;
-        self.leave(outcome)?.iter().map(|row| T::read(&mut Columns::of(row))).collect()
+        self.leave(outcome)
+    }
+
+    pub(crate) async fn rows<T: FromRow>(&mut self, statement: Sql) -> Result<Vec<T>> {
+        self.fetch(statement).await?.iter().map(|row| T::read(&mut Columns::of(row))).collect()
     }
 
     /// The first row, if there is one.

@@ -1,0 +1,112 @@
+//! Reads results with sqlx's own decoding.
+//!
+//! A statement is `sqlx::query("… ?").bind(value)`, a `QueryBuilder`'s `build()`, or on the hot path an [`Sql`].
+//! sqlx checks each field's type against its column's, and `COUNT(*)` is signed while `SUM()` is a decimal: write
+//! `CAST(… AS UNSIGNED)` for an unsigned field.
+#![allow(dead_code)]
+
+use sqlx::error::BoxDynError;
+use sqlx::mysql::{MySqlRow, MySqlTypeInfo, MySqlValueRef};
+use sqlx::{AssertSqlSafe, Decode, Execute, FromRow, MySql, Row, SqlSafeStr, SqlStr, Type};
+use tickline_core::vocabulary::{Action, JobState, Kind, Reason, Slot, Source, State, Word};
+
+use crate::Result;
+use crate::session::Session;
+use crate::sql::Sql;
+
+impl Session {
+    /// Every row.
+    pub(crate) async fn all<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Vec<T>>
+    where
+        T: for<'r> FromRow<'r, MySqlRow>,
+    {
+        Ok(self.fetch(statement).await?.iter().map(T::from_row).collect::<Result<_, _>>()?)
+    }
+
+    /// The first row, if there is one.
+    pub(crate) async fn first<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Option<T>>
+    where
+        T: for<'r> FromRow<'r, MySqlRow>,
+    {
+        Ok(self.fetch(statement).await?.first().map(T::from_row).transpose()?)
+    }
+
+    /// The values of a result that has one column. A number may be of any type that fits.
+    pub(crate) async fn values<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Vec<T>>
+    where
+        T: for<'r> Decode<'r, MySql>,
+    {
+        Ok(self.fetch(statement).await?.iter().map(|row| row.try_get_unchecked(0)).collect::<Result<_, _>>()?)
+    }
+
+    /// The first of [`Self::values`], if there is one.
+    pub(crate) async fn value<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Option<T>>
+    where
+        T: for<'r> Decode<'r, MySql>,
+    {
+        Ok(self.values(statement).await?.into_iter().next())
+    }
+}
+
+impl SqlSafeStr for Sql {
+    fn into_sql_str(self) -> SqlStr {
+        AssertSqlSafe(self.0).into_sql_str()
+    }
+}
+
+/// Decodes a [`Word`], as in `#[sqlx(try_from = "Known<State>")] state: State`. An unknown word is an error.
+pub(crate) struct Known<W>(pub(crate) W);
+
+impl<W> Type<MySql> for Known<W> {
+    fn type_info() -> MySqlTypeInfo {
+        <str as Type<MySql>>::type_info()
+    }
+
+    fn compatible(column: &MySqlTypeInfo) -> bool {
+        <str as Type<MySql>>::compatible(column)
+    }
+}
+
+impl<W: Word> Decode<'_, MySql> for Known<W> {
+    fn decode(value: MySqlValueRef<'_>) -> Result<Self, BoxDynError> {
+        let text = <&str as Decode<MySql>>::decode(value)?;
+        let unknown = || format!("this version of Tickline does not know the word {text:?}; upgrade it").into();
+        W::parse(text.trim_end()).map(Self).ok_or_else(unknown)
+    }
+}
+
+/// As [`Known`] for a column that may be NULL: `#[sqlx(try_from = "KnownOrNull<Reason>")] reason: Option<Reason>`.
+pub(crate) struct KnownOrNull<W>(Option<Known<W>>);
+
+impl<W> Type<MySql> for KnownOrNull<W> {
+    fn type_info() -> MySqlTypeInfo {
+        Known::<W>::type_info()
+    }
+
+    fn compatible(column: &MySqlTypeInfo) -> bool {
+        Known::<W>::compatible(column)
+    }
+}
+
+impl<W: Word> Decode<'_, MySql> for KnownOrNull<W> {
+    fn decode(value: MySqlValueRef<'_>) -> Result<Self, BoxDynError> {
+        Decode::<MySql>::decode(value).map(Self)
+    }
+}
+
+impl<W> From<KnownOrNull<W>> for Option<W> {
+    fn from(column: KnownOrNull<W>) -> Self {
+        column.0.map(|known| known.0)
+    }
+}
+
+macro_rules! from_known {
+    ($($word:ty),+) => {
+        $(impl From<Known<$word>> for $word {
+            fn from(known: Known<$word>) -> Self {
+                known.0
+            }
+        })+
+    };
+}
+from_known!(Action, JobState, Kind, Reason, Slot, Source, State);
