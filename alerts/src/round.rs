@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result};
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 use tickline_core::Time;
-use tickline_service::{Context, Pass};
+use tickline_service::{Context, RepeatedTask};
 use tickline_store::Line;
 use tickline_store::alerts::{FAILURES_PER_TURN, MAX_INVALID_JOBS, Turn};
 
@@ -59,7 +59,7 @@ pub(crate) struct Round {
     unrecorded: Option<(String, Result<(), Refusal>)>,
 }
 
-impl Pass for Round {
+impl RepeatedTask for Round {
     const WHAT: &'static str = "sending alerts";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
@@ -170,7 +170,7 @@ fn names(lines: &[Line], keep: impl Fn(&Line) -> bool) -> Vec<&str> {
 /// Removes the notes that no route needs any more.
 pub(crate) struct Tidy;
 
-impl Pass for Tidy {
+impl RepeatedTask for Tidy {
     const WHAT: &'static str = "removing alerts' old notes";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {

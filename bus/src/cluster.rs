@@ -28,9 +28,9 @@ pub async fn check(settings: &Settings) -> Result<(), Error> {
             let Err(error) = inspector.native.fetch_metadata(None, Duration::from_millis(millis)) else {
                 return Ok(());
             };
-            match inspector.trouble() {
-                Some(trouble) if trouble.is_permanent() => return Err(trouble),
-                trouble => cause = trouble.or(cause),
+            match inspector.take_connection_error() {
+                Some(connection_error) if connection_error.is_permanent() => return Err(connection_error),
+                connection_error => cause = connection_error.or(cause),
             }
             tracing::debug!(%error, "Kafka has not answered yet");
         }
@@ -95,7 +95,10 @@ impl Cluster {
             let survey = self.ask(Inspector::survey).await?;
             let Some(late) = specs.iter().find(|spec| !survey.satisfies(spec)) else { return Ok(()) };
             if Instant::now() > deadline {
-                return Err(Error::passing(format!("Kafka does not yet list topic {} as it was asked for", late.name)));
+                return Err(Error::transient(format!(
+                    "Kafka does not yet list topic {} as it was asked for",
+                    late.name
+                )));
             }
             tokio::time::sleep(Duration::from_millis(25)).await;
         }
@@ -147,8 +150,8 @@ impl Cluster {
         let cluster = self.clone();
         blocking(move || {
             let inspector = cluster.inspector(&group)?;
-            inspector.trouble();
-            let answer = question(&inspector).map_err(|error| inspector.trouble().unwrap_or(error));
+            inspector.take_connection_error();
+            let answer = question(&inspector).map_err(|error| inspector.take_connection_error().unwrap_or(error));
             // After losing every broker, a client's questions can fail for minutes, while a new one is answered at once.
             let is_stale = inspector.born.elapsed() >= TIMEOUT / 2;
             if is_stale && answer.as_ref().is_err_and(|error| !error.is_missing_topic() && !error.is_permanent()) {

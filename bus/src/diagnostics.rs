@@ -10,7 +10,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
 use crate::{Error, Settings, lock};
 
-/// A process warns of each kind of trouble at most this often, however many clients it has.
+/// A process warns of each kind of problem at most this often, however many clients it has.
 const QUIET: Duration = Duration::from_secs(30);
 
 static IS_HUSHED: AtomicBool = AtomicBool::new(false);
@@ -22,17 +22,17 @@ pub fn hush() {
 
 pub(crate) struct Diagnostics {
     settings: Settings,
-    trouble: Mutex<Option<Error>>,
+    connection_error: Mutex<Option<Error>>,
 }
 
 impl Diagnostics {
     pub(crate) fn new(settings: &Settings) -> Self {
-        Self { settings: settings.clone(), trouble: Mutex::default() }
+        Self { settings: settings.clone(), connection_error: Mutex::default() }
     }
 
     /// Why connections have failed since the last call.
-    pub(crate) fn take_trouble(&self) -> Option<Error> {
-        lock(&self.trouble).take()
+    pub(crate) fn take_connection_error(&self) -> Option<Error> {
+        lock(&self.connection_error).take()
     }
 
     fn note(&self, code: Code, reason: &str) {
@@ -44,13 +44,13 @@ impl Diagnostics {
             Code::SSL => Error::permanent(format!(
                 "TLS with Kafka at {brokers} failed: {reason}; check security.protocol and ssl.ca.location"
             )),
-            _ => Error::passing(format!(
+            _ => Error::transient(format!(
                 "cannot reach Kafka at {brokers}: {reason}; check the address, security.protocol, and that Kafka is up"
             )),
         };
-        let mut trouble = lock(&self.trouble);
-        if !trouble.as_ref().is_some_and(Error::is_permanent) {
-            *trouble = Some(error);
+        let mut connection_error = lock(&self.connection_error);
+        if !connection_error.as_ref().is_some_and(Error::is_permanent) {
+            *connection_error = Some(error);
         }
     }
 }

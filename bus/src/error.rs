@@ -12,7 +12,7 @@ pub struct Error {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
-    Passing,
+    Transient,
     Permanent,
     MissingTopic,
     TooLarge,
@@ -34,8 +34,8 @@ impl Error {
         self.kind == Kind::TooLarge
     }
 
-    pub(crate) fn passing(message: impl Into<String>) -> Self {
-        Self { message: message.into(), kind: Kind::Passing }
+    pub(crate) fn transient(message: impl Into<String>) -> Self {
+        Self { message: message.into(), kind: Kind::Transient }
     }
 
     pub(crate) fn permanent(message: impl Into<String>) -> Self {
@@ -52,12 +52,12 @@ impl Error {
                 (Kind::TooLarge, "; the topic's max.message.bytes must be 1 MiB or more")
             }
             Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed | Code::ClusterAuthorizationFailed => {
-                (Kind::Passing, "; grant this Kafka user the ACL for it")
+                (Kind::Transient, "; grant this Kafka user the ACL for it")
             }
             Code::MessageTimedOut | Code::OperationTimedOut | Code::BrokerTransportFailure | Code::AllBrokersDown => {
-                (Kind::Passing, "; check that Kafka is up and can be reached")
+                (Kind::Transient, "; check that Kafka is up and can be reached")
             }
-            _ => (Kind::Passing, ""),
+            _ => (Kind::Transient, ""),
         };
         Self { message: format!("cannot {action}: {code}{remedy}"), kind }
     }
@@ -65,7 +65,7 @@ impl Error {
     pub(crate) fn of_kafka(action: &str, error: &rdkafka::error::KafkaError) -> Self {
         match error.rdkafka_error_code() {
             Some(code) => Self::of_code(action, code),
-            None => Self::passing(format!("cannot {action}: {error}")),
+            None => Self::transient(format!("cannot {action}: {error}")),
         }
     }
 }

@@ -59,10 +59,10 @@ impl Inspector {
     }
 
     /// Empties the client's queue of logs and errors, and tells why connections failed.
-    pub(crate) fn trouble(&self) -> Option<Error> {
+    pub(crate) fn take_connection_error(&self) -> Option<Error> {
         let listener = self.native.context();
         while self.native.poll(Duration::ZERO).is_some() || listener.heard.swap(false, Ordering::Relaxed) {}
-        listener.diagnostics.take_trouble()
+        listener.diagnostics.take_connection_error()
     }
 
     pub(crate) fn survey(&self) -> Result<Survey, Error> {

@@ -32,10 +32,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// Runs a call that blocks, off the runtime's threads.
 async fn blocking<T: Send + 'static>(call: impl FnOnce() -> Result<T, Error> + Send + 'static) -> Result<T, Error> {
     let joined = tokio::task::spawn_blocking(call).await;
-    joined.unwrap_or_else(|error| Err(Error::passing(format!("a call to Kafka was interrupted: {error}"))))
+    joined.unwrap_or_else(|error| Err(Error::transient(format!("a call to Kafka was interrupted: {error}"))))
 }
 
 fn spawn_thread(name: &str, body: impl FnOnce() + Send + 'static) -> Result<(), Error> {
     let spawned = std::thread::Builder::new().name(name.into()).spawn(body);
-    spawned.map(drop).map_err(|error| Error::passing(format!("cannot start a thread for Kafka: {error}")))
+    spawned.map(drop).map_err(|error| Error::transient(format!("cannot start a thread for Kafka: {error}")))
 }

@@ -70,7 +70,7 @@ impl Future for Sent {
     type Output = Result<(), Error>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let closed = |_| Err(Error::passing("the Kafka producer closed before the record was acknowledged"));
+        let closed = |_| Err(Error::transient("the Kafka producer closed before the record was acknowledged"));
         Pin::new(&mut self.0).poll(context).map(|answer| answer.unwrap_or_else(closed))
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tickline_schemas::Control;
 use tickline_service::records::Parcel;
-use tickline_service::{Context, Lanes, LinePass, Pass, observe};
+use tickline_service::{Context, Lanes, LineTask, RepeatedTask, observe};
 use tokio::sync::Notify;
 
 use crate::release::{Outlet, Releaser};
@@ -26,7 +26,7 @@ impl Poll {
     }
 }
 
-impl Pass for Poll {
+impl RepeatedTask for Poll {
     const WHAT: &'static str = "looking for waiting runs";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
@@ -50,7 +50,7 @@ impl Pass for Poll {
 #[derive(Clone)]
 struct Admit(Releaser);
 
-impl LinePass for Admit {
+impl LineTask for Admit {
     const WHAT: &'static str = "admitting runs";
 
     async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {

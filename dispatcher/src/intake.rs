@@ -9,7 +9,7 @@ use tickline_bus::{Consumer, Polled, Record};
 use tickline_core::bucket::TIMER_WINDOW;
 use tickline_schemas::Undecodable;
 use tickline_service::records::{acknowledged, delay_topics, undecodable};
-use tickline_service::{Context, Trouble, observe};
+use tickline_service::{Context, FailureStreak, observe};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
@@ -29,7 +29,7 @@ enum Done {
     /// These records are in their next bucket, or set aside.
     Moved { origins: Vec<Origin>, bytes: usize },
     /// `unpassed` is what could not reach the gate.
-    Gated { line: String, origins: Vec<Origin>, unpassed: Vec<Entry>, trouble: Trouble },
+    Gated { line: String, origins: Vec<Origin>, unpassed: Vec<Entry>, streak: FailureStreak },
 }
 
 pub(crate) struct Intake {
@@ -41,7 +41,7 @@ pub(crate) struct Intake {
     tasks: JoinSet<Done>,
     moving_bytes: usize,
     gates: Arc<Semaphore>,
-    troubles: HashMap<String, Trouble>,
+    streaks: HashMap<String, FailureStreak>,
 }
 
 impl Intake {
@@ -57,7 +57,7 @@ impl Intake {
             tasks: JoinSet::new(),
             moving_bytes: 0,
             gates: Arc::new(Semaphore::new(GATES)),
-            troubles: HashMap::new(),
+            streaks: HashMap::new(),
         })
     }
 
@@ -149,14 +149,15 @@ impl Intake {
     fn open_gates(&mut self) {
         for mut batch in self.timer.due_batches(self.context.store.now()) {
             let line = batch.line.clone();
-            let mut trouble = self.troubles.remove(&line).unwrap_or_else(|| Trouble::new("passing the gate", &line));
+            let mut streak =
+                self.streaks.remove(&line).unwrap_or_else(|| FailureStreak::new("passing the gate", &line));
             let (context, releaser, gates) = (self.context.clone(), self.releaser.clone(), self.gates.clone());
             self.tasks.spawn(async move {
                 let (origins, outcome) = gate::pass(&context, &gates, &releaser, &mut batch).await;
-                if let Err(pause) = trouble.check(outcome) {
+                if let Err(pause) = streak.check(outcome) {
                     context.sleep(pause).await;
                 }
-                Done::Gated { line, origins, unpassed: batch.entries, trouble }
+                Done::Gated { line, origins, unpassed: batch.entries, streak }
             });
         }
     }
@@ -167,14 +168,14 @@ impl Intake {
                 self.moving_bytes -= bytes;
                 self.buckets.finish(origins, &mut self.consumer);
             }
-            Done::Gated { line, origins, unpassed, trouble } => {
+            Done::Gated { line, origins, unpassed, streak } => {
                 self.buckets.finish(origins, &mut self.consumer);
                 unpassed
                     .into_iter()
                     .filter(|entry| self.buckets.owns(&entry.origin))
                     .for_each(|entry| self.timer.add(entry));
                 self.timer.reopen(&line);
-                self.troubles.insert(line, trouble);
+                self.streaks.insert(line, streak);
             }
         }
     }

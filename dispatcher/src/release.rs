@@ -141,6 +141,6 @@ async fn record_deliveries(context: Context, sent: Vec<(Delivery, Sent)>) -> Res
         delivered.extend(sent.await.ok().map(|()| delivery));
     }
     let record = || context.store.mark_delivered(&delivered, context.store.now());
-    observe::changed(&context.insist("recording deliveries", "", record).await.unwrap_or_default());
+    observe::changed(&context.retry_until_stopped("recording deliveries", "", record).await.unwrap_or_default());
     Ok(())
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use chrono::TimeDelta;
 use tickline_service::records::{Parcel, acknowledged};
-use tickline_service::{Context, Lanes, LinePass, Pass, observe};
+use tickline_service::{Context, Lanes, LineTask, RepeatedTask, observe};
 use tickline_store::{BATCH_ROWS, Outbound, Planned, ScanCursor};
 use tokio::sync::Notify;
 
@@ -35,7 +35,7 @@ impl Poll {
     }
 }
 
-impl Pass for Poll {
+impl RepeatedTask for Poll {
     const WHAT: &'static str = "looking for due jobs";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
@@ -72,7 +72,7 @@ struct Plan {
     budget: Budget,
 }
 
-impl LinePass for Plan {
+impl LineTask for Plan {
     const WHAT: &'static str = "planning jobs";
 
     async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use tickline_service::{Context, Pass, observe};
+use tickline_service::{Context, RepeatedTask, observe};
 
 const POLL_EVERY: Duration = Duration::from_millis(250);
 
 pub(crate) struct Requests;
 
-impl Pass for Requests {
+impl RepeatedTask for Requests {
     const WHAT: &'static str = "carrying out requests";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use chrono::TimeDelta;
 use tickline_core::vocabulary::State;
-use tickline_service::{Context, Lanes, LinePass, Pass, observe};
+use tickline_service::{Context, Lanes, LineTask, RepeatedTask, observe};
 use tickline_store::BATCH_ROWS;
 
 use crate::plan::{announce, publish};
@@ -24,7 +24,7 @@ impl Poll {
     }
 }
 
-impl Pass for Poll {
+impl RepeatedTask for Poll {
     const WHAT: &'static str = "looking for overdue runs";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
@@ -45,7 +45,7 @@ struct Resend {
     first: Option<(String, Instant)>,
 }
 
-impl LinePass for Resend {
+impl LineTask for Resend {
     const WHAT: &'static str = "sending runs again";
 
     async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {

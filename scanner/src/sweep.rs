@@ -7,7 +7,7 @@ use anyhow::Result;
 use chrono::TimeDelta;
 use tickline_core::Time;
 use tickline_core::vocabulary::State;
-use tickline_service::{Context, Pass, observe};
+use tickline_service::{Context, RepeatedTask, observe};
 use tickline_store::SweepCursor;
 
 use crate::plan::announce;
@@ -46,7 +46,7 @@ impl Sweep {
     }
 }
 
-impl Pass for Sweep {
+impl RepeatedTask for Sweep {
     const WHAT: &'static str = "sweeping jobs";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tickline_bus::{TopicSpec, line_topics};
 use tickline_service::records::delay_topics;
-use tickline_service::{Context, Lanes, LinePass, Pass, Trouble};
+use tickline_service::{Context, FailureStreak, Lanes, LineTask, RepeatedTask};
 use tickline_store::{Line, TopicErrorWalk};
 use tokio::sync::Notify;
 
@@ -17,17 +17,17 @@ pub(crate) struct TopicKeeper {
     /// Notified when a line is first seen, so that its first job does not wait for the next check.
     pub(crate) new_line: Arc<Notify>,
     /// A refusal may last for days, and is no reason to ask more often.
-    creating: Trouble,
+    creating: FailureStreak,
     walks: Lanes<Spread>,
 }
 
 impl Default for TopicKeeper {
     fn default() -> Self {
-        Self { new_line: Arc::default(), creating: Trouble::new("creating topics", ""), walks: Lanes::default() }
+        Self { new_line: Arc::default(), creating: FailureStreak::new("creating topics", ""), walks: Lanes::default() }
     }
 }
 
-impl Pass for TopicKeeper {
+impl RepeatedTask for TopicKeeper {
     const WHAT: &'static str = "keeping topics";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
@@ -89,7 +89,7 @@ async fn note_missing(context: &Context, lines: &[Line], is_missing: impl Fn(&To
 #[derive(Clone, Default)]
 struct Spread(TopicErrorWalk);
 
-impl LinePass for Spread {
+impl LineTask for Spread {
     const WHAT: &'static str = "showing a missing topic in jobs";
 
     async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {

@@ -5,20 +5,20 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tickline_core::DRIFT_LIMIT_MS;
 
-use crate::{Context, Pass};
+use crate::{Context, RepeatedTask};
 
 const WARN_EVERY: Duration = Duration::from_secs(60);
 const NOTE_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub(crate) struct ClockPass {
+pub(crate) struct ClockSync {
     /// One reading may be off by a slow answer, so it takes two.
     was_off: bool,
     warned: Option<Instant>,
     noted: Option<Instant>,
 }
 
-impl Pass for ClockPass {
+impl RepeatedTask for ClockSync {
     const WHAT: &'static str = "reading the database's clock";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {

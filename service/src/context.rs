@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::clock::ClockPass;
+use crate::clock::ClockSync;
 
 /// Whatever a task leaves undone after this long, the other processes repair.
 const STOP_TIMEOUT: Duration = Duration::from_secs(15);
@@ -57,7 +57,7 @@ impl Context {
             tasks: TaskTracker::new(),
             failure: Arc::default(),
         };
-        context.repeat(ClockPass::default());
+        context.repeat(ClockSync::default());
         Ok(context)
     }
 

@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::{Context, Pass};
+use crate::{Context, RepeatedTask};
 
 /// Often enough to see every pass before it is due.
 const POLL_EVERY: Duration = Duration::from_secs(4);
-const OTHERS_TURN: Duration = Duration::from_millis(250);
+const WHILE_ANOTHER_COPIES: Duration = Duration::from_millis(250);
 
 /// Scanners and trackers both repeat it. Until it is done, a scanner takes the gate for late and plans nothing for the
 /// line, and a tracker does not see that a run was lost.
 pub struct Floods;
 
-impl Pass for Floods {
+impl RepeatedTask for Floods {
     const WHAT: &'static str = "recording a flood's releases";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
@@ -23,7 +23,7 @@ impl Pass for Floods {
             None => POLL_EVERY,
             Some((_, due_at)) if due_at > store.now() => store.time_until(due_at).min(POLL_EVERY),
             Some((id, _)) if store.copy_pass(id).await? => Duration::ZERO,
-            Some(_) => OTHERS_TURN,
+            Some(_) => WHILE_ANOTHER_COPIES,
         })
     }
 }

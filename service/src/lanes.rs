@@ -1,4 +1,4 @@
-//! Gives each line a task of its own, and the lines their turns, so that none waits for another's backlog.
+//! Gives each line a task of its own, and serves a few at a time, so that none waits for another's backlog.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,13 +6,13 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::sync::{Notify, Semaphore};
 
-use crate::{Context, Trouble};
+use crate::{Context, FailureStreak};
 
 /// How many lines one kind of work serves at once. The others queue, first come first served.
-const TURNS: usize = 3;
+const LINES_AT_ONCE: usize = 3;
 
 /// One bounded round of some work for one line. Each line gets a clone, which keeps its state.
-pub trait LinePass: Clone + Send + 'static {
+pub trait LineTask: Clone + Send + 'static {
     /// What it does, for the log: "planning jobs".
     const WHAT: &'static str;
 
@@ -21,48 +21,48 @@ pub trait LinePass: Clone + Send + 'static {
 }
 
 /// The tasks of one kind of work.
-pub struct Lanes<P> {
-    blank: P,
-    turns: Arc<Semaphore>,
+pub struct Lanes<T> {
+    blank: T,
+    permits: Arc<Semaphore>,
     wakers: HashMap<String, Arc<Notify>>,
 }
 
-impl<P: LinePass + Default> Default for Lanes<P> {
+impl<T: LineTask + Default> Default for Lanes<T> {
     fn default() -> Self {
-        Self::new(P::default())
+        Self::new(T::default())
     }
 }
 
-impl<P: LinePass> Lanes<P> {
-    pub fn new(blank: P) -> Self {
-        Self { blank, turns: Arc::new(Semaphore::new(TURNS)), wakers: HashMap::new() }
+impl<T: LineTask> Lanes<T> {
+    pub fn new(blank: T) -> Self {
+        Self { blank, permits: Arc::new(Semaphore::new(LINES_AT_ONCE)), wakers: HashMap::new() }
     }
 
-    /// Has the line's pass run until it finds no more work. After an error it waits to be woken again.
+    /// Has the line's task run until it finds no more work. After an error it waits to be woken again.
     pub fn wake(&mut self, context: &Context, line: &str) {
         if !self.wakers.contains_key(line) {
             let waker = Arc::new(Notify::new());
-            let lane = serve(context.clone(), line.to_owned(), self.blank.clone(), waker.clone(), self.turns.clone());
-            context.spawn(P::WHAT, lane);
+            let lane = serve(context.clone(), line.to_owned(), self.blank.clone(), waker.clone(), self.permits.clone());
+            context.spawn(T::WHAT, lane);
             self.wakers.insert(line.to_owned(), waker);
         }
         self.wakers[line].notify_one();
     }
 }
 
-async fn serve<P: LinePass>(
+async fn serve<T: LineTask>(
     context: Context,
     line: String,
-    mut pass: P,
+    mut task: T,
     waker: Arc<Notify>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 ) -> Result<()> {
-    let mut trouble = Trouble::new(P::WHAT, &line);
+    let mut streak = FailureStreak::new(T::WHAT, &line);
     while context.stop.run_until_cancelled(waker.notified()).await.is_some() {
-        let turn = turns.acquire().await?;
-        let outcome = pass.run(&context, &line).await;
-        drop(turn);
-        match trouble.check(outcome) {
+        let permit = permits.acquire().await?;
+        let outcome = task.run(&context, &line).await;
+        drop(permit);
+        match streak.check(outcome) {
             Ok(true) => waker.notify_one(),
             Ok(false) => {}
             Err(pause) => drop(context.sleep(pause).await),

@@ -2,15 +2,15 @@
 
 mod clock;
 mod context;
+mod failure_streak;
 mod floods;
 mod lanes;
 pub mod observe;
-mod pass;
 pub mod records;
-mod trouble;
+mod repeat;
 
 pub use context::{Context, Signals};
+pub use failure_streak::FailureStreak;
 pub use floods::Floods;
-pub use lanes::{Lanes, LinePass};
-pub use pass::Pass;
-pub use trouble::Trouble;
+pub use lanes::{Lanes, LineTask};
+pub use repeat::RepeatedTask;

@@ -100,7 +100,9 @@ impl Context {
     /// Keeps records that could not be read, through any outage. False if the process stopped first.
     pub async fn set_aside(&self, records: &[Undecodable]) -> bool {
         metrics::undecodable(records.len());
-        self.insist("setting records aside", "", || self.store.set_aside(records, self.store.now())).await.is_some()
+        self.retry_until_stopped("setting records aside", "", || self.store.set_aside(records, self.store.now()))
+            .await
+            .is_some()
     }
 
     /// Enqueues a message to a line's workers.

@@ -28,12 +28,12 @@ impl<T: Send + Sync + 'static> Recent<T> {
             return;
         }
         let mut answered = self.answer.subscribe();
-        if let Ok(turn) = self.asking.clone().try_lock_owned() {
+        if let Ok(permit) = self.asking.clone().try_lock_owned() {
             let answer = self.answer.clone();
             // In a task, so that a slow answer is still there for the next caller.
             tokio::spawn(async move {
                 answer.send_replace(question.await.map(|value| (Instant::now(), Arc::new(value))));
-                drop(turn);
+                drop(permit);
             });
         }
         drop(tokio::time::timeout(patience, answered.changed()).await);

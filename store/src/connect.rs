@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 const MAX_CONNECTIONS: u32 = 17;
-const MAX_GLANCES: u32 = 3;
+const MAX_UNCOMMITTED: u32 = 3;
 
 /// The short timeouts free the locks of a service that is frozen or cut off.
 const SESSION_SETUP: &str = "SET SESSION autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', sql_safe_updates = 0, \
@@ -25,7 +25,7 @@ const MAX_IDLE: Duration = Duration::from_secs(4);
 #[derive(Clone)]
 pub struct Store {
     pub(crate) pool: MySqlPool,
-    pub(crate) glances: MySqlPool,
+    pub(crate) uncommitted: MySqlPool,
     pub(crate) clock: watch::Sender<Reading>,
 }
 
@@ -37,7 +37,7 @@ impl Store {
         connect_once(&options).await?.close().await?;
         let store = Self {
             pool: pool(options.clone(), MAX_CONNECTIONS, "READ COMMITTED"),
-            glances: pool(options, MAX_GLANCES, "READ UNCOMMITTED"),
+            uncommitted: pool(options, MAX_UNCOMMITTED, "READ UNCOMMITTED"),
             clock: watch::Sender::new(Reading { time: Time::UNIX_EPOCH, received: Instant::now() }),
         };
         store.check_schema().await?;
@@ -47,7 +47,7 @@ impl Store {
 
     /// Closes the connections that are not in use.
     pub async fn close(&self) {
-        let both = async { tokio::join!(self.pool.close(), self.glances.close()) };
+        let both = async { tokio::join!(self.pool.close(), self.uncommitted.close()) };
         let _best_effort = tokio::time::timeout(Duration::from_secs(1), both).await;
     }
 }

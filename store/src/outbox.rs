@@ -45,7 +45,7 @@ impl SweepCursor {
 impl Store {
     /// The first `limit` of a line's `sent` runs that should have passed the gate by now.
     pub async fn overdue(&self, line: &str, limit: usize, now: Time) -> Result<Vec<String>> {
-        self.glance().await?.due_keys(line, State::Sent, now, limit).await
+        self.uncommitted_reads().await?.due_keys(line, State::Sent, now, limit).await
     }
 
     /// Sends overdue runs again. They keep their delivery, so that the first record to reach the gate wins.

@@ -25,7 +25,7 @@ impl Store {
     /// Removes a batch of a line's runs in `state` that ended before `cutoff`, with their attempts, their logs and
     /// their spent one-shot jobs. Returns how many it looked at.
     pub async fn purge_runs(&self, line: &str, state: State, cutoff: Time, now: Time) -> Result<usize> {
-        let old = self.glance().await?.due_keys(line, state, cutoff, BATCH_ROWS).await?;
+        let old = self.uncommitted_reads().await?.due_keys(line, state, cutoff, BATCH_ROWS).await?;
         let mut session = self.begin().await?;
         let mut runs = session.try_lock_runs(&borrowed(&old)).await?;
         runs.retain(|run| run.state.is_final() && run.due_at.is_some_and(|at| at <= cutoff));

@@ -33,8 +33,8 @@ impl Store {
     ///
     /// Where runs change quickly, a consistent read looks up the row behind each index entry that it passes, and
     /// holds up the purge of the dead ones, which makes the next such read slower still.
-    pub(crate) async fn glance(&self) -> Result<Session> {
-        Ok(Session { connection: Some(self.glances.acquire().await?), in_statement: false, in_transaction: false })
+    pub(crate) async fn uncommitted_reads(&self) -> Result<Session> {
+        Ok(Session { connection: Some(self.uncommitted.acquire().await?), in_statement: false, in_transaction: false })
     }
 
     /// A transaction under READ COMMITTED.

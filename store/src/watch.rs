@@ -20,14 +20,14 @@ impl Store {
 
     /// For each of `states`, each line that has runs in it, with their earliest `due_at`.
     pub async fn lines_with(&self, states: &[State]) -> Result<Vec<(String, State, Option<Time>)>> {
-        self.glance().await?.rows(earliest(states, &sql!("TRUE"))).await
+        self.uncommitted_reads().await?.rows(earliest(states, &sql!("TRUE"))).await
     }
 
     /// A line that has runs and is not among `known`.
     pub async fn unlisted_line(&self, known: &[&str]) -> Result<Option<String>> {
         let others = if known.is_empty() { sql!("TRUE") } else { sql!("line NOT IN {}", list(known)) };
         let select = sql!("SELECT line FROM tickline_runs FORCE INDEX (by_job) WHERE {} LIMIT 1", others);
-        self.glance().await?.row(select).await
+        self.uncommitted_reads().await?.row(select).await
     }
 
     /// Each line that is not paused and has runs to admit, or a limit to watch, with the time; a line may repeat.
@@ -62,12 +62,12 @@ impl Store {
 
     /// How many of a line's runs are in the delay buckets, counted no further than `cap`.
     pub async fn count_sent(&self, line: &str, cap: usize) -> Result<usize> {
-        Ok(self.glance().await?.row(sent(line, sql!("TRUE"), cap)).await?.unwrap_or(0))
+        Ok(self.uncommitted_reads().await?.row(sent(line, sql!("TRUE"), cap)).await?.unwrap_or(0))
     }
 
     /// Whether the gate is late for a line's runs, and at least `runs` of them are due within moments.
     pub async fn is_gate_behind(&self, line: &str, runs: usize, now: Time) -> Result<bool> {
-        let mut session = self.glance().await?;
+        let mut session = self.uncommitted_reads().await?;
         let first = sql!(
             "SELECT release_at FROM tickline_runs FORCE INDEX (by_state) WHERE state = 'sent' AND line = {} \
              ORDER BY due_at LIMIT 1",

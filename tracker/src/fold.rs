@@ -44,9 +44,9 @@ fn set_aside(record: &Record, error: &anyhow::Error) -> Report {
 }
 
 /// Returns the offset after the batch, or `None` if the process stopped before MySQL took it.
-pub(crate) async fn fold(context: &Context, turns: &Semaphore, partition: &Partition, batch: &[Item]) -> Option<i64> {
+pub(crate) async fn fold(context: &Context, permits: &Semaphore, partition: &Partition, batch: &[Item]) -> Option<i64> {
     let line = context.kafka.topics.line_of(&partition.topic)?;
-    let apply = async |reports: Vec<&Report>| persist(context, turns, line, partition.index, reports).await;
+    let apply = async |reports: Vec<&Report>| persist(context, permits, line, partition.index, reports).await;
     if apply(batch.iter().map(|item| &item.report).collect()).await?.is_err() {
         // One of them holds a value that MySQL refuses, and must not block the line.
         for item in batch {
@@ -61,21 +61,21 @@ pub(crate) async fn fold(context: &Context, turns: &Semaphore, partition: &Parti
 /// Tries until MySQL takes the reports or refuses them for good.
 async fn persist(
     context: &Context,
-    turns: &Semaphore,
+    permits: &Semaphore,
     line: &str,
     partition: i32,
     reports: Vec<&Report>,
 ) -> Option<Result<(), Error>> {
     let reports: Vec<(i32, &Report)> = reports.into_iter().map(|report| (partition, report)).collect();
     let record = || async {
-        let _turn = turns.acquire().await?;
+        let _permit = permits.acquire().await?;
         let since = context.store.now();
         match context.store.fold_reports(line, &reports, since).await {
             Err(error) if !error.is_bad_data() => anyhow::bail!(error),
             outcome => Ok((outcome, since)),
         }
     };
-    let (outcome, since) = context.insist("recording results", line, record).await?;
+    let (outcome, since) = context.retry_until_stopped("recording results", line, record).await?;
     Some(outcome.map(|folded| {
         observe::metrics::undecodable(reports.iter().map(|(_, report)| report.undecodable.len()).sum());
         observe::folded(line, &folded, since, context.store.now());

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tickline_bus::{Consumer, Partition, Polled};
-use tickline_service::{Context, Pass};
+use tickline_service::{Context, RepeatedTask};
 use tickline_store::BATCH_ROWS;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
@@ -30,7 +30,7 @@ const FOLDS: usize = 4;
 /// Tells the intake of new lines.
 pub(crate) struct Lines(watch::Sender<Vec<String>>);
 
-impl Pass for Lines {
+impl RepeatedTask for Lines {
     const WHAT: &'static str = "looking for lines";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
@@ -85,7 +85,7 @@ pub(crate) struct Intake {
     queues: HashMap<Partition, Queue>,
     lives: u64,
     folds: JoinSet<Folded>,
-    turns: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
 }
 
 impl Intake {
@@ -98,7 +98,7 @@ impl Intake {
             queues: HashMap::new(),
             lives: 0,
             folds: JoinSet::new(),
-            turns: Arc::new(Semaphore::new(FOLDS)),
+            permits: Arc::new(Semaphore::new(FOLDS)),
         };
         Ok((Lines(lines), intake))
     }
@@ -164,13 +164,13 @@ impl Intake {
             if queue.bytes < QUEUE_BYTES {
                 self.consumer.resume(partition);
             }
-            let (context, turns, partition) = (self.context.clone(), self.turns.clone(), partition.clone());
+            let (context, permits, partition) = (self.context.clone(), self.permits.clone(), partition.clone());
             let (life, mut precedence) = (queue.life, queue.precedence);
             self.folds.spawn(async move {
                 if let Some(line) = context.kafka.topics.line_of(&partition.topic) {
                     precedence.give_way(&context, line, batch.iter().map(Item::events).sum()).await;
                 }
-                let next = fold(&context, &turns, &partition, &batch).await;
+                let next = fold(&context, &permits, &partition, &batch).await;
                 Folded { partition, life, next, precedence }
             });
         }

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tickline_core::Time;
 use tickline_core::vocabulary::State;
-use tickline_service::{Context, Pass};
+use tickline_service::{Context, RepeatedTask};
 use tickline_store::BATCH_ROWS;
 
 const ROUND: Duration = Duration::from_secs(2);
-const BATCHES_PER_TURN: usize = 8;
+const BATCHES_PER_ROUND: usize = 8;
 /// With none at all, what must stay would be due for another look as soon as it had had one.
 const SHORTEST: chrono::TimeDelta = chrono::TimeDelta::seconds(1);
 const LEFTOVERS_EVERY: Duration = Duration::from_secs(10);
@@ -20,7 +20,7 @@ pub(crate) struct Retention {
     leftovers_purged: Option<Instant>,
 }
 
-impl Pass for Retention {
+impl RepeatedTask for Retention {
     const WHAT: &'static str = "removing old runs";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
@@ -33,7 +33,7 @@ impl Pass for Retention {
         for (line, state, oldest) in store.lines_with(&State::FINAL).await? {
             if let Some(cutoff) = cutoffs.get(&line).filter(|cutoff| oldest.is_some_and(|at| at <= **cutoff)) {
                 let mut purged = 0;
-                for _ in 0..BATCHES_PER_TURN {
+                for _ in 0..BATCHES_PER_ROUND {
                     purged = store.purge_runs(&line, state, *cutoff, store.now()).await?;
                     if purged < BATCH_ROWS {
                         break;

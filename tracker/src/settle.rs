@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tickline_schemas::Control;
 use tickline_service::records::acknowledged;
-use tickline_service::{Context, Lanes, LinePass, Pass, observe};
+use tickline_service::{Context, Lanes, LineTask, RepeatedTask, observe};
 use tokio::sync::Notify;
 
 /// For runs that end in other processes: those that end here wake it at once.
@@ -15,7 +15,7 @@ const POLL_EVERY: Duration = Duration::from_millis(400);
 #[derive(Default)]
 pub(crate) struct Poll(Lanes<Settle>);
 
-impl Pass for Poll {
+impl RepeatedTask for Poll {
     const WHAT: &'static str = "looking for runs to settle";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
@@ -33,7 +33,7 @@ impl Pass for Poll {
 #[derive(Clone, Default)]
 struct Settle;
 
-impl LinePass for Settle {
+impl LineTask for Settle {
     const WHAT: &'static str = "settling runs";
 
     async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {
@@ -54,6 +54,6 @@ async fn cancel(context: Context, line: String, controls: Vec<Control>) -> Resul
     let send = || async {
         acknowledged(controls.iter().map(|control| context.send_control(&line, control)).collect::<Result<_>>()?).await
     };
-    context.insist("cancelling runs", &line, send).await;
+    context.retry_until_stopped("cancelling runs", &line, send).await;
     Ok(())
 }

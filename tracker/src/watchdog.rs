@@ -10,7 +10,7 @@ use tickline_core::gate::LOST_AFTER;
 use tickline_core::vocabulary::State;
 use tickline_schemas::{Marker, Report};
 use tickline_service::records::acknowledged;
-use tickline_service::{Context, Lanes, LinePass, Pass, observe};
+use tickline_service::{Context, Lanes, LineTask, RepeatedTask, observe};
 use tickline_store::BATCH_ROWS;
 use tokio::task::JoinHandle;
 
@@ -26,7 +26,7 @@ pub(crate) struct Watchdog {
     unclaimed: Lanes<Unclaimed>,
 }
 
-impl Pass for Watchdog {
+impl RepeatedTask for Watchdog {
     const WHAT: &'static str = "watching workers";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
@@ -69,7 +69,7 @@ async fn send_markers(context: Context, line: String) -> Result<()> {
 #[derive(Clone, Default)]
 struct Silent;
 
-impl LinePass for Silent {
+impl LineTask for Silent {
     const WHAT: &'static str = "taking runs back from silent workers";
 
     async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {
@@ -100,7 +100,7 @@ struct Checkpoint {
     passed_at: Option<Time>,
 }
 
-impl LinePass for Unclaimed {
+impl LineTask for Unclaimed {
     const WHAT: &'static str = "looking for lost runs";
 
     async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {

@@ -154,7 +154,9 @@ impl Consumer {
             });
             match timeout_at(deadline, attempt).await.map_err(|_| Error::of_code(ACTION, Code::OperationTimedOut))?? {
                 Ok(()) => break,
-                Err(error) if error.rdkafka_error_code().is_some_and(passes) => sleep(Duration::from_millis(20)).await,
+                Err(error) if error.rdkafka_error_code().is_some_and(is_transient) => {
+                    sleep(Duration::from_millis(20)).await
+                }
                 Err(error) => return Err(Error::of_kafka(ACTION, &error)),
             }
         }
@@ -269,7 +271,7 @@ impl Consumer {
 }
 
 /// Whether a commit that failed this way may succeed for the same member.
-fn passes(code: Code) -> bool {
+fn is_transient(code: Code) -> bool {
     matches!(
         code,
         Code::RebalanceInProgress

@@ -42,7 +42,7 @@ async fn a_missing_topic_is_an_error_until_it_is_made_and_asking_does_not_make_i
     assert!(rig.cluster.topics().await.unwrap().is_empty());
     rig.create(3).await;
     assert_eq!(eventually("the count", PATIENCE, async || rig.publisher.partitions(&rig.topic).await.ok()).await, 3);
-    rig.insist(2, "x").await;
+    rig.send_until_acknowledged(2, "x").await;
 }
 
 #[tokio::test]

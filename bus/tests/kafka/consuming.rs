@@ -16,7 +16,7 @@ async fn a_topic_and_a_partition_that_come_later_are_picked_up_with_either_group
         for partitions in [1, 2] {
             let produce = async {
                 rig.create(partitions).await;
-                rig.insist(partitions as i32 - 1, protocol).await;
+                rig.send_until_acknowledged(partitions as i32 - 1, protocol).await;
             };
             let (records, ()) = tokio::join!(read(&mut consumer, 1), produce);
             assert_eq!(offsets(&records, partitions as i32 - 1), [0]);

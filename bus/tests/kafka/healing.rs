@@ -36,7 +36,7 @@ async fn a_topic_that_is_deleted_and_made_again_is_read_from_its_beginning() {
         rig.create(1).await;
         let values: Vec<_> = (0..5 * round).map(|index| format!("{round}-{index}")).collect();
         for value in &values {
-            rig.insist(0, value).await;
+            rig.send_until_acknowledged(0, value).await;
         }
         while !matches!(poll(&mut consumer, 100).await, Polled::Revoked(_)) {}
         let mut seen = read_until(&mut consumer, values.last().unwrap()).await;
@@ -52,7 +52,7 @@ async fn clients_ride_out_a_restart_of_kafka() {
     let rig = Rig::on(kafka.brokers());
     rig.create(1).await;
     let mut consumer = rig.consumer();
-    rig.insist(0, "before").await;
+    rig.send_until_acknowledged(0, "before").await;
     read_until(&mut consumer, "before").await;
 
     kafka.kill();
@@ -61,7 +61,7 @@ async fn clients_ride_out_a_restart_of_kafka() {
     assert_eq!(rig.publisher.partitions(&rig.topic).await.unwrap(), 1);
 
     kafka.restart().await.unwrap();
-    let (seen, ()) = tokio::join!(read_until(&mut consumer, "after"), rig.insist(0, "after"));
+    let (seen, ()) = tokio::join!(read_until(&mut consumer, "after"), rig.send_until_acknowledged(0, "after"));
     assert!(!seen.contains(&"lost".to_owned()));
     assert!(rig.cluster.end_offsets(&rig.topic).await.unwrap()[0] >= 2);
 }
@@ -74,7 +74,7 @@ async fn with_one_broker_of_three_down_a_topic_is_made_with_three_copies_and_rec
     let (old, new) = (Rig::on(kafka.brokers()), Rig::on(kafka.brokers()));
     old.create(3).await;
     let mut consumer = old.consumer();
-    old.insist(0, "before").await;
+    old.send_until_acknowledged(0, "before").await;
     read_until(&mut consumer, "before").await;
 
     kafka.kill_broker(0);
@@ -82,7 +82,7 @@ async fn with_one_broker_of_three_down_a_topic_is_made_with_three_copies_and_rec
     let metadata = || observer.fetch_metadata(None, Duration::from_secs(2)).ok();
     eventually("two brokers", PATIENCE, async || (metadata()?.brokers().len() == 2).then_some(())).await;
     new.create(1).await;
-    new.insist(0, "x").await;
+    new.send_until_acknowledged(0, "x").await;
     let copies = async || {
         let metadata = metadata()?;
         Some(metadata.topics().iter().find(|topic| topic.name() == new.topic)?.partitions().first()?.replicas().len())
@@ -90,6 +90,6 @@ async fn with_one_broker_of_three_down_a_topic_is_made_with_three_copies_and_rec
     assert_eq!(eventually("the new topic", PATIENCE, copies).await, 3);
     for partition in 0..3 {
         let value = format!("after-{partition}");
-        tokio::join!(read_until(&mut consumer, &value), old.insist(partition, &value));
+        tokio::join!(read_until(&mut consumer, &value), old.send_until_acknowledged(partition, &value));
     }
 }

@@ -69,7 +69,7 @@ impl Rig {
     }
 
     /// Sends again after a failure, as the services do.
-    pub(crate) async fn insist(&self, partition: i32, value: &str) {
+    pub(crate) async fn send_until_acknowledged(&self, partition: i32, value: &str) {
         eventually("an acknowledgement", PATIENCE, async || {
             self.publisher.partitions(&self.topic).await.ok()?;
             self.publisher.send(self.record(partition, value)).await.ok()

@@ -11,20 +11,20 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 /// The failures in a row of one kind of work.
 #[derive(Debug)]
-pub struct Trouble {
+pub struct FailureStreak {
     what: &'static str,
     line: Option<String>,
     since: Option<Instant>,
     logged: Option<Instant>,
 }
 
-impl Trouble {
+impl FailureStreak {
     /// `line` is empty for work that is not one line's.
     pub fn new(what: &'static str, line: &str) -> Self {
         Self { what, line: (!line.is_empty()).then(|| line.to_owned()), since: None, logged: None }
     }
 
-    /// Passes a success on, and turns a failure into the pause before the next try.
+    /// Returns a success as it is, and for a failure the pause before the next try.
     pub fn check<T>(&mut self, outcome: anyhow::Result<T>) -> Result<T, Duration> {
         let (what, line) = (self.what, self.line.as_deref());
         let error = match outcome {
@@ -50,16 +50,16 @@ impl Trouble {
 
 impl Context {
     /// Tries `work` through any outage. `None` if the process stopped first.
-    pub async fn insist<T, E: Into<anyhow::Error>, F: Future<Output = Result<T, E>>>(
+    pub async fn retry_until_stopped<T, E: Into<anyhow::Error>, F: Future<Output = Result<T, E>>>(
         &self,
         what: &'static str,
         line: &str,
         mut work: impl FnMut() -> F,
     ) -> Option<T> {
-        let mut trouble = Trouble::new(what, line);
+        let mut streak = FailureStreak::new(what, line);
         loop {
             let outcome = work().await.map_err(Into::into);
-            match trouble.check(outcome) {
+            match streak.check(outcome) {
                 Ok(value) => return Some(value),
                 Err(pause) => self.sleep(pause).await.then_some(())?,
             }

@@ -1,4 +1,4 @@
-//! A service is a few passes, each repeated by the same loop.
+//! A service is a few tasks, each repeated by the same loop.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,14 +6,14 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::Notify;
 
-use crate::{Context, Trouble};
+use crate::{Context, FailureStreak};
 
 /// One round of some work.
-pub trait Pass: Send + 'static {
+pub trait RepeatedTask: Send + 'static {
     /// What it does, for the log: "planning jobs".
     const WHAT: &'static str;
 
-    /// Returns how long to rest. An error is taken for an outage: the pass is tried again.
+    /// Returns how long to rest. An error is taken for an outage: the task is tried again.
     fn run(&mut self, context: &Context) -> impl Future<Output = Result<Duration>> + Send;
 
     /// What cuts a rest short.
@@ -23,13 +23,13 @@ pub trait Pass: Send + 'static {
 }
 
 impl Context {
-    /// Repeats `pass` until the process stops. A round is never cut off.
-    pub fn repeat<P: Pass>(&self, mut pass: P) {
+    /// Repeats `task` until the process stops. A round is never cut off.
+    pub fn repeat<T: RepeatedTask>(&self, mut task: T) {
         let context = self.clone();
-        self.spawn(P::WHAT, async move {
-            let (mut trouble, waker) = (Trouble::new(P::WHAT, ""), pass.waker(&context));
+        self.spawn(T::WHAT, async move {
+            let (mut streak, waker) = (FailureStreak::new(T::WHAT, ""), task.waker(&context));
             while !context.stop.is_cancelled() {
-                match trouble.check(pass.run(&context).await) {
+                match streak.check(task.run(&context).await) {
                     Ok(rest) if rest.is_zero() => {}
                     Ok(rest) => tokio::select! {
                         _ = context.sleep(rest) => {}
