@@ -3,10 +3,11 @@
 #![deny(clippy::print_stdout, clippy::print_stderr)]
 
 mod alert;
+mod apply;
 mod dev;
+mod export;
 mod grants;
 mod import;
-mod jobfile;
 mod listen;
 mod logging;
 mod migrate;
@@ -60,9 +61,9 @@ enum Command {
     /// Run the services
     Serve(serve::Args),
     /// Make the database match a TOML file of jobs, in one transaction
-    Apply(jobfile::apply::Args),
+    Apply(apply::Args),
     /// Print the jobs as a file for `apply`
-    Export(jobfile::export::Args),
+    Export(export::Args),
     /// Print the jobs of cron, XXL-JOB or Quartz as a file for `apply`
     Import(import::Args),
     /// Run a line's jobs as commands, HTTP calls or scripts
@@ -83,8 +84,8 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Serve(args) => telemetry::around("tickline", serve::run(args)).await,
         Command::Grants(args) => grants::run(args),
         Command::Topics(args) => topics::run(args).await,
-        Command::Apply(args) => jobfile::apply::run(args).await,
-        Command::Export(args) => jobfile::export::run(args).await,
+        Command::Apply(args) => apply::run(args).await,
+        Command::Export(args) => export::run(args).await,
         Command::Import(args) => import::run(args).await,
         Command::Worker(args) => telemetry::around("tickline-worker", worker::run(args)).await,
         Command::Alert(args) => alert::run(args).await,

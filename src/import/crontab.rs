@@ -9,8 +9,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::draft::Draft;
 use super::{line_arg, shell_word, slug, zone_arg};
-use crate::jobfile::input::{Input, lookalike};
-use crate::jobfile::json_string;
+use tickline_jobfile::input::{Input, lookalike};
+use tickline_jobfile::json_string;
 
 /// Accounts that give a system crontab away.
 const SYSTEM_USERS: [&str; 3] = ["root", "www-data", "nobody"];

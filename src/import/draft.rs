@@ -6,9 +6,9 @@ use anyhow::{Result, bail};
 use tickline_core::definition::JobId;
 use tickline_store::declared::{Cell, Record, Table};
 
-use crate::jobfile::{rules, write};
 use crate::stderr::remark;
 use crate::stdout::print;
+use tickline_jobfile::{rules, write};
 
 /// Leaves room for what makes a name unique.
 const NAME_CHARS: usize = 180;

@@ -12,7 +12,7 @@ use super::draft::Draft;
 use super::quartz_triggers::{Timing, Unfit, timing, zone};
 use super::source::{Row, Source};
 use super::{java, line_arg, slug, zone_arg};
-use crate::jobfile::WEEKDAYS;
+use tickline_jobfile::WEEKDAYS;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

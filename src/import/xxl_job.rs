@@ -13,7 +13,7 @@ use tickline_store::declared::{Cell, Record};
 use super::draft::Draft;
 use super::source::{Row, Source};
 use super::{glue, line_arg, slug, zone_arg};
-use crate::jobfile::{job_id, json_string, name_list};
+use tickline_jobfile::{job_id, json_string, name_list};
 
 /// How many jobs one child may become, one for each way that leads to it.
 const MAX_COPIES: usize = 20;

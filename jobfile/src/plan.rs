@@ -8,19 +8,19 @@ use tickline_core::workflow::Graph;
 use tickline_store::Result;
 use tickline_store::declared::{Change, Edit, Key, Record, Table};
 
-use super::read::{Entry, JobFile, Problem};
-use super::{job_id, rules};
+use crate::read::{Entry, JobFile, Problem};
+use crate::{job_id, rules};
 
 /// A file, and all that can be said of it offline.
-pub(super) struct Checked {
-    pub(super) file: JobFile,
+pub struct Checked {
+    pub file: JobFile,
     graph: Graph,
     /// Those of each entry.
-    pub(super) problems: Vec<Vec<Problem>>,
+    pub problems: Vec<Vec<Problem>>,
 }
 
 impl Checked {
-    pub(super) fn new(file: JobFile, now: Time) -> Self {
+    pub fn new(file: JobFile, now: Time) -> Self {
         let graph = rules::graph(file.of(Table::Jobs).map(|entry| &entry.record));
         let check = |entry: &Entry| {
             let mut faults = rules::faults(&entry.record);
@@ -35,25 +35,25 @@ impl Checked {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Options {
-    pub(super) prune: bool,
-    pub(super) take_over: bool,
+pub struct Options {
+    pub prune: bool,
+    pub take_over: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Plan {
-    pub(super) changes: Vec<Change>,
-    pub(super) unchanged: usize,
+pub struct Plan {
+    pub changes: Vec<Change>,
+    pub unchanged: usize,
     /// With any, nothing may be written.
-    pub(super) problems: Vec<Problem>,
-    pub(super) warnings: Vec<Problem>,
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<Problem>,
     /// How many jobs the file manages and no longer has, which are left in place.
-    pub(super) strays: usize,
+    pub strays: usize,
 }
 
 /// The part of the database that a file speaks of.
 #[derive(Default)]
-pub(super) struct Stored {
+pub struct Stored {
     records: BTreeMap<Key, Record>,
     calendars: BTreeSet<String>,
     parents: BTreeSet<JobId>,
@@ -61,7 +61,7 @@ pub(super) struct Stored {
 
 impl Stored {
     /// Reads no table that the file has no need of, so that rights on the others are not needed.
-    pub(super) async fn read(edit: &mut Edit, Checked { file, graph, .. }: &Checked) -> Result<Self> {
+    pub async fn read(edit: &mut Edit, Checked { file, graph, .. }: &Checked) -> Result<Self> {
         let values = |table, key| file.of(table).filter_map(|entry| entry.record.text(key)).collect::<Vec<_>>();
         let mut records = edit.records(Table::Lines, &values(Table::Lines, "line")).await?;
         records.extend(edit.records(Table::Calendars, &values(Table::Calendars, "name")).await?);
@@ -97,7 +97,7 @@ fn by_line<'a>(jobs: impl IntoIterator<Item = &'a JobId>) -> BTreeMap<&'a str, V
 }
 
 impl Plan {
-    pub(super) fn new(checked: &Checked, mut stored: Stored, options: Options, now: Time) -> Self {
+    pub fn new(checked: &Checked, mut stored: Stored, options: Options, now: Time) -> Self {
         let (mut plan, file) = (Self::default(), &checked.file);
         let olds: Vec<_> = file.entries.iter().map(|entry| stored.records.remove(&entry.record.key())).collect();
 

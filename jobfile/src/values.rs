@@ -4,9 +4,9 @@ use chrono::{DateTime, NaiveDate};
 use tickline_store::declared::{Cell, Column, Shape};
 use toml::de::{DeInteger, DeValue};
 
-use super::{WEEKDAYS, json_string, name_list};
+use crate::{WEEKDAYS, json_string, name_list};
 
-pub(super) fn cell(column: &Column, value: &DeValue<'_>) -> Result<Cell, String> {
+pub(crate) fn cell(column: &Column, value: &DeValue<'_>) -> Result<Cell, String> {
     let name = column.name;
     let wrong = |wanted: &str| format!("{name} must be {wanted}, but its type is {}", value.type_str());
     match (name, column.shape, value) {

@@ -3,9 +3,9 @@
 use similar::TextDiff;
 use tickline_store::declared::{Cell, Change, Record};
 
-use super::{label, write};
+use crate::{label, write};
 
-pub(super) fn show(change: &Change) -> String {
+pub fn show(change: &Change) -> String {
     match change {
         Change::Create(record) => format!("+ {}\n{}", label(record), keys(None, record)),
         Change::Update { from, to } => format!("~ {}\n{}", label(to), keys(Some(from), to)),
@@ -14,7 +14,7 @@ pub(super) fn show(change: &Change) -> String {
 }
 
 /// How many are created, changed and deleted.
-pub(super) fn count(changes: &[Change]) -> (usize, usize, usize) {
+pub fn count(changes: &[Change]) -> (usize, usize, usize) {
     let created = changes.iter().filter(|change| matches!(change, Change::Create(_))).count();
     let deleted = changes.iter().filter(|change| matches!(change, Change::Delete(_))).count();
     (created, changes.len() - created - deleted, deleted)

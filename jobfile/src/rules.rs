@@ -8,17 +8,17 @@ use tickline_core::{Time, check, duration};
 use tickline_schemas::is_line_name;
 use tickline_store::declared::{Cell, Record, Shape, Table};
 
-use super::job_id;
+use crate::job_id;
 
 const SCRIPT_BYTES: usize = 65_536;
 /// What a TEXT column holds.
 const TEXT_BYTES: usize = 65_535;
 
 /// The key at fault, and what is wrong.
-pub(crate) type Fault = (&'static str, String);
+pub type Fault = (&'static str, String);
 
 /// Everything that is wrong with one record taken alone.
-pub(crate) fn faults(record: &Record) -> Vec<Fault> {
+pub fn faults(record: &Record) -> Vec<Fault> {
     let mut found: Vec<Fault> = Vec::new();
     for column in record.table.columns() {
         let fault = record.cells.get(column.name).and_then(|cell| cell_fault(column.name, column.shape, cell));
@@ -134,7 +134,7 @@ fn job_faults(record: &Record) -> impl Iterator<Item = Fault> {
 }
 
 /// The workflows among `jobs`. A parent from elsewhere stands in it as a job that nothing is known of.
-pub(super) fn graph<'a>(jobs: impl Iterator<Item = &'a Record>) -> Graph {
+pub(crate) fn graph<'a>(jobs: impl Iterator<Item = &'a Record>) -> Graph {
     let node = |parents, timetable| Node { parents, timetable, is_active: true, unplanned_from: None };
     let mut graph = Graph::default();
     for job in jobs {

@@ -1,17 +1,15 @@
-//! Job files: TOML whose keys are the columns of the users' tables.
+//! Tickline's job files (internal): TOML whose keys are the columns of the users' tables.
 //!
 //! `input` turns bytes into text, `read` and `values` turn text into records, `rules` checks them offline, `plan`
 //! compares them with the database, and `write` turns records into text again.
 
-pub(crate) mod apply;
-mod difference;
-pub(crate) mod export;
-pub(crate) mod input;
-mod plan;
-mod read;
-pub(crate) mod rules;
+pub mod difference;
+pub mod input;
+pub mod plan;
+pub mod read;
+pub mod rules;
 mod values;
-pub(crate) mod write;
+pub mod write;
 
 use tickline_core::definition::JobId;
 use tickline_store::declared::{Record, Table};
@@ -20,7 +18,7 @@ use tickline_store::declared::{Record, Table};
 const SECTIONS: [Table; 4] = [Table::Lines, Table::Calendars, Table::Limits, Table::Jobs];
 /// A calendar's lists of days, and whether those are working days.
 const DAY_LISTS: [(&str, bool); 2] = [("holidays", false), ("working_days", true)];
-pub(crate) const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+pub const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
 fn section(table: Table) -> &'static str {
     match table {
@@ -39,16 +37,16 @@ fn label(record: &Record) -> String {
     format!("{} {}", section(record.table), key.join("/"))
 }
 
-pub(crate) fn job_id(job: &Record) -> JobId {
+pub fn job_id(job: &Record) -> JobId {
     JobId::new(job.text("line").unwrap_or_default(), job.text("name").unwrap_or_default())
 }
 
 /// The text of a `depends_on` that names these jobs, spaced as MySQL's `JSON_ARRAY` does it.
-pub(crate) fn name_list(names: &[String]) -> String {
+pub fn name_list(names: &[String]) -> String {
     let quoted: Vec<String> = names.iter().map(|name| json_string(name)).collect();
     format!("[{}]", quoted.join(", "))
 }
 
-pub(crate) fn json_string(text: &str) -> String {
+pub fn json_string(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }

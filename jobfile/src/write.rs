@@ -3,10 +3,10 @@
 use chrono::SecondsFormat;
 use tickline_store::declared::{Cell, Record, Table};
 
-use super::{DAY_LISTS, name_list, section};
+use crate::{DAY_LISTS, name_list, section};
 
 /// A value as TOML.
-pub(super) fn cell(cell: &Cell) -> String {
+pub(crate) fn cell(cell: &Cell) -> String {
     match cell {
         Cell::Text(text) => string(text),
         Cell::Number(number) => number.to_string(),
@@ -16,17 +16,17 @@ pub(super) fn cell(cell: &Cell) -> String {
     }
 }
 
-pub(crate) fn string(text: &str) -> String {
+pub fn string(text: &str) -> String {
     // Reading a file changes a bare carriage return, and a byte-order mark that starts a line. JSON's escapes are
     // TOML's too.
     if text.contains(['\r', '\u{feff}']) {
-        return super::json_string(text).replace('\u{feff}', "\\uFEFF").replace('\u{7f}', "\\u007F");
+        return crate::json_string(text).replace('\u{feff}', "\\uFEFF").replace('\u{7f}', "\\u007F");
     }
     toml::Value::from(text).to_string()
 }
 
 /// A column's value as TOML.
-pub(super) fn value(key: &str, value: &Cell) -> String {
+pub(crate) fn value(key: &str, value: &Cell) -> String {
     let list = |items: Vec<String>| format!("[{}]", items.join(", "));
     match (key, value) {
         ("weekdays", Cell::Text(days)) => list(days.split_terminator(',').map(string).collect()),
@@ -40,7 +40,7 @@ pub(super) fn value(key: &str, value: &Cell) -> String {
 }
 
 /// One section, after an empty line. A calendar takes its own from among `days`.
-pub(crate) fn entry(record: &Record, days: &[Record]) -> String {
+pub fn entry(record: &Record, days: &[Record]) -> String {
     let mut text = format!("\n[[{}]]\n", section(record.table));
     for column in record.table.columns() {
         if let Some(cell) = record.cells.get(column.name) {
@@ -66,7 +66,7 @@ fn day_line(day: &Record) -> Option<String> {
 }
 
 /// `text` as comment lines, which can hold no control character.
-pub(crate) fn comment(text: &str) -> String {
+pub fn comment(text: &str) -> String {
     let plain = |line: &str| line.replace(|c: char| c.is_control() && c != '\t', " ");
     text.lines().map(|line| format!("# {}", plain(line)).trim_end().to_owned() + "\n").collect()
 }

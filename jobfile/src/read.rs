@@ -6,19 +6,19 @@ use tickline_store::declared::{Cell, Record, Table};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::input::{Input, lookalike};
-use super::{DAY_LISTS, SECTIONS, label, section, values};
+use crate::input::{Input, lookalike};
+use crate::{DAY_LISTS, SECTIONS, label, section, values};
 
 /// Something wrong, at a byte offset of the file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Problem {
-    pub(super) at: usize,
-    pub(super) text: String,
+pub struct Problem {
+    pub at: usize,
+    pub text: String,
 }
 
 #[derive(Clone)]
-pub(super) struct Entry {
-    pub(super) record: Record,
+pub struct Entry {
+    pub(crate) record: Record,
     at: usize,
     keys_at: BTreeMap<&'static str, usize>,
 }
@@ -29,20 +29,20 @@ impl Entry {
     }
 
     /// A problem at `key`, or at the entry's head if it has no such key.
-    pub(super) fn problem(&self, key: &str, text: &str) -> Problem {
+    pub(crate) fn problem(&self, key: &str, text: &str) -> Problem {
         Problem { at: *self.keys_at.get(key).unwrap_or(&self.at), text: format!("{}: {text}", label(&self.record)) }
     }
 }
 
 #[derive(Default)]
-pub(super) struct JobFile {
-    pub(super) managed_by: Option<String>,
-    pub(super) entries: Vec<Entry>,
+pub struct JobFile {
+    pub managed_by: Option<String>,
+    pub(crate) entries: Vec<Entry>,
 }
 
 impl JobFile {
     /// The error has every problem of form that was found. Values are for `rules` to judge.
-    pub(super) fn read(input: &Input) -> Result<Self, Vec<Problem>> {
+    pub fn read(input: &Input) -> Result<Self, Vec<Problem>> {
         let top = DeTable::parse(&input.text).map_err(|error| vec![syntax(&input.text, &error)])?;
         let mut reader = Reader::default();
         reader.document(top.get_ref());
@@ -50,7 +50,7 @@ impl JobFile {
         if reader.problems.is_empty() { Ok(reader.file) } else { Err(reader.problems) }
     }
 
-    pub(super) fn of(&self, table: Table) -> impl Iterator<Item = &Entry> {
+    pub fn of(&self, table: Table) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(move |entry| entry.record.table == table)
     }
 }

@@ -7,13 +7,13 @@ use chrono::Utc;
 use tickline_store::Store;
 use tickline_store::declared::Table;
 
-use super::difference;
-use super::input::Input;
-use super::plan::{Checked, Options, Plan, Stored};
-use super::read::{JobFile, Problem};
 use crate::settings::Connection;
 use crate::stderr::remark;
 use crate::stdout::print;
+use tickline_jobfile::difference;
+use tickline_jobfile::input::Input;
+use tickline_jobfile::plan::{Checked, Options, Plan, Stored};
+use tickline_jobfile::read::{JobFile, Problem};
 
 /// How often to try while other transactions are in the way.
 const TRIES: u32 = 5;

@@ -6,9 +6,9 @@ use anyhow::{Result, bail};
 use tickline_store::Store;
 use tickline_store::declared::{Record, Table};
 
-use super::write;
 use crate::settings::Connection;
 use crate::stdout::print;
+use tickline_jobfile::write;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

@@ -6,14 +6,14 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 
 /// A file's text, with LF for each line end.
-pub(crate) struct Input {
-    pub(crate) name: String,
-    pub(crate) text: String,
+pub struct Input {
+    pub name: String,
+    pub text: String,
 }
 
 impl Input {
     /// `-` is standard input.
-    pub(crate) fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path) -> Result<Self> {
         let (name, bytes) = if path == Path::new("-") {
             let mut bytes = Vec::new();
             ("<stdin>".to_owned(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
@@ -30,13 +30,13 @@ impl Input {
     }
 
     /// `FILE:LINE` for a byte offset.
-    pub(super) fn place(&self, offset: usize) -> String {
+    pub fn place(&self, offset: usize) -> String {
         format!("{}:{}", self.name, line_at(self.text.as_bytes(), offset))
     }
 }
 
 /// The first character that a word processor or an input method has put in place of a plain one.
-pub(crate) fn lookalike(line: &str) -> Option<char> {
+pub fn lookalike(line: &str) -> Option<char> {
     line.chars().find(|c| "“”‘’–＝，［］＂＊\u{200b}".contains(*c) || (c.is_whitespace() && !c.is_ascii()))
 }
 
