@@ -17,6 +17,7 @@ pub mod policy;
 pub mod run;
 pub mod schedule;
 pub mod secrets;
+mod soundness;
 pub mod timetable;
 pub mod trace;
 pub mod vocabulary;

@@ -1,4 +1,4 @@
-//! Jobs that depend on others: whether the graph is sound, and what a run is waiting for.
+//! Jobs that depend on others: which runs belong together, and what a run is waiting for.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -34,7 +34,7 @@ impl Node {
         !self.parents.is_empty() && self.timetable.as_ref().is_some_and(|own| matches!(own.trigger, Trigger::None))
     }
 
-    fn has_fixed_times(&self) -> bool {
+    pub(crate) fn has_fixed_times(&self) -> bool {
         self.timetable.as_ref().is_some_and(|own| matches!(own.trigger, Trigger::Once(_) | Trigger::Recurring(_)))
     }
 }
@@ -86,71 +86,22 @@ pub enum Readiness {
 }
 
 impl Graph {
-    /// What makes `id` invalid, with the path to it.
-    pub fn check(&self, id: &JobId, now: Time) -> Option<String> {
-        self.check_paths(&mut vec![id], &mut BTreeSet::new()).or_else(|| self.check_roots(id, now))
-    }
-
-    fn check_paths<'a>(&'a self, path: &mut Vec<&'a JobId>, sound: &mut BTreeSet<&'a JobId>) -> Option<String> {
-        let id = *path.last()?;
-        let Some(node) = self.nodes.get(id) else {
-            return Some(format!("depends_on leads to a job that does not exist: {}", show(path)));
-        };
-        for parent in &node.parents {
-            let closes = path.contains(&parent);
-            path.push(parent);
-            if closes {
-                return Some(format!("depends_on has a cycle: {}", show(path)));
-            }
-            if let Some(error) = (!sound.contains(parent)).then(|| self.check_paths(path, sound)).flatten() {
-                return Some(error);
-            }
-            path.pop();
-        }
-        sound.insert(id);
-        None
-    }
-
-    fn check_roots(&self, id: &JobId, now: Time) -> Option<String> {
-        let roots = self.roots(id);
-        // A root with an error of its own is reported there.
-        let timetables: Vec<&Timetable> =
-            roots.keys().map(|root| self.nodes.get(*root)?.timetable.as_ref()).collect::<Option<_>>()?;
-        if roots.len() < 2
-            || (roots.keys().all(|root| self.nodes[*root].has_fixed_times()) && may_coincide(&timetables, now))
-        {
-            return None;
-        }
-        let paths: Vec<String> = roots.values().map(|path| show(path)).collect();
-        Some(format!(
-            "its parents can never share a fire time: {}. Give them a common one, or give this job a schedule of its own",
-            paths.join("; ")
-        ))
-    }
-
-    /// The jobs that `id` takes its fire times from, each with a path to it. A job that is no step is its own root.
-    fn roots<'a>(&'a self, id: &'a JobId) -> BTreeMap<&'a JobId, Vec<&'a JobId>> {
-        self.upstream(id).into_iter().filter(|(id, _)| !self.nodes.get(*id).is_some_and(Node::is_step)).collect()
-    }
-
     /// `id`, and every job reached from it through steps.
-    fn upstream<'a>(&'a self, id: &'a JobId) -> BTreeMap<&'a JobId, Vec<&'a JobId>> {
-        let (mut found, mut next) = (BTreeMap::new(), vec![(id, vec![id])]);
-        while let Some((id, path)) = next.pop() {
-            if found.contains_key(id) {
-                continue;
+    fn upstream<'a>(&'a self, id: &'a JobId) -> BTreeSet<&'a JobId> {
+        let (mut found, mut next) = (BTreeSet::new(), vec![id]);
+        while let Some(id) = next.pop() {
+            if found.insert(id) {
+                next.extend(self.nodes.get(id).filter(|node| node.is_step()).iter().flat_map(|node| &node.parents));
             }
-            for parent in self.nodes.get(id).filter(|node| node.is_step()).iter().flat_map(|node| &node.parents) {
-                next.push((parent, [path.as_slice(), &[parent]].concat()));
-            }
-            found.insert(id, path);
         }
         found
     }
 
+    /// Those of the jobs that `id` takes its fire times from. A job that is no step is its own root.
     fn root_timetables(&self, id: &JobId) -> Option<Vec<&Timetable>> {
-        let fixed = |root: &&JobId| self.nodes.get(*root).filter(|node| node.has_fixed_times())?.timetable.as_ref();
-        self.roots(id).keys().map(fixed).collect::<Option<Vec<_>>>().filter(|roots| !roots.is_empty())
+        let fixed = |root: &JobId| self.nodes.get(root).filter(|node| node.has_fixed_times())?.timetable.as_ref();
+        let roots = self.upstream(id).into_iter().filter(|id| !self.nodes.get(*id).is_some_and(Node::is_step));
+        roots.map(fixed).collect::<Option<Vec<_>>>().filter(|roots| !roots.is_empty())
     }
 
     /// The first `limit` fire times of `id` in `from..=until`: for a step, those that all its roots have.
@@ -180,7 +131,7 @@ impl Graph {
 
     /// The keys that [`Self::is_coming`] and [`Self::readiness`] look up for `occurrence`.
     pub fn keys_to_read(&self, occurrence: &Occurrence) -> Vec<String> {
-        self.upstream(&occurrence.job).keys().map(|job| occurrence.in_job(job).key()).collect()
+        self.upstream(&occurrence.job).iter().map(|job| occurrence.in_job(job).key()).collect()
     }
 
     /// Whether an occurrence that has no run yet will get one.
@@ -260,7 +211,11 @@ fn stored<'a>(runs: &'a HashMap<String, Run>, occurrence: &Occurrence) -> Option
 }
 
 /// Moves `at` by `step` for each timetable in turn, until none moves it.
-fn agree(timetables: &[&Timetable], mut at: Time, step: impl Fn(&Timetable, Time) -> Option<Time>) -> Option<Time> {
+pub(crate) fn agree(
+    timetables: &[&Timetable],
+    mut at: Time,
+    step: impl Fn(&Timetable, Time) -> Option<Time>,
+) -> Option<Time> {
     for _ in 0..if timetables.is_empty() { 0 } else { MAX_ROUNDS } {
         let before = at;
         for timetable in timetables {
@@ -271,16 +226,4 @@ fn agree(timetables: &[&Timetable], mut at: Time, step: impl Fn(&Timetable, Time
         }
     }
     None
-}
-
-/// Leaves bounds and calendars aside, so that the answer does not change as a workflow nears its end.
-fn may_coincide(timetables: &[&Timetable], now: Time) -> bool {
-    let once = timetables.iter().find_map(|own| if let Trigger::Once(at) = own.trigger { Some(at) } else { None });
-    let from = once.unwrap_or(now);
-    let has_ended = once.is_none() && timetables.iter().any(|own| own.bare_first_from(from).is_none());
-    has_ended || agree(timetables, from, Timetable::bare_first_from).is_some()
-}
-
-fn show(path: &[&JobId]) -> String {
-    path.iter().map(ToString::to_string).collect::<Vec<_>>().join(" -> ")
 }

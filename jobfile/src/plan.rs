@@ -22,10 +22,11 @@ pub struct Checked {
 impl Checked {
     pub fn new(file: JobFile, now: Time) -> Self {
         let graph = rules::graph(file.of(Table::Jobs).map(|entry| &entry.record));
+        let unsound = graph.faults(graph.nodes.keys(), now);
         let check = |entry: &Entry| {
             let mut faults = rules::faults(&entry.record);
             if entry.record.cells.contains_key("depends_on") {
-                faults.extend(graph.check(&job_id(&entry.record), now).map(|text| ("depends_on", text)));
+                faults.extend(unsound.get(&job_id(&entry.record)).map(|text| ("depends_on", text.clone())));
             }
             faults.iter().map(|(key, text)| entry.problem(key, text)).collect()
         };

@@ -109,11 +109,11 @@ impl Store {
         );
         let dependents: Vec<JobId> = session.rows(statement).await?;
         cursor.advance(dependents.get(BATCH_ROWS - 1));
-        let graph = session.graph(dependents.clone(), now).await?;
+        let errors = session.graph(dependents.clone(), now).await?.faults(&dependents, now);
         let mut changed = Vec::new();
         for (line, names) in by_line(&dependents) {
             let rows = session.jobs(line, &names, Read::Timing).await?;
-            let differs = |row: &&JobRow| graph_hash(graph.check(&row.id, now).as_deref()) != row.status.graph_hash;
+            let differs = |row: &&JobRow| graph_hash(errors.get(&row.id).map(String::as_str)) != row.status.graph_hash;
             changed.extend(rows.iter().filter(differs).map(|row| row.id.clone()));
             // Checked again under the lock, as the job may be inserted again at any moment.
             for gone in names.iter().filter(|name| !rows.iter().any(|row| row.id.name == **name)) {

@@ -158,7 +158,7 @@ async fn gather(
     let calendars = session.calendars_of(rows).await?;
     let dependents: Vec<JobId> =
         rows.iter().filter(|row| row.definition.depends_on.is_some()).map(|row| row.id.clone()).collect();
-    let graph = session.graph(dependents, base.now).await?;
+    let mut graph_errors = session.graph(dependents.clone(), base.now).await?.faults(&dependents, base.now);
     let edited = rows.iter().zip(hashes).filter(|(row, hash)| row.status.hash != **hash);
     let edited: Vec<&str> = edited.map(|(row, _)| row.id.name.as_str()).collect();
     let mut previous = session.last_versions(line, &edited, false).await?;
@@ -203,7 +203,7 @@ async fn gather(
         };
         all.push(Facts {
             calendar: calendars.of(&row.definition),
-            graph_error: row.definition.depends_on.as_ref().and_then(|_| graph.check(&row.id, base.now)),
+            graph_error: graph_errors.remove(&row.id),
             previous,
             planned_until,
             unreleased: unreleased.remove(&row.id.name).unwrap_or_default(),

@@ -234,7 +234,7 @@ async fn save(
         outcome => outcome?,
     }
     if !parents.is_empty()
-        && let Some(error) = writing.graph_above(&id).await?.check(&id, now)
+        && let Some(error) = writing.graph_above(&id).await?.faults([&id], now).remove(&id)
     {
         return Err(Problem::invalid("depends_on", error));
     }
