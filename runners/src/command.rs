@@ -21,8 +21,8 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 use tokio::process::Command;
 
-use super::group::{Group, SHELL};
-use super::output::{self, Output, RESULT_BYTES};
+use crate::group::{Group, SHELL};
+use crate::output::{self, Output, RESULT_BYTES};
 
 /// `EX_DATAERR` of sysexits.h: the input is wrong, so another attempt would fail too.
 const EXIT_PERMANENT: i32 = 65;
@@ -33,13 +33,13 @@ const LINGER: Duration = Duration::from_millis(500);
 
 /// Makes the handlers that start processes.
 #[derive(Clone)]
-pub(super) struct Runner {
+pub struct Runner {
     environment: Arc<[(OsString, OsString)]>,
 }
 
 impl Runner {
     /// Processes get the worker's variables, but for Tickline's own and those named in `secrets`.
-    pub(super) fn new(secrets: &[String]) -> Result<Self> {
+    pub fn new(secrets: &[String]) -> Result<Self> {
         scratch()?;
         // Otherwise a command could read the worker's variables from /proc.
         #[cfg(target_os = "linux")]
@@ -48,7 +48,7 @@ impl Runner {
         Ok(Self { environment: inherited.collect() })
     }
 
-    pub(super) fn command(&self, text: String) -> Handler {
+    pub fn command(&self, text: String) -> Handler {
         self.handler(move |_, _| {
             let mut command = Command::new(SHELL);
             command.arg("-c").arg(&text);
@@ -56,7 +56,7 @@ impl Runner {
         })
     }
 
-    pub(super) fn scripts(&self) -> Handler {
+    pub fn scripts(&self) -> Handler {
         self.handler(|run, scratch| {
             let (script, path) = (as_saved_on_unix(run.script().unwrap_or_default()), scratch.join("script"));
             fs::write(&path, &script).context("cannot write the script to a temporary file")?;

@@ -13,36 +13,36 @@ use tickline_core::secrets::Secrets;
 use tickline_core::webhook::{Signer, message_id};
 use tickline_worker::{Context, Failure, Handler};
 
-use super::output::{self, RESULT_BYTES};
+use crate::output::{self, RESULT_BYTES};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How much of a refusal's body goes into the error.
 const EXCERPT_BYTES: usize = 1024;
 
 /// The client that a worker's endpoints share.
-pub(super) fn client() -> Result<Client> {
+pub fn client() -> Result<Client> {
     // A redirect would take the signed payload to an address that the operator never chose.
     let client = Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT);
     client.user_agent(concat!("tickline/", env!("CARGO_PKG_VERSION"))).build().context("cannot set up HTTP")
 }
 
 /// Any part of a URL after the port may be a secret, so no error here quotes it.
-pub(super) fn parse_url(text: &str) -> Result<Url> {
+pub(crate) fn parse_url(text: &str) -> Result<Url> {
     let url = Url::parse(text.trim()).context("its URL is not valid; write it like https://HOST/PATH")?;
     ensure!(matches!(url.scheme(), "http" | "https"), "its URL must start with http:// or https://");
     Ok(url)
 }
 
-pub(super) struct Endpoint {
-    pub(super) client: Client,
-    pub(super) url: Url,
-    pub(super) signer: Option<Signer>,
+pub struct Endpoint {
+    pub client: Client,
+    pub url: Url,
+    pub signer: Option<Signer>,
     /// For jobs with no timeout of their own.
-    pub(super) timeout: Duration,
+    pub timeout: Duration,
 }
 
 impl Endpoint {
-    pub(super) fn into_handler(self) -> Handler {
+    pub fn into_handler(self) -> Handler {
         let endpoint = Arc::new(self);
         Handler::raw(move |run: Context| {
             let endpoint = endpoint.clone();

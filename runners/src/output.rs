@@ -6,12 +6,12 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
 /// How much of a result is read. It is more than the SDK keeps, so the SDK marks a longer one as cut.
-pub(super) const RESULT_BYTES: usize = 1 << 20;
+pub(crate) const RESULT_BYTES: usize = 1 << 20;
 /// How much of the output's end goes into a failure's error. A long log keeps only its beginning.
 const TAIL_BYTES: usize = 1024;
 
 /// JSON stays as it is, other text becomes a string, and blank text is no result.
-pub(super) fn result(bytes: &[u8]) -> Option<Box<RawValue>> {
+pub(crate) fn result(bytes: &[u8]) -> Option<Box<RawValue>> {
     let text = String::from_utf8_lossy(bytes);
     let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
     if text.trim().is_empty() {
@@ -22,7 +22,7 @@ pub(super) fn result(bytes: &[u8]) -> Option<Box<RawValue>> {
 }
 
 /// Copies a command's output to its run's log.
-pub(super) struct Output {
+pub(crate) struct Output {
     pipe: Receiver,
     run: Context,
     decoder: Decoder,
@@ -31,12 +31,12 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn new(pipe: Receiver, run: Context) -> Self {
+    pub(crate) fn new(pipe: Receiver, run: Context) -> Self {
         Self { pipe, run, decoder: Decoder::default(), tail: String::new(), ended: false }
     }
 
     /// Returns when no process holds the pipe any more. It can be dropped and called again.
-    pub(super) async fn copy(&mut self) {
+    pub(crate) async fn copy(&mut self) {
         let mut buffer = vec![0; 64 << 10];
         while !self.ended {
             let count = self.pipe.read(&mut buffer).await.unwrap_or(0);
@@ -47,7 +47,7 @@ impl Output {
 
     /// Returns the output's end. Whatever a background child writes from now on is thrown away, as closing the pipe
     /// would kill it.
-    pub(super) fn finish(mut self) -> String {
+    pub(crate) fn finish(mut self) -> String {
         if !self.ended {
             // Past Tokio, which on a busy machine may not have heard yet of the command's last words.
             let mut buffer = vec![0; 1 << 20];

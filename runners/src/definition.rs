@@ -13,24 +13,24 @@ use tickline_core::webhook::Signer;
 use tickline_worker::Handler;
 use toml::Spanned;
 
-use super::http::parse_url;
+use crate::http::parse_url;
 
-pub(super) struct Definition {
-    pub(super) name: String,
-    pub(super) action: Action,
-    pub(super) limits: Limits,
+pub struct Definition {
+    pub name: String,
+    pub action: Action,
+    pub limits: Limits,
     /// The variables that it takes secrets from.
-    pub(super) secret_variables: Vec<String>,
+    pub secret_variables: Vec<String>,
 }
 
-pub(super) enum Action {
+pub enum Action {
     Command(String),
     /// With the secret that it has in place of the worker's.
     Http(Url, Option<Signer>),
 }
 
 #[derive(Default)]
-pub(super) struct Limits {
+pub struct Limits {
     concurrency: Option<NonZeroUsize>,
     rate: Option<(NonZeroU32, Duration)>,
     burst: Option<NonZeroU32>,
@@ -56,12 +56,12 @@ struct Entry {
     burst: Option<NonZeroU32>,
 }
 
-pub(super) fn from_command_flag(flag: &str) -> Result<Definition> {
+pub fn from_command_flag(flag: &str) -> Result<Definition> {
     let (name, command) = split(flag).context("--command takes HANDLER=CMD, such as --command 'report=./report.sh'")?;
     Entry { command: Some(command.into()), ..Entry::default() }.define(name)
 }
 
-pub(super) fn from_http_flag(flag: &str) -> Result<Definition> {
+pub fn from_http_flag(flag: &str) -> Result<Definition> {
     // A bare URL with a query has an `=` too, and is not to be quoted as a handler's name.
     let parts = split(flag).filter(|(name, _)| !name.contains(['/', '?', '@']));
     let (name, url) = parts.context("--http takes HANDLER=URL, such as --http close=https://shop.example/jobs")?;
@@ -72,7 +72,7 @@ fn split(flag: &str) -> Option<(&str, &str)> {
     flag.split_once('=').map(|(name, value)| (name.trim(), value)).filter(|(name, _)| !name.is_empty())
 }
 
-pub(super) fn from_file(path: &Path) -> Result<Vec<Definition>> {
+pub fn from_file(path: &Path) -> Result<Vec<Definition>> {
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.with_context(|| format!("{} is not UTF-8 text; save it as UTF-8", path.display()))?;
@@ -123,7 +123,7 @@ impl Entry {
 
     fn limits(&self) -> Result<Limits> {
         ensure!(self.rate.is_some() || (self.per.is_none() && self.burst.is_none()), "`per` and `burst` need a `rate`");
-        let per = super::duration(self.per.as_deref().unwrap_or("1s")).context("`per`")?;
+        let per = tickline_core::duration::parse(self.per.as_deref().unwrap_or("1s")).context("`per`")?.to_std()?;
         Ok(Limits { concurrency: self.concurrency, rate: self.rate.map(|rate| (rate, per)), burst: self.burst })
     }
 }
@@ -153,7 +153,7 @@ impl fmt::Display for Definition {
 }
 
 impl Limits {
-    pub(super) fn apply(&self, mut handler: Handler) -> Handler {
+    pub fn apply(&self, mut handler: Handler) -> Handler {
         if let Some(runs) = self.concurrency {
             handler = handler.concurrency(runs.get());
         }

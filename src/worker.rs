@@ -1,21 +1,13 @@
-//! `tickline worker`: handlers that are commands, HTTP endpoints or scripts. It uses the SDK's public API alone.
-
-mod command;
-mod group;
-mod handlers;
-mod http;
-mod output;
+//! `tickline worker`: handlers that are commands, HTTP endpoints or scripts.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use tickline_core::webhook::Signer;
+use tickline_runners::{self as runners, Action, Definition, Endpoint, Runner};
 use tickline_worker::Worker;
 
-use self::command::Runner;
-use self::handlers::{Action, Definition};
-use self::http::Endpoint;
 use crate::settings::Connection;
 use crate::stdout;
 
@@ -88,7 +80,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
                 if signer.is_none() {
                     tracing::warn!(handler = name, "its calls are not signed; set TICKLINE_HTTP_SECRET");
                 }
-                let client = shared_client.take().map_or_else(http::client, Ok)?;
+                let client = shared_client.take().map_or_else(runners::client, Ok)?;
                 shared_client = Some(client.clone());
                 Endpoint { client, url, signer, timeout: args.http_timeout }.into_handler()
             }
@@ -103,9 +95,9 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 
 impl Args {
     fn definitions(&self) -> Result<Vec<Definition>> {
-        let mut all = self.handlers.as_deref().map_or_else(|| Ok(Vec::new()), handlers::from_file)?;
-        let commands = self.command.iter().map(|flag| handlers::from_command_flag(flag));
-        for definition in commands.chain(self.http.iter().map(|flag| handlers::from_http_flag(flag))) {
+        let mut all = self.handlers.as_deref().map_or_else(|| Ok(Vec::new()), runners::from_file)?;
+        let commands = self.command.iter().map(|flag| runners::from_command_flag(flag));
+        for definition in commands.chain(self.http.iter().map(|flag| runners::from_http_flag(flag))) {
             let definition = definition?;
             let name = &definition.name;
             ensure!(all.iter().all(|other| other.name != *name), "two handlers are named {name:?}; rename one");

@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::process::{Child, ChildStdin, Command};
 
-pub(super) const SHELL: &str = "/bin/sh";
+pub(crate) const SHELL: &str = "/bin/sh";
 
 /// The guard is a member of the group that waits on a pipe from the worker. The kernel closes that pipe however the
 /// worker dies. As a member it also keeps the group's id from going to a stranger, once the leader has been reaped.
@@ -17,7 +17,7 @@ const GUARD: &str =
     r#"trap '' HUP INT QUIT TERM TTIN TTOU; read -r _; kill -s TERM 0; sleep 2; rm -rf -- "$1"; kill -s KILL 0"#;
 
 /// Dropping it kills every member, unless it was [released](Self::release).
-pub(super) struct Group {
+pub(crate) struct Group {
     leader: Child,
     /// `None` once the members are no longer ours to signal.
     id: Option<Pid>,
@@ -26,7 +26,7 @@ pub(super) struct Group {
 
 impl Group {
     /// If the worker dies, `scratch` is removed along with the group.
-    pub(super) fn spawn(mut command: Command, scratch: &Path) -> io::Result<Self> {
+    pub(crate) fn spawn(mut command: Command, scratch: &Path) -> io::Result<Self> {
         let leader = command.process_group(0).kill_on_drop(true).spawn()?;
         let id = leader.id().ok_or_else(|| io::Error::other("the process has no id"))?.cast_signed();
         let mut group = Self { leader, id: Some(Pid::from_raw(id)), guard: None };
@@ -48,12 +48,12 @@ impl Group {
     }
 
     /// Waits for the leader alone.
-    pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
+    pub(crate) async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.leader.wait().await
     }
 
     /// Sends TERM, and KILL once the leader and `rest` have ended or `patience` is over.
-    pub(super) async fn stop(mut self, patience: Duration, rest: impl Future<Output = ()>) {
+    pub(crate) async fn stop(mut self, patience: Duration, rest: impl Future<Output = ()>) {
         self.signal(Signal::SIGTERM);
         // A stopped process acts on TERM only when it goes on.
         self.signal(Signal::SIGCONT);
@@ -64,7 +64,7 @@ impl Group {
     }
 
     /// Lets whatever the command has left in the background live on, as cron does.
-    pub(super) async fn release(mut self) {
+    pub(crate) async fn release(mut self) {
         self.id = None;
         if let Some((guard, _)) = &mut self.guard {
             let _ = guard.kill().await;

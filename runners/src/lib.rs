@@ -1,0 +1,11 @@
+//! Handlers that are commands, scripts or HTTP endpoints (internal). They use the SDK's public API alone.
+
+mod command;
+mod definition;
+mod group;
+mod http;
+mod output;
+
+pub use command::Runner;
+pub use definition::{Action, Definition, Limits, from_command_flag, from_file, from_http_flag};
+pub use http::{Endpoint, client};
