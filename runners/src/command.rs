@@ -3,33 +3,32 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Permissions};
-use std::io::{Seek, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use chrono::SecondsFormat;
-use nix::sys::signal::Signal;
 use serde_json::value::RawValue;
 use tempfile::TempDir;
 use tickline_worker::{Context, Failure, Handler};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
-use tokio::process::Command;
 
-use crate::group::{Group, SHELL};
-use crate::output::{self, Output, RESULT_BYTES};
+use crate::keeper::{Exit, KILL_AFTER, Keeper, Task};
+use crate::output::{self, Output, RESULT_BYTES, Tail};
+use crate::script::{self, SHELL};
 
 /// `EX_DATAERR` of sysexits.h: the input is wrong, so another attempt would fail too.
 const EXIT_PERMANENT: i32 = 65;
-/// Between TERM and KILL.
-const KILL_AFTER: Duration = Duration::from_secs(5);
+/// A run that was shut down with its worker comes again after this long, when that worker has left the group.
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(1);
 /// How long output is still read after the command has ended, if a background child holds the pipe.
 const LINGER: Duration = Duration::from_millis(500);
+
+/// A program and its arguments.
+type CommandLine = (OsString, Vec<OsString>);
 
 /// Makes the handlers that start processes.
 #[derive(Clone)]
@@ -39,6 +38,8 @@ pub struct Runner {
 
 impl Runner {
     /// Processes get the worker's variables, but for Tickline's own and those named in `secrets`.
+    ///
+    /// The program's `main` must call [`keep_if_asked`](crate::keep_if_asked).
     pub fn new(secrets: &[String]) -> Result<Self> {
         scratch()?;
         // Otherwise a command could read the worker's variables from /proc.
@@ -49,26 +50,20 @@ impl Runner {
     }
 
     pub fn command(&self, text: String) -> Handler {
-        self.handler(move |_, _| {
-            let mut command = Command::new(SHELL);
-            command.arg("-c").arg(&text);
-            Ok(command)
-        })
+        self.handler(move |_, _| Ok((SHELL.into(), vec!["-c".into(), text.clone().into()])))
     }
 
     pub fn scripts(&self) -> Handler {
         self.handler(|run, scratch| {
-            let (script, path) = (as_saved_on_unix(run.script().unwrap_or_default()), scratch.join("script"));
+            let (script, path) = (script::as_saved_on_unix(run.script().unwrap_or_default()), scratch.join("script"));
             fs::write(&path, &script).context("cannot write the script to a temporary file")?;
             // The file is not executed itself: its folder may forbid that, or another run's fork still hold it open.
-            let (program, argument) = interpreter(&script);
-            let mut command = Command::new(program);
-            command.args(argument).arg(path);
-            Ok(command)
+            let (program, argument) = script::interpreter(&script);
+            Ok((program.into(), argument.map(OsString::from).into_iter().chain([path.into()]).collect()))
         })
     }
 
-    fn handler(&self, build: impl Fn(&Context, &Path) -> Result<Command> + Send + Sync + 'static) -> Handler {
+    fn handler(&self, build: impl Fn(&Context, &Path) -> Result<CommandLine> + Send + Sync + 'static) -> Handler {
         let (runner, build) = (self.clone(), Arc::new(build));
         let handler = Handler::raw(move |run: Context| {
             let (runner, build) = (runner.clone(), build.clone());
@@ -78,52 +73,66 @@ impl Runner {
                 runner.execute(command, &run, scratch.path()).await
             }
         });
-        handler.cleanup_time(KILL_AFTER + Duration::from_secs(1))
+        handler.cleanup_time(KILL_AFTER + Duration::from_secs(2))
     }
 
-    async fn execute(&self, mut command: Command, run: &Context, scratch: &Path) -> Result<Option<Box<RawValue>>> {
+    async fn execute(&self, command: CommandLine, run: &Context, scratch: &Path) -> Result<Option<Box<RawValue>>> {
         let stopped = run.cancelled();
-        let (parents_file, result_file) = (scratch.join("parents.json"), scratch.join("result"));
+        let [input_file, parents_file, result_file] =
+            ["input", "parents.json", "result"].map(|name| scratch.join(name));
+        // A file and not a pipe, so that nothing waits for a command that does not read it.
+        fs::write(&input_file, input(run)?).context("cannot write the payload to a temporary file")?;
         fs::write(&parents_file, parents(run)?).context("cannot write the parents' results to a temporary file")?;
-        command.env_clear().envs(self.environment.iter().cloned()).envs(variables(run));
-        command.env("TICKLINE_RUN_PARENTS_FILE", parents_file).env("TICKLINE_RUN_RESULT_FILE", &result_file);
+        let mut environment = self.environment.to_vec();
+        environment.extend(variables(run).into_iter().map(|(name, value)| (name.into(), value.into())));
+        environment.push(("TICKLINE_RUN_PARENTS_FILE".into(), parents_file.into()));
+        environment.push(("TICKLINE_RUN_RESULT_FILE".into(), result_file.clone().into()));
         // One pipe for both streams keeps their order.
         let (reader, writer) = std::io::pipe().context("cannot make a pipe for the command's output")?;
-        command.stdin(input(run, scratch)?).stdout(writer.try_clone()?).stderr(writer);
         let mut output = Output::new(Receiver::from_owned_fd(reader.into())?, run.clone());
 
-        let program = command.as_std().get_program().to_owned();
-        let mut group = Group::spawn(command, scratch).with_context(|| format!("cannot start {program:?}"))?;
-        let copy = async {
-            output.copy().await;
-            std::future::pending().await
+        let (program, arguments) = command;
+        let task = Task { program, arguments, input: input_file.into(), scratch: scratch.into() };
+        let cannot_start = || format!("cannot start {:?}", task.program);
+        let mut keeper = Keeper::start(&task, environment, writer.into()).await.with_context(cannot_start)?;
+        let ended = async {
+            let exit = output.copy_during(keeper.exit()).await;
+            let _ = tokio::time::timeout(LINGER, output.copy()).await;
+            exit
         };
         let ended = tokio::select! {
             biased;
-            reason = stopped => Err(reason),
-            status = group.wait() => Ok(status),
-            never = copy => never,
+            reason = stopped => Err(anyhow!("the command was stopped: {reason:?}")),
+            exit = ended => exit,
         };
-        let status = match ended {
-            Ok(status) => status.context("cannot wait for the command")?,
-            Err(reason) => {
-                tracing::info!(?reason, "stopping the command");
-                group.stop(KILL_AFTER, output.copy()).await;
-                output.finish();
-                return Err(anyhow!("the command was stopped"));
+        match ended {
+            Ok(Exit::ShutDown) | Err(_) => {
+                tracing::info!(reason = ?run.stop_reason(), "stopping the command");
+                output.copy_during(keeper.stop()).await;
+            }
+            Ok(_) => keeper.release().await,
+        }
+        let tail = output.finish();
+        let (how, is_permanent) = match ended? {
+            Exit::Code(0) => {
+                tracing::info!(output = tail.end(), "the command succeeded");
+                // Permanent, as another attempt would repeat work that is done.
+                let unreadable =
+                    |error| Failure::permanent(format_args!("cannot read TICKLINE_RUN_RESULT_FILE: {error:#}"));
+                return Ok(read_result(&result_file).await.map_err(unreadable)?);
+            }
+            Exit::Code(code) => (format!("exited with code {code}"), code == EXIT_PERMANENT),
+            Exit::Signal(signal) => (format!("was killed by {signal}"), false),
+            Exit::NotStarted(why) => return Err(anyhow!(why).context(cannot_start())),
+            Exit::ShutDown => {
+                return Err(
+                    anyhow!(Failure::snooze(SHUTDOWN_WAIT)).context("the command was shut down with its worker")
+                );
             }
         };
-        group.release().await;
-        let _ = tokio::time::timeout(LINGER, output.copy()).await;
-        let tail = output.finish();
-        if !status.success() {
-            tracing::warn!(%status, output = tail, "the command failed");
-            return Err(failure(status, &tail));
-        }
-        tracing::info!(output = tail, "the command succeeded");
-        // Permanent, as another attempt would repeat work that is done.
-        let unreadable = |error| Failure::permanent(format_args!("cannot read TICKLINE_RUN_RESULT_FILE: {error:#}"));
-        Ok(read_result(&result_file).await.map_err(unreadable)?)
+        tracing::warn!(how, output = tail.end(), "the command failed");
+        let why = failure(&how, run, &tail);
+        Err(if is_permanent { Failure::permanent(why).into() } else { anyhow!(why) })
     }
 }
 
@@ -155,20 +164,13 @@ fn variables(run: &Context) -> Vec<(String, String)> {
     variables
 }
 
-/// A file and not a pipe, so that nothing waits for a command that does not read it.
-fn input(run: &Context, scratch: &Path) -> Result<fs::File> {
-    let text = match run.raw_payload().trim() {
+fn input(run: &Context) -> Result<String> {
+    Ok(match run.raw_payload().trim() {
         "null" => String::new(),
         string if string.starts_with('"') => serde_json::from_str(string)
             .map_err(|error| Failure::bad_payload(format_args!("the payload is a string, but not text: {error}")))?,
         json => json.to_owned(),
-    };
-    let write = || {
-        let mut file = tempfile::tempfile_in(scratch)?;
-        file.write_all(text.as_bytes())?;
-        file.rewind().map(|()| file)
-    };
-    write().context("cannot write the payload to a temporary file")
+    })
 }
 
 fn parents(run: &Context) -> Result<String> {
@@ -187,44 +189,10 @@ async fn read_result(path: &Path) -> Result<Option<Box<RawValue>>> {
     Ok(output::result(&bytes))
 }
 
-fn failure(status: ExitStatus, tail: &str) -> anyhow::Error {
-    let how = match (status.code(), status.signal().and_then(|signal| Signal::try_from(signal).ok())) {
-        (Some(code), _) => format!("exited with code {code}"),
-        (None, Some(signal)) => format!("was killed by {signal}"),
-        (None, None) => format!("ended with {status}"),
-    };
-    let why = format!("the command {how}{}{tail}", if tail.is_empty() { "" } else { ": " });
-    if status.code() == Some(EXIT_PERMANENT) { Failure::permanent(why).into() } else { anyhow!(why) }
-}
-
-/// A shell takes a byte-order mark or a carriage return for part of a word.
-fn as_saved_on_unix(script: &str) -> String {
-    let script = script.trim_start_matches('\u{feff}');
-    let from_windows = script.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
-    if from_windows { script.replace("\r\n", "\n") } else { script.to_owned() }
-}
-
-/// The program of a `#!` line and, as Linux has it, all the rest as one argument. Blank lines may come first, as they
-/// do when a script is written between quotes in SQL.
-fn interpreter(script: &str) -> (&str, Option<&str>) {
-    let line = script.trim_start().lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or_default().trim();
-    match line.split_once([' ', '\t']) {
-        Some((program, argument)) => (program, Some(argument.trim())),
-        None => (if line.is_empty() { SHELL } else { line }, None),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_script_names_its_interpreter_or_gets_the_shell() {
-        assert_eq!(interpreter("#!/usr/bin/env python3\nprint(1)"), ("/usr/bin/env", Some("python3")));
-        assert_eq!(interpreter("\n  #! /bin/bash \necho"), ("/bin/bash", None));
-        assert_eq!(interpreter(&as_saved_on_unix("\u{feff}#!/bin/sh\t-eu\r\necho")), ("/bin/sh", Some("-eu")));
-        for script in ["", "#!\necho", "echo\n#!/bin/bash"] {
-            assert_eq!(interpreter(script), (SHELL, None));
-        }
-    }
+/// Its first line is the cause. The end of the output follows, if that says more.
+fn failure(how: &str, run: &Context, tail: &Tail) -> String {
+    let (cause, end) = (tail.last_line(), tail.end());
+    let doubt = run.script().map_or("", script::doubt);
+    let first_line = format!("the command {how}{}{cause}{doubt}", if cause.is_empty() { "" } else { ": " });
+    if cause == end { first_line } else { format!("{first_line}\n\n{end}") }
 }

@@ -94,7 +94,8 @@ impl Endpoint {
             return Err(Failure::permanent(why).into());
         }
         let text = Secrets::of(&self.url).hide(&String::from_utf8_lossy(&body.unwrap_or_default()));
-        let excerpt = text[..text.floor_char_boundary(EXCERPT_BYTES)].trim();
+        run.log_text(&text);
+        let excerpt = cause(&text);
         let why = format!("{origin} answered {status}{}{excerpt}", if excerpt.is_empty() { "" } else { ": " });
         let asked = response.headers().get(RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?, Utc::now()));
         Err(match asked {
@@ -114,6 +115,15 @@ async fn read(response: &mut Response) -> reqwest::Result<Vec<u8>> {
     }
     body.truncate(RESULT_BYTES);
     Ok(body)
+}
+
+/// A refusal's body as one line, since lists and `why` show an error's first line alone. A page says it in its title.
+fn cause(body: &str) -> String {
+    let is_page = body.trim_start().starts_with('<');
+    let title = body.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>")).filter(|_| is_page);
+    let mut line = title.map_or(body, |(title, _)| title).split_whitespace().collect::<Vec<_>>().join(" ");
+    line.truncate(line.floor_char_boundary(EXCERPT_BYTES));
+    line
 }
 
 /// 409 is the usual answer while an earlier request with the same idempotency key is still at work.
@@ -142,6 +152,14 @@ fn header_safe(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_refusals_cause_is_one_line() {
+        assert_eq!(cause("{\r\n  \"error\": \"no such order\"\r\n}\r\n"), r#"{ "error": "no such order" }"#);
+        let page = format!("<!DOCTYPE html>\n<style>{}</style><title>\n Pool exhausted\n</title>", "p{}".repeat(900));
+        assert_eq!(cause(&page), "Pool exhausted");
+        assert_eq!(cause(&"单".repeat(5000)).len(), 1023);
+    }
 
     #[test]
     fn retry_after_is_seconds_or_a_date() {

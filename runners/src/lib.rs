@@ -2,10 +2,13 @@
 
 mod command;
 mod definition;
-mod group;
+mod descendants;
 mod http;
+mod keeper;
 mod output;
+mod script;
 
 pub use command::Runner;
 pub use definition::{Action, Definition, Limits, from_command_flag, from_file, from_http_flag};
 pub use http::{Endpoint, client};
+pub use keeper::keep_if_asked;

@@ -7,8 +7,10 @@ use tokio::net::unix::pipe::Receiver;
 
 /// How much of a result is read. It is more than the SDK keeps, so the SDK marks a longer one as cut.
 pub(crate) const RESULT_BYTES: usize = 1 << 20;
-/// How much of the output's end goes into a failure's error. A long log keeps only its beginning.
-const TAIL_BYTES: usize = 1024;
+/// How much of the output's end, and of its last line, goes into a failure's error.
+const QUOTED_BYTES: usize = 1024;
+/// How far back the start of the last line is looked for.
+const TAIL_BYTES: usize = 64 << 10;
 
 /// JSON stays as it is, other text becomes a string, and blank text is no result.
 pub(crate) fn result(bytes: &[u8]) -> Option<Box<RawValue>> {
@@ -45,9 +47,19 @@ impl Output {
         }
     }
 
+    /// Copies for as long as `work` takes.
+    pub(crate) async fn copy_during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = std::pin::pin!(work);
+        tokio::select! {
+            biased;
+            done = &mut work => done,
+            () = self.copy() => work.await,
+        }
+    }
+
     /// Returns the output's end. Whatever a background child writes from now on is thrown away, as closing the pipe
     /// would kill it.
-    pub(crate) fn finish(mut self) -> String {
+    pub(crate) fn finish(mut self) -> Tail {
         if !self.ended {
             // Past Tokio, which on a busy machine may not have heard yet of the command's last words.
             let mut buffer = vec![0; 1 << 20];
@@ -57,7 +69,7 @@ impl Output {
             let mut pipe = self.pipe;
             tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
         }
-        self.tail.trim().to_owned()
+        Tail::of(&self.tail)
     }
 
     fn take(&mut self, bytes: &[u8]) {
@@ -68,8 +80,35 @@ impl Output {
         self.run.log_text(&text);
         tracing::debug!(text, "output");
         self.tail.push_str(&text);
-        self.tail.drain(..self.tail.ceil_char_boundary(self.tail.len().saturating_sub(TAIL_BYTES)));
+        if self.tail.len() > 2 * TAIL_BYTES {
+            self.tail = last(&self.tail, TAIL_BYTES).to_owned();
+        }
     }
+}
+
+/// The end of a command's output, without colours.
+pub(crate) struct Tail(String);
+
+impl Tail {
+    fn of(text: &str) -> Self {
+        Self(anstream::adapter::strip_str(text).to_string().trim().to_owned())
+    }
+
+    /// The start of the last line that is not blank. As on a terminal, a carriage return begins the line anew.
+    pub(crate) fn last_line(&self) -> &str {
+        let line = self.0.rsplit(['\n', '\r']).next().unwrap_or_default().trim();
+        &line[..line.floor_char_boundary(QUOTED_BYTES)]
+    }
+
+    /// The last lines, whole unless one alone is too long.
+    pub(crate) fn end(&self) -> &str {
+        let end = last(&self.0, QUOTED_BYTES);
+        end.split_once('\n').filter(|_| end.len() < self.0.len()).map_or(end, |(_, whole)| whole).trim()
+    }
+}
+
+fn last(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
 /// Reads UTF-8 that may be cut anywhere. Other bytes become U+FFFD.
@@ -101,6 +140,18 @@ mod tests {
             let text: String = bytes.chunks(size).map(|piece| decoder.decode(piece, false)).collect();
             assert_eq!(text + &decoder.decode(&[], true), String::from_utf8_lossy(&bytes), "{size}");
         }
+    }
+
+    #[test]
+    fn the_cause_is_the_last_line_however_the_output_ends() {
+        let noise = "copied 订单\n".repeat(500);
+        for end in ["disk full", "disk full\r\n \r\n", "10%\r90%\rdisk full\n", "\x1b[31mdisk full\n\x1b[0m"] {
+            let tail = Tail::of(&format!("{noise}{end}"));
+            assert_eq!(tail.last_line(), "disk full", "{end:?}");
+            assert!(tail.end().starts_with("copied 订单\n") && tail.end().len() <= QUOTED_BYTES);
+        }
+        let long = Tail::of(&format!("{noise}KeyError: {}", "单".repeat(5000)));
+        assert!(long.last_line().starts_with("KeyError: 单") && long.last_line().len() <= QUOTED_BYTES);
     }
 
     #[test]

@@ -1,15 +1,23 @@
 //! `tickline worker --command` and `--allow-scripts`.
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use tickline_devstack::testing::eventually;
 
 use crate::rig::{Notes, PATIENCE, Process, Rig, Running};
 
 const ENDS: &str = "SELECT name, state, reason, attempts, result FROM tickline_run_history ORDER BY name, shard";
-/// A shell, its child and a grandchild that ignores TERM. Each notes its id.
-const FAMILY: &str = r#"trap 'echo told to stop; exit' TERM; f=$TICKLINE_RUN_NAME
-    sh -c 'trap "" TERM; sleep 600 & echo $$ $! >"$0.young"; wait' "$f" & until [ -s "$f.young" ]; do sleep 0.1; done
+/// A shell, its child and a grandchild that ignore TERM, and those who leave: one under GNU `timeout`, one in a session
+/// of its own, and a daemon that forks twice, clears its variables and ignores TERM. Each notes its id.
+const FAMILY: &str = r#"trap 'echo told to stop; exit' TERM; f=$TICKLINE_RUN_NAME; : >"$f.young"
+    sh -c 'trap "" TERM; sleep 600 & echo $$ $! >>"$0.young"; wait' "$f" &
+    away='echo $$ >>"$0.young"; exec sleep 600'
+    timeout 600 sh -c "$away" "$f" &
+    setsid sh -c "$away" "$f" &
+    (setsid sh -c 'trap "" TERM; nohup env -i sh -c "$1" "$0" >/dev/null 2>&1 &' "$f" "$away" &)
+    until [ $(wc -w <"$f.young") = 5 ]; do sleep 0.1; done
     echo $$ $(cat "$f.young") >"$f.ids"; echo waiting; wait"#;
+const MEMBERS: usize = 6;
 
 fn worker(rig: &Rig, commands: &[&str], flags: &[&str]) -> Process {
     let mut command = rig.command(&["worker", "--line", "orders"]);
@@ -24,11 +32,11 @@ pub(crate) async fn add(rig: &Rig, name: &str, handler: &str, columns: &str) {
     rig.sql(&format!("INSERT INTO tickline_jobs SET {row} {columns}")).await;
 }
 
-/// Waits until the three processes of a job's [`FAMILY`] are alive, and returns their ids.
+/// Waits until all processes of a job's [`FAMILY`] are alive, and returns their ids.
 async fn family(rig: &Rig, name: &str) -> String {
     let read = async || std::fs::read_to_string(rig.dir.path().join(format!("{name}.ids"))).ok();
     let ids = eventually("the ids", PATIENCE, async || read().await.filter(|ids| ids.ends_with('\n'))).await;
-    assert_eq!(ids.split_whitespace().count(), 3);
+    assert_eq!(ids.split_whitespace().count(), MEMBERS);
     ids.trim().replace(' ', ",")
 }
 
@@ -38,7 +46,7 @@ fn alive(ids: &str) -> usize {
 }
 
 async fn all_end(ids: &str) {
-    eventually("the whole group to end", PATIENCE, async || (alive(ids) == 0).then_some(())).await;
+    eventually("the whole family to end", PATIENCE, async || (alive(ids) == 0).then_some(())).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -82,6 +90,7 @@ async fn exit_codes_decide_what_follows_and_a_result_reaches_the_next_job() {
         "flaky=test $TICKLINE_RUN_ATTEMPT = 2",
         "hopeless=echo no such order >&2; exit 65",
         "killed=kill -9 $$",
+        "wordy=seq 2000; echo disk full; echo; exit 3",
         r#"count=echo '{"rows": 3}' >"$TICKLINE_RUN_RESULT_FILE""#,
         r#"relay=cat "$TICKLINE_RUN_PARENTS_FILE" >"$TICKLINE_RUN_RESULT_FILE""#,
     ];
@@ -91,14 +100,16 @@ async fn exit_codes_decide_what_follows_and_a_result_reaches_the_next_job() {
            VALUES ('orders', 'count', 'count', NOW(3), NULL), ('orders', 'relay', 'relay', NULL, '["count"]')"#,
     )
     .await;
-    for name in ["flaky", "hopeless", "killed"] {
+    for name in ["flaky", "hopeless", "killed", "wordy"] {
         add(&rig, name, name, ", max_attempts = 2, backoff = '100ms'").await;
     }
     rig.until(
-        "SELECT name, state, attempts, COALESCE(result, error) FROM tickline_run_history ORDER BY name",
+        "SELECT name, state, attempts, COALESCE(result, SUBSTRING_INDEX(error, '\n', 1))
+         FROM tickline_run_history ORDER BY name",
         "count succeeded 1 {\"rows\": 3}, flaky succeeded 2 NULL, \
          hopeless failed 1 the command exited with code 65: no such order, \
-         killed failed 2 the command was killed by SIGKILL, relay succeeded 1 {\"orders/count\":{\"rows\": 3}}",
+         killed failed 2 the command was killed by SIGKILL, relay succeeded 1 {\"orders/count\":{\"rows\": 3}}, \
+         wordy failed 2 the command exited with code 3: disk full",
     )
     .await;
 }
@@ -127,7 +138,7 @@ async fn unread_input_a_flood_of_output_and_a_background_child_hang_nothing() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_timeout_a_cancel_a_drain_and_the_workers_death_each_end_the_whole_process_group() {
+async fn a_timeout_a_cancel_a_drain_and_the_workers_death_each_end_all_of_one_runs_descendants() {
     let rig = Rig::new().await;
     let start = || worker(&rig, &[&format!("family={FAMILY}")], &["--drain-timeout", "100ms"]);
     let (_services, first) = (rig.serve(&[]), start());
@@ -138,23 +149,41 @@ async fn a_timeout_a_cancel_a_drain_and_the_workers_death_each_end_the_whole_pro
     let attempt = |name| format!("SELECT outcome, log FROM tickline_attempt_history WHERE name = '{name}'");
     rig.until(&attempt("unwanted"), "running waiting\n").await;
     rig.sql("INSERT INTO tickline_requests (line, name, action) VALUES ('orders', 'unwanted', 'cancel')").await;
-    tokio::join!(all_end(&slow), all_end(&unwanted));
     rig.until(&attempt("slow"), "timed_out waiting\ntold to stop\n").await;
+    assert_eq!(alive(&slow), 0, "a retry could start now");
     rig.until("SELECT state FROM tickline_run_history WHERE name = 'unwanted'", "cancelled").await;
+    assert_eq!(alive(&unwanted), 0);
 
-    assert_eq!(alive(&long), 3);
+    assert_eq!(alive(&long), MEMBERS);
     first.stop().await;
-    all_end(&long).await;
-    for file in ["long.ids", "long.young"] {
-        std::fs::remove_file(rig.dir.path().join(file)).unwrap();
-    }
+    assert_eq!(alive(&long), 0);
+    std::fs::remove_file(rig.dir.path().join("long.ids")).unwrap();
     let second = start();
     let again = family(&rig, "long").await;
-    assert_eq!(alive(&again), 3);
+    assert_eq!(alive(&again), MEMBERS);
     second.signal(Signal::SIGKILL);
     all_end(&again).await;
-    let mut files = std::fs::read_dir(rig.dir.path()).unwrap().map(|file| file.unwrap().file_name());
-    assert!(!files.any(|name| name.to_string_lossy().starts_with("tickline-run-")));
+    let is_tidy = async || {
+        let mut files = std::fs::read_dir(rig.dir.path()).unwrap().map(|file| file.unwrap().file_name());
+        files.all(|name| !name.to_string_lossy().starts_with("tickline-run-")).then_some(())
+    };
+    eventually("the run's folder to go", PATIENCE, is_tidy).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_term_for_every_process_of_the_worker_uses_no_attempt_and_one_for_the_command_alone_does() {
+    let rig = Rig::new().await;
+    let nap =
+        r#"nap=[ -e "$TICKLINE_RUN_NAME" ] && exit; sleep 1; echo $PPID $$ >"$TICKLINE_RUN_NAME"; exec sleep 600"#;
+    let _processes = (rig.serve(&[]), worker(&rig, &[nap], &[]));
+    for (name, spared) in [("all", 0), ("one", 1)] {
+        add(&rig, name, "nap", "").await;
+        let read = async || std::fs::read_to_string(rig.dir.path().join(name)).ok().filter(|ids| ids.ends_with('\n'));
+        for id in eventually("the ids", PATIENCE, read).await.split_whitespace().skip(spared) {
+            kill(Pid::from_raw(id.parse().unwrap()), Signal::SIGTERM).unwrap();
+        }
+    }
+    rig.until(ENDS, "all succeeded NULL 1 NULL, one failed handler_failed 1 NULL").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
