@@ -92,6 +92,7 @@ impl Version {
             shard: run.shard,
             shards: run.shards,
             parents: BTreeMap::new(),
+            log_bytes: None,
             script: self.definition.script.clone().filter(|_| run.handler == self.definition.handler),
         }
     }

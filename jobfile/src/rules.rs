@@ -53,6 +53,8 @@ pub fn faults(record: &Record) -> Vec<Fault> {
         Table::Lines => {
             let is_unfit = record.number("partitions").is_some_and(|count| !(1..=1000).contains(&count));
             refuse(is_unfit, "partitions", "must be 1 to 1000");
+            let is_unfit = record.number("log_bytes").is_some_and(|bytes| !(65_536..=4_194_304).contains(&bytes));
+            refuse(is_unfit, "log_bytes", "must be 65536 to 4194304");
             let error = record.text("retention").and_then(|text| duration::parse(text).err());
             found.extend(error.map(|error| ("retention", format!("retention: {error}"))));
         }

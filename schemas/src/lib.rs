@@ -6,11 +6,13 @@
 mod control;
 pub mod key;
 pub mod limits;
+mod log;
 mod report;
 mod run;
 mod topics;
 
 pub use control::{ClockAnswer, Control, ResultsPage};
+pub use log::Log;
 pub use report::{
     Claim, Finished, Heartbeat, LogChunk, Marker, Outcome, Report, ResultsRequest, Subtask, Subtasks, Undecodable,
     WorkerState,

@@ -18,8 +18,10 @@ pub const SHARDS: u32 = 10_000;
 pub const SUBTASKS: u32 = 1_000_000;
 /// A result is cut at this many bytes.
 pub const RESULT_BYTES: usize = 64 * 1024;
-/// The log of one attempt is cut at this many bytes.
+/// How much of one attempt's log is kept, unless its line says more.
 pub const LOG_BYTES: usize = 64 * 1024;
+/// The most that a line may say.
+pub const MAX_LOG_BYTES: usize = 4 * 1024 * 1024;
 /// An error's text is cut at this many bytes.
 pub const ERROR_BYTES: usize = 4 * 1024;
 /// What senders keep a batched record under; Kafka's default limit is 1 MiB.

@@ -62,8 +62,25 @@ pub struct LogChunk {
     pub delivery: u32,
     /// How many bytes of the log come before this piece.
     pub offset: u32,
+    /// Added to `offset`, once a log has outgrown that field's 32 bits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset_excess: Option<u64>,
     /// The text, with its line ends.
     pub text: String,
+}
+
+impl LogChunk {
+    /// The piece that has `start` bytes of the log before it.
+    pub fn new(key: &str, delivery: u32, start: u64, text: &str) -> Self {
+        let offset = u32::try_from(start).unwrap_or(u32::MAX);
+        let offset_excess = Some(start - u64::from(offset)).filter(|excess| *excess > 0);
+        Self { key: key.into(), delivery, offset, offset_excess, text: text.into() }
+    }
+
+    /// How many bytes of the log come before it, kept small enough to add to.
+    pub fn start(&self) -> u64 {
+        u64::from(self.offset) + self.offset_excess.unwrap_or(0).min(1 << 62)
+    }
 }
 
 /// Consecutive subtasks of a map step. They run only if this delivery is the one that succeeds.

@@ -89,6 +89,9 @@ pub struct Run {
     /// The job's stored script. A worker runs it only if its operator allowed scripts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<String>,
+    /// How much of the log its line keeps, if that is more than 64 KiB. One report need not carry more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_bytes: Option<u32>,
 }
 
 /// Names one delivery of a run.

@@ -65,7 +65,7 @@ fn the_report_schema_and_example_are_current() {
         Report {
             worker: WORKER.into(),
             started: vec![Claim { key: KEY.into(), delivery: 1, at: at("00.004") }],
-            logs: vec![LogChunk { key: KEY.into(), delivery: 1, offset: 0, text: "12 rows\n".into() }],
+            logs: vec![LogChunk::new(KEY, 1, 0, "12 rows\n")],
             finished: vec![Finished {
                 key: KEY.into(),
                 delivery: 1,

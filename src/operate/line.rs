@@ -62,6 +62,9 @@ pub(crate) struct Settings {
     /// With false, any Kafka consumer is a worker, and runs end as delivered
     #[arg(long, value_name = "BOOL")]
     track_results: Option<bool>,
+    /// How much of each attempt's log is kept, from 65536 to 4194304
+    #[arg(long, value_name = "N")]
+    log_bytes: Option<i32>,
     /// What it is for
     #[arg(long)]
     description: Option<String>,

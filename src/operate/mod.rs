@@ -4,6 +4,7 @@ mod client;
 mod doctor;
 mod job;
 mod line;
+mod logs;
 mod print;
 mod run;
 mod token;

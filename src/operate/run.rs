@@ -1,14 +1,12 @@
 //! `tickline run`.
 
 use anyhow::Result;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use tickline_core::vocabulary::{State, Word};
 
 use super::client::{Client, Limit, POLL, Patience, Unmet};
 use super::print;
 use super::values::{self, Scope};
-use crate::stderr::remark;
 
 const COLUMNS: &[&str] = &["key", "state", "attempts", "started_at", "finished_at", "error|reason"];
 
@@ -116,7 +114,7 @@ pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
             client.list(&["runs", &key, "attempts"], &[], &Limit::NONE, &columns).await
         }
         Verb::Children { key, limit } => client.list(&["runs", &key, "children"], &[], &limit, COLUMNS).await,
-        Verb::Logs { key, follow } => logs(client, &key, follow).await,
+        Verb::Logs { key, follow } => super::logs::print(client, &key, follow).await,
         Verb::Wait { key } => wait_for(client, &key).await,
         Verb::Retry { key, patience } => client.settle(client.post(&["runs", &key, "retry"]).await?, &patience).await,
         Verb::Cancel { key, patience } => client.settle(client.post(&["runs", &key, "cancel"]).await?, &patience).await,
@@ -145,41 +143,6 @@ pub(super) async fn wait_for(client: &Client, key: &str) -> Result<()> {
     }
 }
 
-async fn logs(client: &Client, key: &str, follow: bool) -> Result<()> {
-    #[derive(Deserialize)]
-    struct Log {
-        delivery: u32,
-        text: String,
-    }
-    // The delivery that is being printed, and how much of it has been.
-    let mut printed = (0, 0);
-    loop {
-        // Read first, so that the logs below are complete if it has ended.
-        let has_ended = final_state(&serde_json::from_str(&client.get(&["runs", key]).await?)?).is_some();
-        let (logs, _) = client.items(&["runs", key, "logs"], &[], &Limit::NONE).await?;
-        if client.json {
-            return print::line(&serde_json::to_string(&logs)?);
-        }
-        for log in logs.iter().rev() {
-            let Log { delivery, text } = serde_json::from_str(log.get())?;
-            if delivery > printed.0 {
-                printed = (delivery, 0);
-                if logs.len() > 1 {
-                    remark!("--- delivery {delivery}");
-                }
-            }
-            if delivery == printed.0 {
-                crate::stdout::print(&print::harmless(text.get(printed.1..).unwrap_or_default()))?;
-                printed.1 = text.len();
-            }
-        }
-        if has_ended || !follow {
-            return Ok(());
-        }
-        tokio::time::sleep(POLL * 2).await;
-    }
-}
-
-fn final_state(run: &Value) -> Option<State> {
+pub(super) fn final_state(run: &Value) -> Option<State> {
     State::parse(run["state"].as_str()?).filter(|state| state.is_final())
 }

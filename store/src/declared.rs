@@ -75,6 +75,7 @@ const LINES: &[Column] = &[
     column_or("retention", Text(40), "7d"),
     column_or("partitions", Number, "12"),
     column_or("track_results", Flag, "1"),
+    column_or("log_bytes", Number, "65536"),
     column_or("paused", Flag, "0"),
 ];
 const CALENDARS: &[Column] = &[

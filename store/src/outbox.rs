@@ -68,6 +68,7 @@ impl Store {
                 (Standing::Current, None) => run.end(State::Failed, Some(Reason::JobInvalid), now),
             }
         }
+        session.size_logs(line, &mut resent.outbound).await?;
         session.save_runs(&runs).await?;
         session.commit().await?;
         resent.ended = runs.into_iter().filter(|run| run.state.is_final()).collect();

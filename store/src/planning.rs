@@ -291,6 +291,7 @@ async fn write(session: &mut Session, line: &str, mut plans: Vec<(&JobRow, Plan)
             _ => {}
         }
     }
+    session.size_logs(line, &mut planned.outbound).await?;
     Ok(planned)
 }
 

@@ -61,7 +61,10 @@ impl Store {
         }
         let is_known = |key: &str| fold.batch.get(key).is_some();
         session
-            .append_logs(all.iter().flat_map(|report| &report.logs).filter(|chunk| is_known(&chunk.key)).collect())
+            .append_logs(
+                line,
+                all.iter().flat_map(|report| &report.logs).filter(|chunk| is_known(&chunk.key)).collect(),
+            )
             .await?;
         session.set_aside(all.iter().flat_map(|report| &report.undecodable).collect(), now).await?;
         let markers: Vec<_> =

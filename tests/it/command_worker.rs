@@ -128,13 +128,41 @@ async fn unread_input_a_flood_of_output_and_a_background_child_hang_nothing() {
     add(&rig, "flood", "flood", "").await;
     add(&rig, "daemon", "daemon", "").await;
     rig.until(
-        "SELECT name, outcome, RIGHT(log, 7), RIGHT(error, 10), LENGTH(log) <= 65536
+        "SELECT name, outcome, RIGHT(log, 6), RIGHT(error, 10), LENGTH(log) <= 65536
          FROM tickline_attempt_history ORDER BY name",
-        "daemon succeeded up\n NULL 1, deaf succeeded NULL NULL NULL, flood handler_failed … [cut] last words 1",
+        "daemon succeeded up\n NULL 1, deaf succeeded NULL NULL NULL, flood handler_failed words\n last words 1",
     )
     .await;
     std::fs::write(rig.dir.path().join("poke"), "").unwrap();
     eventually("the child to write", PATIENCE, async || rig.dir.path().join("poked").exists().then_some(())).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn following_goes_on_to_a_long_runs_last_line_and_a_line_may_keep_more() {
+    let rig = Rig::new().await;
+    // Each stretch waits until the follower has the one before.
+    let talk =
+        "talk=for n in 1 2 3 4 5 6; do seq ${n}0000 ${n}3999; until [ -e seen$n ]; do sleep 0.1; done; done; echo bye";
+    let _processes = (rig.serve(&[]), worker(&rig, &[talk, "burst=seq 100000 199999"], &[]));
+    add(&rig, "talk", "talk", "").await;
+    rig.until("SELECT state FROM tickline_run_history", "running").await;
+    let key = rig.value("SELECT run_key FROM tickline_run_history").await;
+    let mut follower = rig.spawn(rig.command(&["run", "logs", "--follow", "--log", "error", &key]));
+    let mut whole = String::new();
+    for n in 1..=6 {
+        follower.says(&format!("{n}3999")).await;
+        std::fs::write(rig.dir.path().join(format!("seen{n}")), "").unwrap();
+        whole.extend((0..4000).map(|line| format!("{}\n", n * 10_000 + line)));
+    }
+    assert!(follower.exit().await.success());
+    assert!(follower.output() == whole + "bye\n");
+    let ends = "SELECT LEFT(log, 5), RIGHT(log, 4), LENGTH(log) <= 65536, log LIKE '%[78516 bytes left out]%'";
+    assert_eq!(rig.value(&format!("{ends} FROM tickline_attempt_history")).await, "10000 bye\n 1 1");
+
+    assert!(rig.command(&["line", "update", "orders", "--log-bytes", "1000000"]).output().unwrap().status.success());
+    add(&rig, "burst", "burst", "").await;
+    rig.until("SELECT outcome, LENGTH(log) FROM tickline_attempt_history WHERE name = 'burst'", "succeeded 700000")
+        .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -168,7 +168,9 @@ impl Context {
         serde_json::from_str(result.get()).with_context(|| format!("cannot read the result of parent {job}"))
     }
 
-    /// Adds a line to the attempt's log, which reaches the history about once a second and is cut at 64 KiB.
+    /// Adds a line to the attempt's log, which reaches the history about once a second.
+    ///
+    /// Of a log that is longer than the line's `log_bytes`, 64 KiB by default, the start and the end are kept.
     pub fn log(&self, line: impl fmt::Display) {
         let mut line = line.to_string();
         if !line.ends_with('\n') {
@@ -249,9 +251,9 @@ impl Context {
     pub(crate) fn new(run: Run, origin: Origin) -> Self {
         let keep_bytes = if matches!(origin.link, Link::Test(_)) { usize::MAX } else { REMEMBERED_SUBTASK_BYTES };
         Self(Arc::new(Shared {
+            log: Mutex::new(Log::new(run.log_bytes)),
             run,
             origin,
-            log: Mutex::default(),
             emitted: Mutex::new(Emitted::keeping(keep_bytes)),
             stop: CancellationToken::new(),
             reason: OnceLock::new(),

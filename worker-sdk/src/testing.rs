@@ -122,7 +122,7 @@ impl TestRun {
 
     /// What the handler has logged.
     pub fn log(&self) -> String {
-        lock(&self.context().0.log).unsent().into()
+        lock(&self.context().0.log).text()
     }
 
     /// The handler's name and the payload of each subtask that was emitted.

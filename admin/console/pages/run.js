@@ -79,7 +79,15 @@ function timeline(found, attempts) {
 
 /** Follows the end of the log, unless the reader has scrolled away from it. */
 function log(path) {
-  const view = h('.log', { tabindex: 0, role: 'log' }, live(() => get([...path, 'logs'], { limit: 10 }), ({ items }) => {
+  let shown;
+  // A log may have megabytes, so it is read again only when it has grown.
+  const load = async () => {
+    const latest = shown?.items[0];
+    const news = latest && (await get([...path, 'logs'], { after_delivery: latest.delivery, after_bytes: latest.bytes }));
+    if (!news || news.items.length) shown = await get([...path, 'logs'], { limit: 10 });
+    return shown;
+  };
+  const view = h('.log', { tabindex: 0, role: 'log' }, live(load, ({ items }) => {
     if (view.scrollHeight - view.scrollTop - view.clientHeight < 30) requestAnimationFrame(() => view.scrollTo(0, view.scrollHeight));
     if (!items.length) return empty('Nothing logged', 'What the handler logs shows here as it runs.');
     return items.toReversed().map(({ delivery, text }) => h('div', items.length > 1 && h('h3', `Delivery ${delivery}`), h('pre', text)));

@@ -52,6 +52,9 @@ struct LineFields {
     partitions: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     track_results: Option<bool>,
+    /// How much of each attempt's log is kept, from 65536 to 4194304.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    log_bytes: Option<i32>,
     /// Empty for none.
     #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<String>,
@@ -97,6 +100,7 @@ async fn change(writer: Writer, line: &str, to: LineFields, action: &str, detail
     settings.retention = to.retention.unwrap_or_else(|| settings.retention.clone());
     settings.partitions = to.partitions.unwrap_or(settings.partitions);
     settings.track_results = to.track_results.unwrap_or(settings.track_results);
+    settings.log_bytes = to.log_bytes.unwrap_or(settings.log_bytes);
     settings.description = to.description.or(settings.description.take()).filter(|text| !text.is_empty());
     writing.update_line(settings).await?;
     writer.commit(writing, entry(action, line, None, detail), StatusCode::OK, health).await

@@ -116,17 +116,31 @@ async fn list_attempts(
     paged(admin.store.attempts(&key, paging.position()?, paging.limit()?).await?)
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct After {
+    /// To follow a run: the `delivery` of the latest log that you have. Only what is new since then is listed.
+    after_delivery: Option<u32>,
+    /// That log's `bytes`.
+    after_bytes: Option<u64>,
+}
+
 /// List the logs of a run's attempts, the latest first; one grows while its attempt runs
-#[utoipa::path(get, path = "/runs/{key}/logs", tag = "runs", params(("key" = String, Path), Paging),
+#[utoipa::path(get, path = "/runs/{key}/logs", tag = "runs", params(("key" = String, Path), Paging, After),
     responses((status = 200, description = "Logs", body = Page<Log>)))]
 async fn list_logs(
     State(admin): State<Admin>,
     caller: Caller,
     Path(key): Path<String>,
     Query(paging): Query<Paging>,
+    Query(after): Query<After>,
 ) -> Paged<Log> {
     caller.run(Role::Viewer, &key)?;
-    paged(admin.store.logs(&key, paging.position()?, paging.limit()?).await?)
+    if after.after_bytes.is_some() && after.after_delivery.is_none() {
+        return Err(Problem::invalid("after_delivery", "after_bytes needs an after_delivery"));
+    }
+    let after = (after.after_delivery.unwrap_or(0), after.after_bytes.unwrap_or(0));
+    paged(admin.store.logs(&key, after, paging.position()?, paging.limit()?).await?)
 }
 
 /// List the shards, subtasks and reduce steps below a run

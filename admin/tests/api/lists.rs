@@ -72,7 +72,7 @@ async fn a_run_shows_its_attempts_logs_result_and_trace() {
     for n in 1..5 {
         api.sql(&format!(
             "INSERT INTO tickline_attempts SET run_key = '{key}', delivery = {n}, attempt = {n}, worker = 'w', outcome = 'handler_failed'; \
-             INSERT INTO tickline_logs VALUES ('{key}', {n}, 5, '<i>{n}')"
+             INSERT INTO tickline_logs (run_key, delivery, end_offset, log) VALUES ('{key}', {n}, 5, '<i>{n}')"
         ))
         .await;
     }
@@ -82,6 +82,8 @@ async fn a_run_shows_its_attempts_logs_result_and_trace() {
     assert_eq!(run.json["trace_url"], format!("http://viewer.test/trace/{}", tickline_core::trace::trace_id(key)));
     assert_eq!(api.all(&format!("{path}/attempts"), "attempt").await, ["5", "4", "3", "2", "1"]);
     assert_eq!(api.all(&format!("{path}/logs"), "text").await, ["<i>4", "<i>3", "<i>2", "<i>1"]);
+    assert_eq!(api.all(&format!("{path}/logs?after_delivery=3&after_bytes=2"), "text").await, ["<i>4", ">3"]);
+    assert_eq!(api.call(&format!("GET {path}/logs?after_bytes=2"), "").await.json["field"], "after_delivery");
 }
 
 #[tokio::test]

@@ -10,6 +10,10 @@ async fn lines_limits_and_drains_become_the_rows_that_services_read() {
     api.ok("POST lines/a/pause", "").await;
     assert_eq!(api.call("PATCH lines/a", r#"{"partitions": 0}"#).await.json["detail"], "partitions is 1 to 1000");
     assert_eq!(api.value("SELECT paused, retention, partitions FROM tickline_lines").await, "1 30d 12");
+    assert_eq!(api.ok("PATCH lines/a", r#"{"log_bytes": 1048576}"#).await["log_bytes"], 1_048_576);
+    let refused = api.call("PATCH lines/a", r#"{"log_bytes": 1}"#).await;
+    assert_eq!(refused.json["detail"], "log_bytes is 65536 to 4194304");
+    assert_eq!(api.value("SELECT log_bytes FROM tickline_lines").await, "1048576");
 
     for (path, body) in [
         ("a", r#"{"rate": 5}"#),

@@ -31,7 +31,7 @@ class Run:
         self.emitted = 0
         self.pages: queue.Queue[Json] = queue.Queue()
         self._reports = reports
-        self._logged = ""
+        self._logged = 0
 
     def item(self, **fields: Any) -> Json:
         """An item of a report."""
@@ -44,15 +44,17 @@ class Run:
         self.stop.set()
 
     def log(self, text: str) -> None:
-        if self._logged.endswith(wire.CUT_MARK):
-            return
-        offset = len(self._logged.encode())
-        # What is sent cannot be taken back, so there is always room left for the mark.
-        room = wire.TEXT_BYTES - offset - len(wire.CUT_MARK.encode())
-        raw = text.encode(errors="replace")
-        piece = raw[:room].decode(errors="ignore") + (wire.CUT_MARK if len(raw) > room else "")
-        self._logged += piece
-        self._reports.send({"logs": [self.item(offset=offset, text=piece)]})
+        """The tracker keeps the log's start and its end, so one call need send no more than those."""
+        raw, half = text.encode(errors="replace"), wire.TEXT_BYTES // 2
+        pieces = [(0, raw.decode())]
+        if len(raw) > wire.TEXT_BYTES:
+            end = raw[-half:].decode(errors="ignore")
+            pieces = [(0, raw[:half].decode(errors="ignore")), (len(raw) - len(end.encode()), end)]
+        for skipped, piece in pieces:
+            start = self._logged + skipped
+            offset = min(start, 2**32 - 1)
+            self._reports.send({"logs": [self.item(offset=offset, offset_excess=start - offset or None, text=piece)]})
+        self._logged += len(raw)
 
     def emit(self, handler: str, payload: Any) -> None:
         """Adds a subtask, which runs only if this attempt succeeds."""

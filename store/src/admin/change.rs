@@ -159,7 +159,8 @@ impl Error {
         let Self::Database(sqlx::Error::Database(error)) = self else { return None };
         if self.number().is_some_and(|number| CHECK_FAILED.contains(&number)) {
             let rule = error.message().split(['\'', '`']).find_map(|part| part.strip_prefix("tickline_"))?;
-            let columns = ["run_at", "starts_at", "ends_at", "from_at", "to_at", "max_attempts", "expires_after"];
+            let columns =
+                ["run_at", "starts_at", "ends_at", "from_at", "to_at", "max_attempts", "expires_after", "log_bytes"];
             let words = columns.into_iter().chain(["routing_key", "depends_on", "fire_once", "catch_up", "run_key"]);
             return Some(words.fold(rule.replace('_', " "), |rule, word| rule.replace(&word.replace('_', " "), word)));
         }

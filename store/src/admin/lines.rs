@@ -22,6 +22,8 @@ record! {
         /// How long ended runs are kept, such as `7d`.
         retention: String,
         partitions: i32,
+        /// How much of each attempt's log is kept: its start and its end.
+        log_bytes: i32,
         track_results: bool,
         description: Option<String>,
     }
@@ -111,7 +113,7 @@ impl Session {
     pub(super) async fn health(&mut self, line: &str, now: Time) -> Result<LineHealth> {
         // A line without a row has the table's defaults.
         let select = sql!(
-            "SELECT {} FROM tickline_lines WHERE line = {} UNION ALL SELECT {}, 0, '7d', 12, 1, NULL",
+            "SELECT {} FROM tickline_lines WHERE line = {} UNION ALL SELECT {}, 0, '7d', 12, 65536, 1, NULL",
             LineSettings::columns(),
             line,
             line
@@ -180,12 +182,13 @@ impl Writing {
     pub async fn update_line(&mut self, to: &LineSettings) -> Result<()> {
         let update = sql!(
             "UPDATE tickline_lines SET paused = {}, retention = {}, partitions = {}, track_results = {}, \
-             description = {} WHERE line = {}",
+             description = {}, log_bytes = {} WHERE line = {}",
             to.paused,
             to.retention,
             to.partitions,
             to.track_results,
             to.description,
+            to.log_bytes,
             to.line
         );
         self.session.execute(update).await.map(drop)

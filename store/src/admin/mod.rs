@@ -52,13 +52,14 @@ pub use jobs::{JobFilter, JobSummary, JobVersion, StoredJob};
 pub use lines::{Limit, LineHealth, LineSettings};
 pub use requests::{NewRequest, Request};
 pub use run_lists::{RunFilter, RunPosition};
-pub use runs::{Attempt, Log, Run, RunSummary};
+pub use runs::{Attempt, Run, RunSummary};
 pub use tokens::Token;
 pub use workers::Worker;
 pub use workflows::{Workflow, WorkflowStep};
 
 use crate::columns::FromColumn;
 use crate::sql::{Sql, list, sql};
+pub use crate::table::logs::{Log, LogPosition};
 
 /// The most rows that one page looks at when no index serves its filter.
 const SCAN_ROWS: usize = 5_000;
@@ -91,7 +92,7 @@ pub struct Slice<T, P> {
 
 impl<T, P> Slice<T, P> {
     /// From rows that were read with a limit of one more than `limit`.
-    fn of(mut items: Vec<T>, limit: usize, position: impl Fn(&T) -> P) -> Self {
+    pub(crate) fn of(mut items: Vec<T>, limit: usize, position: impl Fn(&T) -> P) -> Self {
         let has_more = items.len() > limit;
         items.truncate(limit);
         Self { next: items.last().filter(|_| has_more).map(position), items }

@@ -1,4 +1,4 @@
-//! One run, with its attempts and their logs.
+//! One run, with its attempts.
 
 use chrono::{DateTime, Utc};
 
@@ -74,14 +74,6 @@ record! {
     }
 }
 
-record! {
-    /// What one attempt has logged so far.
-    Log {
-        delivery: u32,
-        text: String = "log",
-    }
-}
-
 impl Store {
     /// Without its trace, which the caller adds.
     pub async fn run(&self, key: &str) -> Result<Option<Run>> {
@@ -132,18 +124,6 @@ impl Store {
         );
         let attempts = self.session().await?.rows(select).await?;
         Ok(Slice::of(attempts, limit, |attempt: &Attempt| (attempt.delivery, attempt.worker.clone())))
-    }
-
-    /// The latest first.
-    pub async fn logs(&self, key: &str, before: Option<u32>, limit: usize) -> Result<Slice<Log, u32>> {
-        let select = sql!(
-            "SELECT {} FROM tickline_logs WHERE run_key = {} AND {} ORDER BY delivery DESC LIMIT {}",
-            Log::columns(),
-            key,
-            when(before, |delivery| sql!("delivery < {}", delivery)),
-            limit + 1
-        );
-        Ok(Slice::of(self.session().await?.rows(select).await?, limit, |log: &Log| log.delivery))
     }
 
     /// The shards, subtasks and reduce steps below a run, at any depth, by key.

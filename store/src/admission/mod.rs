@@ -259,6 +259,7 @@ impl Pass {
         run.release(self.now);
         let mut message = version.message(run);
         message.parents = self.parents.results(run);
+        message.log_bytes = self.checks.line.raised_log_bytes();
         if let Some(payload) = self.payloads.remove(&run.key).and_then(|text| RawValue::from_string(text).ok()) {
             message.payload = payload;
         }

@@ -1,7 +1,6 @@
-//! What is kept beside a run: its attempts and their logs.
+//! What is kept beside a run: its attempts.
 
 use tickline_core::attempt::Attempt;
-use tickline_schemas::{LogChunk, limits};
 
 use crate::Result;
 use crate::session::Session;
@@ -27,19 +26,5 @@ impl Session {
         let head = "INSERT INTO tickline_attempts \
                     (run_key, delivery, worker, attempt, outcome, started_at, finished_at, error, result)";
         self.insert(Raw(head), rows.collect(), Raw("ON DUPLICATE KEY UPDATE attempt = attempt")).await
-    }
-
-    /// A piece that is already there is not added again.
-    pub(crate) async fn append_logs(&mut self, chunks: Vec<&LogChunk>) -> Result<()> {
-        let rows = chunks.into_iter().filter_map(|chunk| {
-            // The slack is for the mark that ends a log which its worker has cut.
-            let room = (limits::LOG_BYTES + 64).checked_sub(chunk.offset as usize)?;
-            let text = limits::cut_text(chunk.text.clone(), room);
-            Some(sql!("({},{},{},{})", chunk.key, chunk.delivery, chunk.offset as usize + text.len(), text))
-        });
-        let tail = "ON DUPLICATE KEY UPDATE log = IF(VALUES(end_offset) > end_offset, CONCAT(log, VALUES(log)), log), \
-                    end_offset = GREATEST(end_offset, VALUES(end_offset))";
-        self.insert(Raw("INSERT INTO tickline_logs (run_key, delivery, end_offset, log)"), rows.collect(), Raw(tail))
-            .await
     }
 }

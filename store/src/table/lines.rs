@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use chrono::TimeDelta;
 use tickline_core::{Time, duration};
 use tickline_schemas::Marker;
+use tickline_schemas::limits::LOG_BYTES;
 
 use crate::columns::{Columns, FromRow};
 use crate::session::Session;
 use crate::sql::{Raw, sql};
 use crate::{Result, Store};
 
-const COLUMNS: Raw = Raw("line, paused, retention, partitions, track_results");
+const COLUMNS: Raw = Raw("line, paused, retention, partitions, track_results, log_bytes");
 /// Markers that come further apart than this tell of an outage.
 const MARKER_GAP: TimeDelta = TimeDelta::seconds(4);
 
@@ -24,6 +25,15 @@ pub struct Line {
     pub retention: Option<TimeDelta>,
     pub partitions: u32,
     pub track_results: bool,
+    /// How much of each attempt's log is kept.
+    pub log_bytes: u32,
+}
+
+impl Line {
+    /// What a run's record says of its log: nothing, unless the line keeps more than usual.
+    pub(crate) fn raised_log_bytes(&self) -> Option<u32> {
+        Some(self.log_bytes).filter(|bytes| *bytes as usize > LOG_BYTES)
+    }
 }
 
 impl FromRow for Line {
@@ -34,6 +44,7 @@ impl FromRow for Line {
             retention: duration::parse(&c.next::<String>()?).ok(),
             partitions: c.next()?,
             track_results: c.next()?,
+            log_bytes: c.next()?,
         })
     }
 }
@@ -110,6 +121,7 @@ impl Session {
             retention: None,
             partitions: 1,
             track_results: true,
+            log_bytes: LOG_BYTES as u32,
         }))
     }
 

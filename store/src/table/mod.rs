@@ -6,6 +6,7 @@ pub(crate) mod dependencies;
 pub(crate) mod jobs;
 pub(crate) mod limits;
 pub(crate) mod lines;
+pub(crate) mod logs;
 mod passes;
 pub(crate) mod run_columns;
 pub(crate) mod runs;

@@ -97,12 +97,7 @@ async fn expires_after_ends_a_run_wherever_it_waits() {
 #[tokio::test]
 async fn reports_that_are_applied_twice_change_nothing() {
     let (mut w, first) = one_run("max_attempts = 3").await;
-    let log = |run: &Run, offset, text: &str| LogChunk {
-        key: run.key.clone(),
-        delivery: run.delivery,
-        offset,
-        text: text.into(),
-    };
+    let log = |run: &Run, offset, text: &str| LogChunk::new(&run.key, run.delivery, offset, text);
     let mut reports = vec![
         Report { heartbeat: Some(w.heartbeat(&[])), ..from("w1") },
         Report { queued: vec![w.claim(&first)], ..from("w1") },
@@ -128,14 +123,10 @@ async fn reports_that_are_applied_twice_change_nothing() {
 }
 
 #[tokio::test]
-async fn a_large_result_and_a_long_log_are_cut_and_marked() {
+async fn a_large_result_is_cut_and_marked() {
     let (mut w, run) = one_run("max_attempts = 1").await;
-    let logs = vec![LogChunk { key: run.key.clone(), delivery: 1, offset: 0, text: "x".repeat(100_000) }];
-    w.report(LINE, &Report { logs, ..from("w1") }).await;
     w.succeed_with(&run, &format!("\"{}\"", "y".repeat(100_000))).await;
-    let query =
-        "SELECT JSON_EXTRACT(result, '$.bytes'), LENGTH(log) < 66000, RIGHT(log, 5) FROM tickline_attempt_history";
-    assert_eq!(w.one(query).await, "100002 1 [cut]");
+    assert_eq!(w.one("SELECT JSON_EXTRACT(result, '$.bytes') FROM tickline_attempt_history").await, "100002");
 }
 
 #[tokio::test]

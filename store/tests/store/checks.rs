@@ -157,7 +157,7 @@ async fn hostile_text_stays_text_all_the_way() {
     for run in &runs {
         assert_eq!((run.payload.get(), run.routing_key.as_ref()), (payload, Some(&run.name)));
         let said = format!("{}\0", run.name);
-        let logs = vec![LogChunk { key: run.key.clone(), delivery: 1, offset: 0, text: said.clone() }];
+        let logs = vec![LogChunk::new(&run.key, 1, 0, &said)];
         let finished = vec![Finished { error: Some(said.clone()), ..w.ending(run, Outcome::Failed) }];
         w.report(LINE, &Report { logs, finished, ..from(&run.name) }).await;
         let query =

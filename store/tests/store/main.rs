@@ -8,6 +8,7 @@ mod fan_out;
 mod floods;
 mod isolation;
 mod limits;
+mod logs;
 mod pipeline;
 mod policies;
 mod repair;

@@ -47,7 +47,7 @@ async fn every_table_stops_growing_under_a_steady_load() {
         for run in w.take() {
             let (key, items) = (run.key.clone(), vec![Subtask { handler: "work".into(), payload: json("1") }]);
             let report = Report {
-                logs: vec![LogChunk { key: key.clone(), delivery: 1, offset: 0, text: "hello".into() }],
+                logs: vec![LogChunk::new(&key, 1, 0, "hello")],
                 subtasks: vec![Subtasks { key, delivery: 1, first: 0, items }],
                 finished: vec![Finished { subtasks: Some(1), ..w.ending(&run, Outcome::Succeeded) }],
                 heartbeat: Some(w.heartbeat(&[])),

@@ -12,7 +12,7 @@ use super::outbox::{BatchNumber, Outbox, listed_len};
 use super::{Engine, RunId, after};
 use crate::execution::{Ending, Execution};
 use crate::handler::Call;
-use crate::output::Chunk;
+use crate::output::{Chunk, Log};
 use crate::{Context, StopReason, lock};
 
 /// A handler that is still there this long after it should have been dropped is blocking its thread.
@@ -70,9 +70,9 @@ impl Held {
         matches!(self.phase, Phase::Running(..))
     }
 
-    fn report_log(&self, outbox: &mut Outbox) {
-        if let Some((offset, text)) = lock(&self.context.0.log).take() {
-            outbox.log(LogChunk { key: self.context.key().into(), delivery: self.context.delivery(), offset, text });
+    fn report_log(&self, take: fn(&mut Log) -> Vec<(u64, String)>, outbox: &mut Outbox) {
+        for (offset, text) in take(&mut lock(&self.context.0.log)) {
+            outbox.log(LogChunk::new(self.context.key(), self.context.delivery(), offset, &text));
         }
     }
 
@@ -173,7 +173,11 @@ impl Engine {
 
     /// Once a second: sends logs, and gives up waiting runs that are too late, or were wrongly said to start.
     pub(super) fn sweep(&mut self, now: Instant) {
-        self.runs.values().filter(|held| held.is_running()).for_each(|held| held.report_log(&mut self.outbox));
+        // While Kafka is behind, logs wait where their size is bounded.
+        if !self.outbox.is_backed_up() {
+            let running = self.runs.values().filter(|held| held.is_running());
+            running.for_each(|held| held.report_log(Log::take_if_due, &mut self.outbox));
+        }
         for id in self.select(|held| matches!(held.phase, Phase::Waiting) && self.has_expired(&held.context.0.run)) {
             self.end(id, Ending::of(Outcome::Expired));
         }
@@ -236,7 +240,7 @@ impl Engine {
             started_at = Some(at);
             let now = Instant::now();
             self.pace.note(now - since, now);
-            held.report_log(&mut self.outbox);
+            held.report_log(Log::take, &mut self.outbox);
         }
         if ending.outcome == Outcome::Succeeded {
             let mut emitted = lock(&context.0.emitted);

@@ -4,7 +4,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tickline_schemas::{Control, Outcome, WorkerState};
-use tickline_worker::Worker;
+use tickline_worker::{Context, Handler, Worker};
 use tokio_util::sync::CancellationToken;
 
 use crate::server::{LINE, PATIENCE, Server, for_ever, nothing, run, until};
@@ -44,6 +44,40 @@ async fn a_handler_that_outlasts_the_drain_is_stopped_and_its_run_returned() {
     worker.stop().await;
     assert!(server.heartbeat(&id, |beat| beat.state == WorkerState::Offline).await.runs.is_empty());
     assert_eq!(server.finished("k").await.outcome, Outcome::Returned);
+}
+
+#[tokio::test]
+async fn a_drain_hands_back_a_broadcasts_parts_whether_they_run_wait_or_come_late() {
+    let server = Server::new(1).await;
+    let gate = CancellationToken::new();
+    let opened = gate.clone();
+    // It keeps the worker from leaving until the late part is answered, and then fails.
+    let tidy = Handler::raw(move |run: Context| {
+        let (stopped, opened) = (run.cancelled(), opened.clone());
+        run.log("at work");
+        async move {
+            tokio::join!(stopped, opened.cancelled());
+            Err::<(), _>(anyhow::anyhow!("interrupted"))
+        }
+    });
+    let worker = server.worker().concurrency(1).drain_timeout(Duration::ZERO);
+    let worker = server.start(worker.handler_with("tidy", tidy.cleanup_time(PATIENCE))).await;
+    let id = worker.id.clone();
+    let part =
+        |key| Control { worker: Some(id.clone()), run: Some(run(key, "tidy", "null").into()), ..Control::default() };
+    server.tell(part("running")).await;
+    server.wait("its log", |report| report.logs.first().map(drop)).await;
+    server.tell(part("waiting")).await;
+    server.queued("waiting").await;
+    worker.leave.cancel();
+    server.finished("waiting").await;
+    server.tell(part("late")).await;
+    server.finished("late").await;
+    gate.cancel();
+    worker.ended().await.unwrap();
+    let outcomes: Vec<_> = server.finished_at_least(3).await.iter().map(|end| end.outcome).collect();
+    assert_eq!(outcomes, [Outcome::Returned; 3]);
+    server.assert_heartbeats_are_exact(&id);
 }
 
 /// Signals reach a whole process, so this test starts itself again to be the worker.

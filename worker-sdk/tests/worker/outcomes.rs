@@ -106,7 +106,7 @@ async fn a_log_arrives_while_its_handler_runs_and_all_text_is_cut_and_marked() {
             opened.cancelled().await;
             // Each of these takes six bytes in a report.
             let noise = "\u{1}".repeat(100_000);
-            ctx.log(&noise);
+            ctx.log(format_args!("{noise}\nlast"));
             if fail { Err(anyhow!(noise)) } else { Ok(noise) }
         }
     };
@@ -116,12 +116,12 @@ async fn a_log_arrives_while_its_handler_runs_and_all_text_is_cut_and_marked() {
     gate.cancel();
 
     for end in server.finished_at_least(8).await {
-        let mut log = String::new();
+        let mut log = tickline_schemas::Log::default();
         for chunk in server.all(|report| &report.logs).into_iter().filter(|chunk| chunk.key == end.key) {
-            assert_eq!(chunk.offset as usize, log.len());
-            log += &chunk.text;
+            log.add(chunk.start(), &chunk.text);
         }
-        assert!(log.starts_with("first\n") && log.ends_with(CUT_MARK) && log.len() == LOG_BYTES);
+        assert!(log.text_from(0).starts_with("first\n") && log.text_from(0).ends_with("\nlast\n"));
+        assert!(log.end() == 100_012 && log.kept() <= LOG_BYTES);
         match (end.error, end.result) {
             (Some(error), None) => assert!(error.len() <= ERROR_BYTES && error.ends_with(CUT_MARK)),
             (None, Some(result)) => {
