@@ -7,7 +7,7 @@ export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
 MICROMAMBA := $(or $(MAMBA_EXE),$(shell command -v micromamba))
 ON_MYSQL = TICKLINE_MYSQLD="$(or $(TICKLINE_MYSQLD),$(if $(MICROMAMBA),micromamba))"
 
-.PHONY: run test lint bench chaos
+.PHONY: run test lint docs reference bench chaos
 
 # With exec, no shell stands between Ctrl-C and Tickline.
 run:
@@ -27,6 +27,18 @@ lint:
 	git grep --untracked -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck
 	tools="$$(scripts/example-dependencies python)/bin" && cd examples/python && \
 		"$$tools/ruff" format --check && "$$tools/ruff" check && "$$tools/mypy"
+
+# Builds the manual into target/book, and checks its links.
+docs:
+	@scripts/setup docs
+	scripts/check-docs
+
+# Rewrites the snapshots of the public surface, and then the manual's pages that are made from them.
+reference:
+	@scripts/setup
+	TICKLINE_BLESS=1 cargo test --workspace --locked --test published
+	$(ON_MYSQL) TICKLINE_BLESS=1 cargo test --workspace --locked --test it snapshots::
+	TICKLINE_BLESS=1 cargo test --workspace --locked --test it manual::reference
 
 # Tickline beside its peers: see docs/performance.md. ARGS=--help lists the choices.
 bench:

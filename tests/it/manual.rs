@@ -1,20 +1,31 @@
 //! What the README and the manual show.
 
-use std::path::Path;
+mod reference;
+mod schema;
+
+use std::path::{Path, PathBuf};
 
 use sqlx::{AssertSqlSafe, Executor};
 use tickline_core::vocabulary::{Action, Kind, Reason, Source, Word};
 
 use crate::rig::Rig;
 
-/// Each page's name and text.
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn read(path: &str) -> String {
+    std::fs::read_to_string(in_repository(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+}
+
+/// Each page's path and text.
 fn pages() -> Vec<(String, String)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> = files.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect();
-    files.sort();
-    files.insert(0, root.join("README.md"));
-    files.iter().map(|path| (path.display().to_string(), std::fs::read_to_string(path).unwrap())).collect()
+    let names = std::fs::read_dir(in_repository("docs")).unwrap().map(|entry| entry.unwrap().file_name());
+    let mut paths: Vec<_> =
+        names.map(|name| format!("docs/{}", name.display())).filter(|path| path.ends_with(".md")).collect();
+    paths.sort();
+    paths.insert(0, "README.md".to_owned());
+    paths.into_iter().map(|path| (path.clone(), read(&path))).collect()
 }
 
 fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
@@ -65,19 +76,65 @@ async fn each_pages_sql_runs_from_empty_tables_and_makes_valid_jobs() {
 #[test]
 fn the_first_worker_is_everywhere_the_one_that_the_sdks_doc_test_compiles() {
     let sdk = include_str!("../../worker-sdk/src/lib.rs").replace("//! ", "").replace("//!", "");
-    for page in [include_str!("../../README.md"), include_str!("../../docs/workers.md")] {
-        assert_eq!(blocks(page, "rust")[0], blocks(&sdk, "no_run")[0]);
+    let mut shown_in = Vec::new();
+    for (page, text) in pages() {
+        for program in blocks(&text, "rust").into_iter().filter(|block| block.contains("fn main")) {
+            assert_eq!(program, blocks(&sdk, "no_run")[0], "{page}");
+            shown_in.push(page.clone());
+        }
+    }
+    assert_eq!(shown_in, ["README.md", "docs/rust.md"]);
+}
+
+/// mdBook leaves out a page that the summary lacks, and says nothing.
+#[test]
+fn the_book_has_every_page() {
+    let summary = read("docs/SUMMARY.md");
+    for (page, _) in pages() {
+        if let Some(name) = page.strip_prefix("docs/").filter(|name| *name != "SUMMARY.md") {
+            assert!(summary.contains(&format!("]({name})")), "docs/SUMMARY.md lacks {name}");
+        }
     }
 }
 
+#[test]
+fn every_command_and_flag_that_a_page_shows_exists() {
+    let help = read("tests/it/snapshots/help.txt");
+    let commands = reference::commands_in(&help);
+    let mut seen = 0;
+    for (page, text) in pages().into_iter().filter(|(_, text)| !reference::is_generated(text)) {
+        let prose = text.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2));
+        let shell = [blocks(&text, "sh"), blocks(&text, "console")].concat().concat().replace("\\\n", " ");
+        for call in prose.chain(shell.lines()).flat_map(|line| line.split(['|', '(', ')', '>', '#'])) {
+            let mut words = call.split_whitespace().skip_while(|word| *word == "$").peekable();
+            let Some(mut path) = words.next().filter(|word| *word == "tickline").map(str::to_owned) else { continue };
+            let find = |path: &str| commands.iter().find(|command| command.path == path);
+            while find(&path).is_some_and(reference::Command::has_subcommands)
+                && let Some(word) = words.next_if(|word| !word.starts_with('-'))
+            {
+                path = format!("{path} {word}");
+            }
+            let command = find(&path).unwrap_or_else(|| panic!("{page}: there is no `{path}`"));
+            for flag in words.filter(|word| word.starts_with("--")).filter_map(|word| word.split('=').next()) {
+                assert!(command.takes(flag), "{page}: `{path}` has no {flag}");
+            }
+            seen += 1;
+        }
+    }
+    assert!(seen >= 50, "only {seen} commands were found");
+}
+
+/// The page of table definitions does not count: it names them all, and explains none.
 #[test]
 fn the_reference_names_every_table_column_and_stored_word() {
     fn words<W: Word>() -> Vec<&'static str> {
         W::ALL.iter().map(|word| word.as_str()).collect()
     }
-    let reference = [include_str!("../../docs/sql.md"), include_str!("../../docs/workflows.md")].concat();
-    let named: Vec<&str> = reference.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').collect();
-    let tables = include_str!("snapshots/tables.txt").lines().filter_map(|line| {
+    let reference = read("docs/sql.md");
+    let named: Vec<&str> =
+        reference.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2)).collect();
+    let tables = read("tests/it/snapshots/tables.txt");
+    let tables = tables.lines().filter_map(|line| {
         let mut words = line.split_whitespace();
         match words.next()? {
             "TABLE" | "VIEW" => words.next(),

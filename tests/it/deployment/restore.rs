@@ -16,7 +16,7 @@ const DUMP: &str = "--single-transaction --no-tablespaces --set-gtid-purged=OFF"
 
 #[tokio::test]
 async fn a_dump_taken_under_load_and_restored_as_the_manual_says_loses_no_job() {
-    assert!(include_str!("../../../docs/operations.md").contains(&format!("mysqldump {DUMP} tickline")));
+    assert!(include_str!("../../../docs/backup.md").contains(&format!("mysqldump {DUMP} tickline")));
     let mut rig = Rig::new().await;
     // This MySQL always comes with its mysqldump.
     let site = Site::start(rig.dir.path(), MysqlOptions { program: Some("micromamba".into()), args: vec![] }).await;
