@@ -87,10 +87,13 @@ async fn apply_patiently(store: &Store, checked: &Checked, args: &Args) -> tickl
 }
 
 async fn apply(store: &Store, checked: &Checked, args: &Args) -> tickline_store::Result<Plan> {
-    let mut edit = if args.dry_run { store.preview().await? } else { store.edit().await? };
+    let mut edit = if args.dry_run { store.preview().await? } else { store.write_as("").await? };
     let stored = Stored::read(&mut edit, checked).await?;
     let plan = Plan::new(checked, stored, Options { prune: args.prune, take_over: args.take_over }, store.now());
-    edit.commit(if args.dry_run || !plan.problems.is_empty() { &[] } else { &plan.changes }).await?;
+    if !args.dry_run && plan.problems.is_empty() {
+        edit.write(&plan.changes).await?;
+    }
+    edit.finish().await?;
     Ok(plan)
 }
 

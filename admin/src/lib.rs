@@ -19,6 +19,7 @@ use std::sync::Arc;
 use axum::Router;
 use tickline_store::Store;
 
+pub use api::job_fields::{Job, JobFields, NamedJob};
 pub use local::Local;
 pub use problem::Problem;
 pub use upkeep::upkeep;

@@ -94,6 +94,6 @@ impl IntoResponse for Problem {
 
 impl From<tickline_core::check::Fault> for Problem {
     fn from(fault: tickline_core::check::Fault) -> Self {
-        Self::invalid(&fault.column, fault.text)
+        Self::invalid(fault.column, fault.text)
     }
 }

@@ -1,4 +1,4 @@
-//! What the scanner would call invalid, found before a job is written, with the column at fault.
+//! What the tables' constraints and the scanner would refuse, found before a row is written and with no server.
 
 use std::sync::Arc;
 
@@ -6,22 +6,83 @@ use chrono::TimeDelta;
 
 use crate::Time;
 use crate::calendar::Calendar;
+use crate::column::Cell;
 use crate::definition::Definition;
 use crate::policy::Policy;
 use crate::schedule::{Dialect, parse_timezone};
+use crate::table::{Record, Table};
 use crate::timetable::{Timetable, Trigger};
 
-/// What is wrong with a job.
-#[derive(Debug)]
+/// Pairs of a job's columns of which only one may be set.
+const CLASHES: [(&str, &str); 4] =
+    [("schedule", "run_at"), ("routing_key", "shards"), ("routing_key", "broadcast"), ("shards", "broadcast")];
+const NEED_A_SCHEDULE: [&str; 3] = ["starts_at", "ends_at", "calendar"];
+
+/// What is wrong with a row.
+#[derive(Clone, Debug)]
 pub struct Fault {
-    pub column: String,
+    pub column: &'static str,
+    pub cause: Cause,
+    /// For people. It names the column.
     pub text: String,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Value,
+    NotJson,
+    /// It cannot be set together with this other column.
+    Clash(&'static str),
+}
+
 impl Fault {
-    fn new(column: &str, text: impl ToString) -> Self {
-        Self { column: column.to_owned(), text: text.to_string() }
+    pub fn new(column: &'static str, text: impl ToString) -> Self {
+        Self { column, cause: Cause::Value, text: text.to_string() }
     }
+}
+
+/// What is wrong with one row taken alone: at most one fault for each column.
+pub fn record(record: &Record) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    for column in record.table.columns() {
+        faults.extend(match record.cells.get(column.name) {
+            Some(cell) => column.check(cell).err(),
+            None => column.is_required.then(|| Fault::new(column.name, format!("{} is required", column.name))),
+        });
+    }
+    let has = |column: &str| record.cells.get(column).is_some_and(|cell| *cell != Cell::Flag(false));
+    let between_columns = match record.table {
+        Table::Jobs => job(record, has),
+        Table::Limits if !has("rate") && !has("concurrency") => {
+            vec![Fault::new("rate", "rate or concurrency is needed")]
+        }
+        _ => Vec::new(),
+    };
+    for fault in between_columns {
+        if faults.iter().all(|known| known.column != fault.column) {
+            faults.push(fault);
+        }
+    }
+    faults
+}
+
+fn job(record: &Record, has: impl Fn(&str) -> bool) -> Vec<Fault> {
+    let (mut faults, job) = (Vec::new(), Definition::of(record));
+    for (one, other) in CLASHES.into_iter().filter(|(one, other)| has(one) && has(other)) {
+        let text = format!("{one} and {other} are both set; keep one");
+        faults.push(Fault { column: one, cause: Cause::Clash(other), text });
+    }
+    for column in NEED_A_SCHEDULE.into_iter().filter(|column| has(column) && !has("schedule")) {
+        faults.push(Fault::new(column, format!("{column} needs a schedule")));
+    }
+    if job.starts_at.zip(job.ends_at).is_some_and(|(start, end)| end < start) {
+        faults.push(Fault::new("ends_at", "ends_at is before starts_at"));
+    }
+    faults.extend(Policy::of(&record.job_id().line, &job).err());
+    // The answer must not change as time passes, so the schedule need only have fired at some time.
+    let unbounded = Definition { starts_at: None, ends_at: None, calendar: None, ..job };
+    faults.extend(timetable(&unbounded, None).and_then(|times| fires(&unbounded, &times, Time::UNIX_EPOCH)).err());
+    faults
 }
 
 /// The last instant that a `TIMESTAMP` column holds.
@@ -30,16 +91,11 @@ pub fn last_timestamp() -> Time {
 }
 
 /// Refuses a time that a `TIMESTAMP` column cannot hold.
-pub fn storable(column: &str, at: Time) -> Result<(), Fault> {
+pub fn storable(column: &'static str, at: Time) -> Result<(), Fault> {
     match (1..=last_timestamp().timestamp()).contains(&at.timestamp()) {
         true => Ok(()),
         false => Err(Fault::new(column, format!("{column} must be between 1970 and 2038-01-19"))),
     }
-}
-
-/// As [`Policy::of`], whose errors start with their column.
-pub fn policy(line: &str, job: &Definition) -> Result<Policy, Fault> {
-    Policy::of(line, job).map_err(|text| Fault::new(text.split([' ', ':']).next().unwrap_or_default(), &text))
 }
 
 /// As [`Timetable::of`].

@@ -1,13 +1,20 @@
-//! A job as its user wrote it.
+//! A job as its user wrote it, and the one declaration of its columns.
+//!
+//! To add a column, write its migration and its entry below. The row's read and write, the stored version and its hash,
+//! the API and its OpenAPI schema, the job file's key, the flag and the console's field all follow from the entry.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use tickline_schemas::{is_line_name, key};
+use tickline_schemas::{is_line_name, key, limits};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::Time;
+use crate::column::Shape::{Choice, Duration, Flag, Instant, Json, Long, Name, Names, Number, Script, Text};
+use crate::column::{Cell, Column, words};
 use crate::schedule::Schedule;
+use crate::table::{self, Record, Table};
+use crate::vocabulary::{Misfire, Overlap};
 
 /// A job's identity.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -41,66 +48,147 @@ impl fmt::Display for JobId {
     }
 }
 
-/// The users' columns of `tickline_jobs`, unchecked. A column at its default is `None`.
-///
-/// Its JSON is stored with each version and feeds the stored hash. So a field keeps its name and its place, and a new
-/// one must be left out while it is unset.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Definition {
-    pub handler: String,
-    /// Stored beside the JSON, so that it stays as it was written and can be left unread.
-    #[serde(skip)]
-    pub payload: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub schedule: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub run_at: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timezone: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dialect: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub starts_at: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ends_at: Option<Time>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub calendar: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub jitter: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_attempts: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub backoff: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub expires_after: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub misfire: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub overlap: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub routing_key: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub shards: Option<i64>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub broadcast: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub depends_on: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub script: Option<String>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub paused: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub description: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub owner: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub managed_by: Option<String>,
+/// Each entry reads `name: type = Shape, "help", further(…), …;`, with any of [`Column`]'s builders at its end.
+macro_rules! columns {
+    ($($(#[$meta:meta])* $name:ident: $type:ty = $shape:expr, $help:literal $(, $with:ident($($value:expr),*))*;)+) => {
+        /// The users' columns of `tickline_jobs`, unchecked. A column at its default is unset.
+        ///
+        /// Its JSON is stored with each version and feeds the stored hash. So a field keeps its name and its place
+        /// among the others. An unset one is left out, which is why a new column changes no hash.
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(default)]
+        pub struct Definition {
+            $(#[doc = $help] #[serde(skip_serializing_if = "Field::is_unset")] $(#[$meta])* pub $name: $type,)+
+        }
+
+        pub(crate) const KEY_AND_COLUMNS: &[Column] = &[
+            table::LINE,
+            // A URL cannot hold such a segment, so the API could never reach the job.
+            table::NAME.refusing(|name| matches!(name, Cell::Text(name) if name == "." || name == ".."), "cannot be . or .."),
+            $(Column { help: $help, ..Column::new(stringify!($name), $shape) }$(.$with($($value),*))*,)+
+        ];
+
+        impl Definition {
+            /// `None` at the default.
+            pub fn get(&self, column: &Column) -> Option<Cell> {
+                match column.name {
+                    $(stringify!($name) => self.$name.cell(),)+
+                    _ => None,
+                }
+            }
+
+            pub fn set(&mut self, column: &Column, cell: Option<Cell>) {
+                let cell = cell.filter(|cell| Some(cell) != column.default_cell().as_ref());
+                match column.name {
+                    $(stringify!($name) => self.$name = cell.map(Field::of).unwrap_or_default(),)+
+                    _ => {}
+                }
+            }
+        }
+    };
 }
 
+columns! {
+    handler: String = Name, "What a worker runs; a new job needs one", required();
+    /// Stored beside the JSON, so that it stays as it was written and can be left unread.
+    #[serde(skip)]
+    payload: Option<String> = Json, "JSON for the handler", flag_help("JSON, or @FILE");
+    schedule: Option<String> = Text(255), "Cron, @daily, @every 90s or @fixed_delay 90s",
+        timing(),
+        placeholder("EXPR"),
+        flag_help("Cron, '@daily', '@every 90s' or '@fixed_delay 90s'"),
+        api_help("Cron, `@daily`, `@every 90s` or `@fixed_delay 90s`.");
+    run_at: Option<Time> = Instant, "One shot",
+        flag_help("One shot: RFC 3339, now, or +30m"),
+        api_help("One shot; not with `schedule`.");
+    timezone: Option<String> = Text(100), "The IANA zone of the schedule and the calendar",
+        or("UTC"),
+        timing(),
+        placeholder("ZONE"),
+        api_help("An IANA name, UTC by default.");
+    dialect: Option<String> = Choice(|| vec!["unix", "quartz", "spring"]), "How to read cron; inferred when empty",
+        timing(),
+        flag_help("How to read cron [default: inferred from the expression]"),
+        api_help("`unix`, `quartz` or `spring`; inferred by default.");
+    starts_at: Option<Time> = Instant, "When the schedule starts to apply", timing();
+    ends_at: Option<Time> = Instant, "When it stops", timing();
+    calendar: Option<String> = Name, "Fire only on this calendar's working days", timing(), placeholder("NAME");
+    jitter: Option<String> = Duration, "Start up to this much later, to spread load",
+        api_help("A duration such as `500ms`, `30s` or `1h30m`, as are `timeout`, `backoff` and `expires_after`.");
+    timeout: Option<String> = Duration, "The longest that one attempt may take";
+    max_attempts: Option<i64> = Number(1, i32::MAX), "Attempts in all, the first included", or("1");
+    backoff: Option<String> = Duration, "The wait before the first retry; it doubles";
+    expires_after: Option<String> = Duration, "Do not start a run that is later than this";
+    misfire: Option<String> = Choice(words::<Misfire>), "For occurrences over a minute late",
+        or("fire_once"),
+        api_help("`fire_once` (the default), `skip` or `catch_up`.");
+    overlap: Option<String> = Choice(words::<Overlap>), "For an occurrence while an earlier one has not ended",
+        or("allow"),
+        api_help("`allow` (the default), `skip`, `queue` or `replace`.");
+    routing_key: Option<String> = Text(255), "Runs with one key go to one worker, in order", placeholder("KEY");
+    shards: Option<i64> = Number(1, limits::SHARDS.cast_signed()), "This many runs for each occurrence";
+    broadcast: bool = Flag, "One run on each worker";
+    depends_on: Option<String> = Names, "Its parents, each as name or line/name",
+        placeholder("JOB"),
+        flag_help("A parent, as NAME or LINE/NAME; may be repeated"),
+        api_help("Each as `name` or `line/name`.");
+    script: Option<String> = Script, "For a worker that runs scripts",
+        flag_help("Text, or @FILE, for a worker that runs scripts"),
+        api_help("Only an admin may change it.");
+    paused: bool = Flag, "Plan no runs";
+    description: Option<String> = Long, "What it is for";
+    owner: Option<String> = Text(255), "Who looks after it";
+    managed_by: Option<String> = Text(255), "The job file that it comes from";
+}
+
+/// A type that a field of [`Definition`] can have. Its default stands for the column's.
+trait Field: Default + PartialEq {
+    fn of(cell: Cell) -> Self;
+
+    fn cell(&self) -> Option<Cell>;
+
+    fn is_unset(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+macro_rules! fields {
+    ($($type:ty: $variant:ident),+) => {
+        $(impl Field for $type {
+            fn of(cell: Cell) -> Self {
+                if let Cell::$variant(value) = cell { value.into() } else { Self::default() }
+            }
+
+            fn cell(&self) -> Option<Cell> {
+                Option::from(self.to_owned()).filter(|_| !self.is_unset()).map(Cell::$variant)
+            }
+        })+
+    };
+}
+fields!(String: Text, Option<String>: Text, Option<i64>: Number, Option<Time>: Instant, bool: Flag);
+
 impl Definition {
+    /// In the order of the fields.
+    pub const COLUMNS: &[Column] = KEY_AND_COLUMNS.split_at(2).1;
+
+    pub fn of(job: &Record) -> Self {
+        let mut definition = Self::default();
+        Self::COLUMNS.iter().for_each(|column| definition.set(column, job.cells.get(column.name).cloned()));
+        definition
+    }
+
+    /// The row of a job with this definition.
+    pub fn record(&self, id: &JobId) -> Record {
+        let cells = Self::COLUMNS.iter().filter_map(|column| Some((column.name, self.get(column)?)));
+        let key = [("line", Cell::Text(id.line.clone())), ("name", Cell::Text(id.name.clone()))];
+        Record { table: Table::Jobs, cells: cells.chain(key).collect() }
+    }
+
+    /// A one-shot's fire time.
+    pub fn once_at(&self) -> Option<Time> {
+        self.run_at
+    }
+
     /// Everything but the payload.
     pub fn to_json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
@@ -129,8 +217,9 @@ impl Definition {
 
     /// Whether both have the same fire times.
     pub fn has_timing_of(&self, other: &Self) -> bool {
-        (&self.schedule, &self.timezone, &self.dialect, &self.calendar)
-            == (&other.schedule, &other.timezone, &other.dialect, &other.calendar)
-            && (self.run_at, self.starts_at, self.ends_at) == (other.run_at, other.starts_at, other.ends_at)
+        let is_same = |column| self.get(column) == other.get(column);
+        std::ptr::eq(self, other)
+            || (self.once_at() == other.once_at()
+                && Self::COLUMNS.iter().filter(|column| column.is_timing).all(is_same))
     }
 }

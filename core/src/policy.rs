@@ -1,12 +1,12 @@
 //! How a job's runs are treated: everything in a definition but its fire times, checked.
 
 use chrono::TimeDelta;
-use serde::de::IgnoredAny;
 use tickline_schemas::limits;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::check::Fault;
+use crate::column;
 use crate::definition::{Definition, JobId};
-use crate::duration;
 use crate::excerpt::excerpt;
 use crate::vocabulary::{Misfire, Overlap, Word};
 
@@ -41,9 +41,9 @@ pub struct Policy {
 
 impl Policy {
     /// The error names the column, its value and what is allowed.
-    pub fn of(line: &str, definition: &Definition) -> Result<Self, String> {
+    pub fn of(line: &str, definition: &Definition) -> Result<Self, Fault> {
         if let Some(payload) = &definition.payload {
-            check_payload(payload)?;
+            column::json("payload", payload)?;
         }
         let spread = match (definition.shards, definition.broadcast) {
             (Some(shards), _) => Spread::Shards(count("shards", shards, limits::SHARDS)?),
@@ -87,58 +87,41 @@ pub fn jittered_backoff(key: &str, first: TimeDelta, doublings: u32, cap: TimeDe
 }
 
 /// The jobs that `depends_on` names, each once.
-pub fn parents(line: &str, definition: &Definition) -> Result<Vec<JobId>, String> {
+pub fn parents(line: &str, definition: &Definition) -> Result<Vec<JobId>, Fault> {
     let Some(text) = &definition.depends_on else { return Ok(Vec::new()) };
-    let names: Vec<String> = serde_json::from_str(text).map_err(|_| {
-        format!(
-            r#"depends_on {} must be a JSON array of job names, such as ["import", "other-line/job"]"#,
-            excerpt(text)
-        )
-    })?;
+    let refuse = |what: String| Err(Fault::new("depends_on", format!("depends_on names {what}")));
+    let names = column::names("depends_on", text)?;
     let mut parents: Vec<JobId> = names.iter().map(|name| JobId::parse_in(line, name)).collect();
     parents.sort();
     parents.dedup();
     if let Some(long) = parents.iter().find(|parent| parent.name.chars().count() > limits::NAME_CHARS) {
-        return Err(format!("depends_on names {}, but a name has at most 191 characters", excerpt(&long.name)));
+        return refuse(format!("{}, but a name has at most 191 characters", excerpt(&long.name)));
     }
     if parents.len() > MAX_PARENTS {
-        return Err(format!("depends_on names {} jobs; at most {MAX_PARENTS} are allowed", parents.len()));
+        return refuse(format!("{} jobs; at most {MAX_PARENTS} are allowed", parents.len()));
     }
     Ok(parents)
 }
 
-fn check_payload(payload: &str) -> Result<(), String> {
-    if payload.len() > limits::PAYLOAD_BYTES {
-        return Err(format!("payload has {} bytes; at most 256 KiB are allowed", payload.len()));
-    }
-    serde_json::from_str::<IgnoredAny>(payload).map_err(|error| format!("payload is not JSON: {error}"))?;
-    match limits::json_depth(payload) {
-        ..=limits::PAYLOAD_DEPTH => Ok(()),
-        depth => Err(format!("payload is {depth} levels deep; at most {} are allowed", limits::PAYLOAD_DEPTH)),
-    }
-}
-
-fn count(column: &str, value: i64, max: u32) -> Result<u32, String> {
+fn count(column: &'static str, value: i64, max: u32) -> Result<u32, Fault> {
     let fits = u32::try_from(value).ok().filter(|value| (1..=max).contains(value));
-    fits.ok_or_else(|| format!("{column} is {value}; 1 to {max} are allowed"))
+    fits.ok_or_else(|| Fault::new(column, format!("{column} is {value}; 1 to {max} are allowed")))
 }
 
-fn span(column: &str, text: &Option<String>) -> Result<Option<TimeDelta>, String> {
-    text.as_deref().map(duration::parse).transpose().map_err(|error| format!("{column}: {error}"))
+fn span(column: &'static str, text: &Option<String>) -> Result<Option<TimeDelta>, Fault> {
+    text.as_deref().map(|text| column::span(column, text)).transpose()
 }
 
-fn positive_span(column: &str, text: &Option<String>) -> Result<Option<TimeDelta>, String> {
+fn positive_span(column: &'static str, text: &Option<String>) -> Result<Option<TimeDelta>, Fault> {
     match span(column, text)? {
-        Some(span) if span.is_zero() => Err(format!("{column} is zero, which no run can meet; use NULL for no limit")),
+        Some(span) if span.is_zero() => {
+            Err(Fault::new(column, format!("{column} is zero, which no run can meet; use NULL for no limit")))
+        }
         span => Ok(span),
     }
 }
 
-fn word<W: Word>(column: &str, text: &Option<String>) -> Result<Option<W>, String> {
+fn word<W: Word>(column: &'static str, text: &Option<String>) -> Result<Option<W>, Fault> {
     let Some(text) = text else { return Ok(None) };
-    // MySQL ignores trailing spaces when it checks the column.
-    W::parse(text.trim_end()).map(Some).ok_or_else(|| {
-        let allowed: Vec<_> = W::ALL.iter().map(|word| word.as_str()).collect();
-        format!("{column} is {}; allowed: {}", excerpt(text), allowed.join(", "))
-    })
+    column::choice(column, text, &column::words::<W>()).map(|()| W::parse(text.trim_end()))
 }

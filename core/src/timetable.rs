@@ -45,7 +45,7 @@ impl Timetable {
         let zone = definition.timezone.as_deref().map_or(Ok(Tz::UTC), parse_timezone).map_err(|e| e.to_string())?;
         let dialect = definition.dialect.as_deref().map(|text| text.trim_end().parse());
         let dialect = dialect.transpose().map_err(|error: crate::schedule::ScheduleError| error.to_string())?;
-        let trigger = match (&definition.schedule, definition.run_at) {
+        let trigger = match (&definition.schedule, definition.once_at()) {
             (Some(_), Some(_)) => return Err("schedule and run_at are both set; set one of them to NULL".into()),
             (Some(text), None) => match Schedule::parse(text, dialect).map_err(|error| error.to_string())? {
                 Schedule::FixedDelay(delay) => Trigger::FixedDelay(delay),

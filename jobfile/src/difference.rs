@@ -1,9 +1,10 @@
 //! Shows changes to the person who is about to make them.
 
 use similar::TextDiff;
-use tickline_store::declared::{Cell, Change, Record};
+use tickline_core::column::Cell;
+use tickline_core::table::{Change, Record};
 
-use crate::{label, write};
+use crate::{columns_in_order, label, write};
 
 pub fn show(change: &Change) -> String {
     match change {
@@ -22,13 +23,13 @@ pub fn count(changes: &[Change]) -> (usize, usize, usize) {
 
 fn keys(from: Option<&Record>, to: &Record) -> String {
     let mut text = String::new();
-    for column in &to.table.columns()[to.table.key().len()..] {
+    for column in columns_in_order(to.table).into_iter().skip(to.table.key().len()) {
         let (key, new) = (column.name, to.value(column));
-        let old = from.map_or_else(|| column.default(), |from| from.value(column));
+        let old = from.map_or_else(|| column.default_cell(), |from| from.value(column));
         if old == new {
             continue;
         }
-        let shown = |cell: &Option<Cell>| cell.as_ref().map_or("(not set)".into(), |cell| write::value(key, cell));
+        let shown = |cell: &Option<Cell>| cell.as_ref().map_or("(not set)".into(), |cell| write::value(column, cell));
         let (before, after) = (as_text(old.as_ref()), as_text(new.as_ref()));
         text += &if before.contains('\n') || after.contains('\n') {
             format!("    {key}:\n{}", lines(before, after))

@@ -11,14 +11,27 @@ pub mod rules;
 mod values;
 pub mod write;
 
+use tickline_core::column::Column;
+pub use tickline_core::column::WEEKDAYS;
 use tickline_core::definition::JobId;
-use tickline_store::declared::{Record, Table};
+use tickline_core::table::{Record, Table};
 
 /// The tables that have sections of their own. A calendar's days are lists in its section.
 const SECTIONS: [Table; 4] = [Table::Lines, Table::Calendars, Table::Limits, Table::Jobs];
 /// A calendar's lists of days, and whether those are working days.
 const DAY_LISTS: [(&str, bool); 2] = [("holidays", false), ("working_days", true)];
-pub const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+/// A section's keys stand in the order of the columns, but a job's begin with these and end with the long ones.
+const FIRST_KEYS: &str = "line name handler description owner managed_by schedule dialect timezone run_at starts_at \
+                          ends_at calendar depends_on";
+
+fn columns_in_order(table: Table) -> Vec<&'static Column> {
+    let mut columns = Vec::from_iter(table.columns());
+    if table == Table::Jobs {
+        let place = |column: &Column| FIRST_KEYS.split(' ').position(|key| key == column.name).unwrap_or(usize::MAX);
+        columns.sort_by_cached_key(|column| (place(column), column.is_large()));
+    }
+    columns
+}
 
 fn section(table: Table) -> &'static str {
     match table {
@@ -38,7 +51,7 @@ fn label(record: &Record) -> String {
 }
 
 pub fn job_id(job: &Record) -> JobId {
-    JobId::new(job.text("line").unwrap_or_default(), job.text("name").unwrap_or_default())
+    job.job_id()
 }
 
 /// The text of a `depends_on` that names these jobs, spaced as MySQL's `JSON_ARRAY` does it.

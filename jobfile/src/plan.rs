@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tickline_core::Time;
-use tickline_core::definition::JobId;
+use tickline_core::check::Fault;
+use tickline_core::definition::{Definition, JobId};
+use tickline_core::table::{Change, Key, Record, Table};
 use tickline_core::workflow::Graph;
 use tickline_store::Result;
-use tickline_store::declared::{Change, Edit, Key, Record, Table};
+use tickline_store::admin::Writing;
 
 use crate::read::{Entry, JobFile, Problem};
 use crate::{job_id, rules};
@@ -26,9 +28,9 @@ impl Checked {
         let check = |entry: &Entry| {
             let mut faults = rules::faults(&entry.record);
             if entry.record.cells.contains_key("depends_on") {
-                faults.extend(unsound.get(&job_id(&entry.record)).map(|text| ("depends_on", text.clone())));
+                faults.extend(unsound.get(&job_id(&entry.record)).map(|text| Fault::new("depends_on", text)));
             }
-            faults.iter().map(|(key, text)| entry.problem(key, text)).collect()
+            faults.iter().map(|fault| entry.fault(fault)).collect()
         };
         let problems = file.entries.iter().map(check).collect();
         Self { file, graph, problems }
@@ -62,7 +64,7 @@ pub struct Stored {
 
 impl Stored {
     /// Reads no table that the file has no need of, so that rights on the others are not needed.
-    pub async fn read(edit: &mut Edit, Checked { file, graph, .. }: &Checked) -> Result<Self> {
+    pub async fn read(edit: &mut Writing, Checked { file, graph, .. }: &Checked) -> Result<Self> {
         let values = |table, key| file.of(table).filter_map(|entry| entry.record.text(key)).collect::<Vec<_>>();
         let mut records = edit.records(Table::Lines, &values(Table::Lines, "line")).await?;
         records.extend(edit.records(Table::Calendars, &values(Table::Calendars, "name")).await?);
@@ -72,11 +74,9 @@ impl Stored {
         let own: BTreeSet<JobId> = file.of(Table::Jobs).map(|entry| job_id(&entry.record)).collect();
         let mut jobs = own.clone();
         if let Some(manager) = &file.managed_by {
-            jobs.extend(edit.jobs_managed_by(manager).await?.into_iter().map(|(line, name)| JobId { line, name }));
+            jobs.extend(edit.jobs_managed_by(manager).await?);
         }
-        for (line, names) in by_line(&jobs) {
-            records.extend(edit.jobs(line, &names).await?);
-        }
+        records.extend(edit.jobs(&Vec::from_iter(&jobs)).await?);
 
         let mut stored = Self { records: records.into_iter().map(|row| (row.key(), row)).collect(), ..Self::default() };
         stored.calendars.extend(values(Table::Calendars, "name").into_iter().map(str::to_owned));
@@ -133,8 +133,8 @@ impl Plan {
             };
             plan.problems.extend(problems);
             plan.problems.extend(old.as_ref().filter(|_| !options.take_over).and_then(|old| foreign(entry, old)));
-            let run_at = entry.record.instant("run_at");
-            if run_at.is_some_and(|at| at < now) && old.and_then(|old| old.instant("run_at")) != run_at {
+            let once_at = |job: &Record| Definition::of(job).once_at();
+            if once_at(&entry.record).is_some_and(|at| at < now && old.as_ref().and_then(once_at) != Some(at)) {
                 plan.warnings.push(entry.problem("run_at", "run_at has passed, so the job is due at once"));
             }
             plan.changes.push(change);
@@ -150,7 +150,7 @@ fn change(entry: &Entry, old: Option<&Record>) -> Option<Change> {
     if let Some(paused) = from.cells.get("paused") {
         to.cells.entry("paused").or_insert_with(|| paused.clone());
     }
-    let differs = to.table.columns().iter().any(|column| from.value(column) != to.value(column));
+    let differs = from.differences(&to).next().is_some();
     differs.then(|| Change::Update { from: from.clone(), to })
 }
 

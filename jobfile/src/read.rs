@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use tickline_store::declared::{Cell, Record, Table};
+use tickline_core::check::{Cause, Fault};
+use tickline_core::column::{Cell, Column};
+use tickline_core::table::{Record, Table};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::input::{Input, lookalike};
-use crate::{DAY_LISTS, SECTIONS, label, section, values};
+use crate::{DAY_LISTS, SECTIONS, columns_in_order, label, section, values};
 
 /// Something wrong, at a byte offset of the file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +28,15 @@ pub struct Entry {
 impl Entry {
     fn new(table: Table, at: usize) -> Self {
         Self { record: Record::new(table), at, keys_at: BTreeMap::new() }
+    }
+
+    /// Of two keys that clash, the later one is blamed.
+    pub(crate) fn fault(&self, fault: &Fault) -> Problem {
+        let at_own_key = self.problem(fault.column, &fault.text);
+        match fault.cause {
+            Cause::Clash(other) => at_own_key.max(self.problem(other, &fault.text)),
+            _ => at_own_key,
+        }
     }
 
     /// A problem at `key`, or at the entry's head if it has no such key.
@@ -83,7 +94,7 @@ impl Reader {
     fn document(&mut self, top: &DeTable<'_>) {
         let known: Vec<&str> = SECTIONS.map(section).into_iter().chain(["managed_by", "defaults"]).collect();
         for key in top.keys().filter(|key| !known.contains(&key.get_ref().as_ref())) {
-            let is_a_jobs = Table::Jobs.columns().iter().any(|column| column.name == key.get_ref());
+            let is_a_jobs = Table::Jobs.column(key.get_ref()).is_some();
             let misplaced = || format!("`{}` belongs under [[job]] or [defaults]", key.get_ref());
             self.refuse(key.span().start, if is_a_jobs { misplaced() } else { unknown(key.get_ref(), &known) });
         }
@@ -119,14 +130,9 @@ impl Reader {
         if self.problems.len() > before {
             return;
         }
-        let required: &[&str] = match table {
-            Table::Jobs => &["line", "name", "handler"],
-            Table::Lines | Table::Limits => &["line"],
-            Table::Calendars => &["name"],
-            Table::CalendarDays => &["day"],
-        };
-        if let Some(missing) = required.iter().find(|key| !entry.record.cells.contains_key(*key)) {
-            return self.refuse(entry.at, format!("this {} has no `{missing}`", section(table)));
+        let is_missing = |column: &&Column| column.is_required && !entry.record.cells.contains_key(column.name);
+        if let Some(missing) = table.columns().iter().find(is_missing) {
+            return self.refuse(entry.at, format!("this {} has no `{}`", section(table), missing.name));
         }
         if let (Table::Jobs, Some(manager)) = (table, &self.file.managed_by) {
             if entry.record.text("managed_by").is_some_and(|own| own != manager) {
@@ -167,7 +173,7 @@ impl Reader {
         };
         let known: Vec<&str> = match entry.record.table {
             Table::CalendarDays => vec!["day", "description"],
-            table => table.columns().iter().map(|column| column.name).chain(others.iter().copied()).collect(),
+            table => columns_in_order(table).iter().map(|column| column.name).chain(others.iter().copied()).collect(),
         };
         for (key, value) in pairs.iter() {
             let (name, at) = (key.get_ref().as_ref(), key.span().start);
@@ -180,7 +186,7 @@ impl Reader {
     }
 
     fn set(&mut self, entry: &mut Entry, key: &str, at: usize, value: &Item<'_>) -> bool {
-        let Some(column) = entry.record.table.columns().iter().find(|column| column.name == key) else { return false };
+        let Some(column) = entry.record.table.column(key) else { return false };
         entry.keys_at.insert(column.name, at);
         let cell = values::cell(column, value.get_ref());
         cell.map(|cell| entry.record.cells.insert(column.name, cell)).map_err(|text| self.refuse(at, text)).is_ok()

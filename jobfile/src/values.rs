@@ -1,7 +1,7 @@
 //! Turns a TOML value into what its column holds.
 
 use chrono::{DateTime, NaiveDate};
-use tickline_store::declared::{Cell, Column, Shape};
+use tickline_core::column::{Cell, Column, Shape};
 use toml::de::{DeInteger, DeValue};
 
 use crate::{WEEKDAYS, json_string, name_list};
@@ -9,34 +9,32 @@ use crate::{WEEKDAYS, json_string, name_list};
 pub(crate) fn cell(column: &Column, value: &DeValue<'_>) -> Result<Cell, String> {
     let name = column.name;
     let wrong = |wanted: &str| format!("{name} must be {wanted}, but its type is {}", value.type_str());
-    match (name, column.shape, value) {
-        ("weekdays", ..) => weekdays(value).map(Cell::Text),
-        ("depends_on", _, DeValue::Array(_)) => Ok(Cell::Text(name_list(&strings(name, value)?))),
-        ("dialect" | "misfire" | "overlap", _, DeValue::String(word)) => Ok(Cell::Text(word.to_ascii_lowercase())),
-        (_, Shape::Text(_), DeValue::String(text)) => Ok(Cell::Text(text.to_string())),
-        ("payload", ..) => json(value).map(Cell::Text),
-        ("jitter" | "timeout" | "backoff" | "expires_after" | "retention" | "per", ..) => {
-            Err(wrong("a duration in quotes, such as \"30s\""))
+    match (column.shape, value) {
+        (Shape::Weekdays, _) => weekdays(value).map(Cell::Text),
+        (Shape::Names, DeValue::Array(_)) => Ok(Cell::Text(name_list(&strings(name, value)?))),
+        (Shape::Choice(_), DeValue::String(word)) => Ok(Cell::Text(word.to_ascii_lowercase())),
+        (Shape::Number(..), DeValue::Integer(number)) => {
+            let number = integer(number).and_then(|number| i64::try_from(number).ok());
+            number.map(Cell::Number).ok_or_else(|| format!("{name} is too large"))
         }
-        (_, Shape::Text(_), _) => Err(wrong("text in quotes")),
-        (_, Shape::Number, DeValue::Integer(number)) => {
-            let small = integer(number).and_then(|number| i32::try_from(number).ok());
-            small.map(|number| Cell::Number(number.into())).ok_or_else(|| format!("{name} is too large"))
-        }
-        (_, Shape::Number, _) => Err(wrong("a whole number without quotes")),
-        (_, Shape::Flag, DeValue::Boolean(flag)) => Ok(Cell::Flag(*flag)),
-        (_, Shape::Flag, _) => Err(wrong("true or false without quotes")),
-        (_, Shape::Instant, _) => {
+        (Shape::Number(..), _) => Err(wrong("a whole number without quotes")),
+        (Shape::Flag, DeValue::Boolean(flag)) => Ok(Cell::Flag(*flag)),
+        (Shape::Flag, _) => Err(wrong("true or false without quotes")),
+        (Shape::Instant, _) => {
             let at = moment(value).and_then(|text| DateTime::parse_from_rfc3339(&text).ok());
             let unclear = || format!("{name} must be a time with its offset, such as 2027-03-01T09:00:00+08:00");
             at.map(|at| Cell::Instant(at.to_utc())).ok_or_else(unclear)
         }
-        (_, Shape::Date, _) => {
+        (Shape::Date, _) => {
             // A year of fewer digits would be read as one in antiquity.
             let whole = moment(value).filter(|text| text.find('-') == Some(4));
             let day = whole.and_then(|text| text.parse::<NaiveDate>().ok());
             day.map(Cell::Date).ok_or_else(|| format!("{name} must be a date such as 2027-12-31"))
         }
+        (_, DeValue::String(text)) => Ok(Cell::Text(text.to_string())),
+        (Shape::Json, _) => json(value).map(Cell::Text),
+        (Shape::Duration, _) => Err(wrong("a duration in quotes, such as \"30s\"")),
+        _ => Err(wrong("text in quotes")),
     }
 }
 

@@ -1,9 +1,10 @@
 //! Turns records into a job file's text.
 
 use chrono::SecondsFormat;
-use tickline_store::declared::{Cell, Record, Table};
+use tickline_core::column::{Cell, Column, Shape};
+use tickline_core::table::{Record, Table};
 
-use crate::{DAY_LISTS, name_list, section};
+use crate::{DAY_LISTS, columns_in_order, name_list, section};
 
 /// A value as TOML.
 pub(crate) fn cell(cell: &Cell) -> String {
@@ -26,12 +27,12 @@ pub fn string(text: &str) -> String {
 }
 
 /// A column's value as TOML.
-pub(crate) fn value(key: &str, value: &Cell) -> String {
+pub(crate) fn value(column: &Column, value: &Cell) -> String {
     let list = |items: Vec<String>| format!("[{}]", items.join(", "));
-    match (key, value) {
-        ("weekdays", Cell::Text(days)) => list(days.split_terminator(',').map(string).collect()),
+    match (column.shape, value) {
+        (Shape::Weekdays, Cell::Text(days)) => list(days.split_terminator(',').map(string).collect()),
         // Spaced in any other way it stays text, so that applying it changes no byte.
-        ("depends_on", Cell::Text(text)) => match serde_json::from_str::<Vec<String>>(text) {
+        (Shape::Names, Cell::Text(text)) => match serde_json::from_str::<Vec<String>>(text) {
             Ok(names) if name_list(&names) == *text => list(names.iter().map(|name| string(name)).collect()),
             _ => string(text),
         },
@@ -42,9 +43,9 @@ pub(crate) fn value(key: &str, value: &Cell) -> String {
 /// One section, after an empty line. A calendar takes its own from among `days`.
 pub fn entry(record: &Record, days: &[Record]) -> String {
     let mut text = format!("\n[[{}]]\n", section(record.table));
-    for column in record.table.columns() {
+    for column in columns_in_order(record.table) {
         if let Some(cell) = record.cells.get(column.name) {
-            text += &format!("{} = {}\n", column.name, value(column.name, cell));
+            text += &format!("{} = {}\n", column.name, value(column, cell));
         }
     }
     for (key, working) in DAY_LISTS.into_iter().filter(|_| record.table == Table::Calendars) {

@@ -47,7 +47,7 @@ impl Draft {
 
     /// A job that `apply` would refuse is left out, and stays in the file as a comment to mend. Returns whether it is in.
     pub(super) fn add(&mut self, subject: &str, job: &Record, comment: &str) -> bool {
-        let faults: Vec<String> = rules::faults(job).into_iter().map(|(_, text)| text).collect();
+        let faults: Vec<String> = rules::faults(job).into_iter().map(|fault| fault.text).collect();
         let section = write::entry(job, &[]);
         if faults.is_empty() {
             self.sections += &format!("\n{}{}", write::comment(comment), section.trim_start());

@@ -1,14 +1,13 @@
 //! `tickline job`.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
-use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
+use tickline_admin::NamedJob;
 use tickline_core::definition::JobId;
 
 use super::client::{Client, Limit, Patience};
+use super::job_flags::Flags;
 use super::values::{self, Scope};
 
 #[derive(clap::Subcommand)]
@@ -109,96 +108,17 @@ pub(crate) struct Written {
     #[command(flatten)]
     named: Named,
     #[command(flatten)]
-    fields: Box<Fields>,
+    flags: Flags,
     /// Put a field back to its default, such as --unset schedule
     #[arg(long, value_name = "FIELD", value_delimiter = ',')]
     unset: Vec<String>,
 }
 
-#[derive(clap::Args, Serialize)]
-struct Fields {
-    /// What a worker runs; a new job needs one
-    #[arg(long)]
-    handler: Option<String>,
-    /// JSON, or @FILE
-    #[arg(long, value_name = "JSON", value_parser = values::json)]
-    payload: Option<Box<RawValue>>,
-    /// Cron, '@daily', '@every 90s' or '@fixed_delay 90s'
-    #[arg(long, value_name = "EXPR")]
-    schedule: Option<String>,
-    /// One shot: RFC 3339, now, or +30m
-    #[arg(long, value_name = "TIME", value_parser = values::time)]
-    run_at: Option<String>,
-    /// The IANA zone of the schedule and the calendar
-    #[arg(long, value_name = "ZONE")]
-    timezone: Option<String>,
-    /// How to read cron [default: inferred from the expression]
-    #[arg(long, value_parser = ["unix", "quartz", "spring"])]
-    dialect: Option<String>,
-    /// When the schedule starts to apply
-    #[arg(long, value_name = "TIME", value_parser = values::time)]
-    starts_at: Option<String>,
-    /// When it stops
-    #[arg(long, value_name = "TIME", value_parser = values::time)]
-    ends_at: Option<String>,
-    /// Fire only on this calendar's working days
-    #[arg(long, value_name = "NAME")]
-    calendar: Option<String>,
-    /// Start up to this much later, to spread load
-    #[arg(long, value_name = "DURATION")]
-    jitter: Option<String>,
-    /// The longest that one attempt may take
-    #[arg(long, value_name = "DURATION")]
-    timeout: Option<String>,
-    /// Attempts in all, the first included
-    #[arg(long, value_name = "N")]
-    max_attempts: Option<i64>,
-    /// The wait before the first retry; it doubles
-    #[arg(long, value_name = "DURATION")]
-    backoff: Option<String>,
-    /// Do not start a run that is later than this
-    #[arg(long, value_name = "DURATION")]
-    expires_after: Option<String>,
-    /// For occurrences over a minute late
-    #[arg(long, value_parser = ["fire_once", "skip", "catch_up"])]
-    misfire: Option<String>,
-    /// For an occurrence while an earlier one has not ended
-    #[arg(long, value_parser = ["allow", "skip", "queue", "replace"])]
-    overlap: Option<String>,
-    /// Runs with one key go to one worker, in order
-    #[arg(long, value_name = "KEY")]
-    routing_key: Option<String>,
-    /// This many runs for each occurrence
-    #[arg(long, value_name = "N")]
-    shards: Option<i64>,
-    /// One run on each worker
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", require_equals = true)]
-    broadcast: Option<bool>,
-    /// A parent, as NAME or LINE/NAME; may be repeated
-    #[arg(long, value_name = "JOB")]
-    depends_on: Option<Vec<String>>,
-    /// Text, or @FILE, for a worker that runs scripts
-    #[arg(long, value_parser = values::text)]
-    script: Option<String>,
-    /// Plan no runs
-    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", require_equals = true)]
-    paused: Option<bool>,
-    /// What it is for
-    #[arg(long)]
-    description: Option<String>,
-    /// Who looks after it
-    #[arg(long)]
-    owner: Option<String>,
-}
-
 impl Written {
-    fn body(&self) -> Result<String> {
-        let mut body: BTreeMap<String, Box<RawValue>> = serde_json::from_str(&serde_json::to_string(&self.fields)?)?;
-        body.retain(|_, value| value.get() != "null");
-        body.extend(self.unset.iter().map(|field| (field.replace('-', "_"), RawValue::NULL.to_owned())));
-        body.insert("line".to_owned(), to_raw_value(&self.named.job.line)?);
-        body.insert("name".to_owned(), to_raw_value(&self.named.job.name)?);
-        Ok(serde_json::to_string(&body)?)
+    fn job(self) -> NamedJob {
+        let (JobId { line, name }, Flags(mut fields)) = (self.named.job, self.flags);
+        fields.0.extend(self.unset.iter().map(|field| (field.replace('-', "_"), RawValue::NULL.to_owned())));
+        NamedJob { line, name, fields }
     }
 }
 
@@ -230,13 +150,15 @@ pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
             client.list(&["jobs"], &query, &limit, &columns).await
         }
         Verb::Show(named) => client.show(&client.get(&named.path(&[])).await?),
-        Verb::Create(job) => {
-            client.done(&client.call("POST", &["jobs"], &[], job.body()?).await?, &format!("created {}", job.named.job))
+        Verb::Create(written) => {
+            let (said, job) = (format!("created {}", written.named.job), written.job());
+            client.done(&client.call("POST", &["jobs"], &[], serde_json::to_string(&job)?).await?, &said)
         }
-        Verb::Update(job) => client.done(
-            &client.call("PATCH", &job.named.path(&[]), &[], job.body()?).await?,
-            &format!("updated {}", job.named.job),
-        ),
+        Verb::Update(written) => {
+            let (said, job) = (format!("updated {}", written.named.job), written.job());
+            let path = ["jobs", &job.line, &job.name];
+            client.done(&client.call("PATCH", &path, &[], serde_json::to_string(&job.fields)?).await?, &said)
+        }
         Verb::Delete(named) => client.done(
             &client.call("DELETE", &named.path(&[]), &[], String::new()).await?,
             &format!("deleted {}", named.job),

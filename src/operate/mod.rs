@@ -3,6 +3,7 @@
 mod client;
 mod doctor;
 mod job;
+mod job_flags;
 mod line;
 mod logs;
 mod print;

@@ -183,7 +183,7 @@ async fn side_tables(session: &mut Session, line: &str) -> Result<(bool, bool, b
 }
 
 fn is_run_of(run: &Run, job: &JobRow) -> bool {
-    run.job == job.id && is_one_shots_own(run) && job.definition.run_at == Some(run.fire_at)
+    run.job == job.id && is_one_shots_own(run) && job.definition.once_at() == Some(run.fire_at)
 }
 
 fn is_one_shots_own(run: &Run) -> bool {

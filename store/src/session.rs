@@ -124,7 +124,8 @@ impl Drop for Session {
     }
 }
 
-fn lists(values: &[&str]) -> Vec<Sql> {
+/// `values` as `IN` lists of one batch each. Sorted, so that locks are taken in order.
+pub(crate) fn lists(values: &[&str]) -> Vec<Sql> {
     let mut values = values.to_vec();
     values.sort_unstable();
     values.dedup();

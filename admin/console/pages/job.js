@@ -1,4 +1,5 @@
 import { call, get, outcome, post, session } from '../api.js';
+import { COLUMNS } from '../columns.js';
 import { h, put, to } from '../dom.js';
 import { graph } from '../graph.js';
 import { indent } from '../json.js';
@@ -75,18 +76,15 @@ function runsOf(id) {
   return card(['Runs', select], results);
 }
 
+const SHOWN_APART = ['description', 'handler', 'schedule', 'timezone', 'run_at', 'paused', 'payload', 'script'];
+const shown = (kind, value) => value && ({ time: at, list: (names) => names.join(', '), flag: () => 'yes' }[kind] ?? String)(value);
+
 const definition = (found) => card('Definition', facts([
   ['Description', found.description],
   ['Handler', code(found.handler)],
   ['When', timing(found)],
   ['Next', found.next_fire_at && [at(found.next_fire_at), h('span.muted', ' · ', ago(found.next_fire_at))]],
-  ['From', at(found.starts_at)],
-  ['Until', at(found.ends_at)],
-  ['Depends on', found.depends_on?.join(', ')],
-  ['Attempts', found.max_attempts],
-  ...['calendar', 'dialect', 'backoff', 'timeout', 'jitter', 'expires_after', 'misfire', 'overlap', 'routing_key', 'shards', 'owner', 'managed_by']
-    .map((field) => [words(field), found[field]]),
-  ['Broadcast', found.broadcast && 'yes'],
+  ...COLUMNS.filter(({ name }) => !SHOWN_APART.includes(name)).map(({ name, kind }) => [words(name), shown(kind, found[name])]),
 ]), found.payload != null && [h('h3', 'Payload'), json(found.payload)], found.script && [h('h3', 'Script'), h('pre', found.script)]);
 
 const changes = (id) => pages(['changes'], { ...id, limit: 5 }, (items) => (items.length

@@ -7,13 +7,15 @@ use axum::response::Response;
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use tickline_core::definition::{Definition, JobId};
+use tickline_core::table::Change;
 use tickline_core::vocabulary::{JobState, Word};
+use tickline_core::{check, policy};
 use tickline_store::admin::{JobFilter, JobSummary, JobVersion, StoredJob, Writing};
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::job_fields::{self, Job, JobFields, NamedJob, Object};
+use super::job_fields::{self, Job, JobFields, NamedJob};
 use crate::access::{Caller, Role};
 use crate::extract::{Body, Path, Query};
 use crate::page::{Page, Paged, Paging, paged};
@@ -67,13 +69,11 @@ async fn list_jobs(
 
 /// Create a job
 #[utoipa::path(post, path = "/jobs", tag = "jobs", request_body = NamedJob, responses((status = 201, description = "The job", body = Job)))]
-async fn create_job(writer: Writer, Body(body): Body<Object>) -> Result<Response> {
+async fn create_job(writer: Writer, Body(body): Body<JobFields>) -> Result<Response> {
     writer.caller.needs(Role::Operator)?;
-    let required = |field| {
-        job_fields::identity(&body, field)?.ok_or_else(|| Problem::invalid(field, format!("{field} is required")))
-    };
-    let id = writer.caller.job(Role::Operator, (required("line")?, required("name")?))?;
-    let new = job_fields::merged(&id, Definition::default(), body)?;
+    let NamedJob { line, name, fields } = body.try_into()?;
+    let id = writer.caller.job(Role::Operator, (line, name))?;
+    let new = fields.onto(&id, Definition::default())?;
     let writing = writer.begin().await?;
     save(writer, writing, id, None, new).await
 }
@@ -94,10 +94,10 @@ async fn put_job(
     writer: Writer,
     Path(path): JobPath,
     headers: HeaderMap,
-    Body(body): Body<Object>,
+    Body(body): Body<JobFields>,
 ) -> Result<Response> {
     let id = writer.caller.job(Role::Operator, path)?;
-    let new = job_fields::merged(&id, Definition::default(), body)?;
+    let new = body.onto(&id, Definition::default())?;
     let mut writing = writer.begin().await?;
     let old = writing.lock_job(&id).await?;
     check_revision(&headers, old.as_ref())?;
@@ -112,13 +112,13 @@ async fn update_job(
     writer: Writer,
     Path(path): JobPath,
     headers: HeaderMap,
-    Body(body): Body<Object>,
+    Body(body): Body<JobFields>,
 ) -> Result<Response> {
     let id = writer.caller.job(Role::Operator, path)?;
     let mut writing = writer.begin().await?;
     let old = writing.lock_job(&id).await?.ok_or_else(|| no_job(&id))?;
     check_revision(&headers, Some(&old))?;
-    let new = job_fields::merged(&id, old.definition.clone(), body)?;
+    let new = body.onto(&id, old.definition.clone())?;
     save(writer, writing, id, Some(old), new).await
 }
 
@@ -131,7 +131,7 @@ async fn delete_job(writer: Writer, Path(path): JobPath, headers: HeaderMap) -> 
     let mut writing = writer.begin().await?;
     let old = writing.lock_job(&id).await?.ok_or_else(|| no_job(&id))?;
     check_revision(&headers, Some(&old))?;
-    writing.delete_job(&id).await?;
+    writing.write(&[Change::Delete(old.definition.record(&old.id))]).await?;
     writer.commit(writing, entry("job.delete", &id.line, Some(&old.id.name), None), StatusCode::NO_CONTENT, ()).await
 }
 
@@ -207,27 +207,26 @@ async fn save(
     new: Definition,
 ) -> Result<Response> {
     let (now, is_new) = (writer.store.now(), old.is_none());
-    let old = old.map(|old| old.definition).unwrap_or_default();
-    // A URL cannot hold such a segment, so the job could never be reached again.
-    if matches!(id.name.as_str(), "." | "..") {
-        return Err(Problem::invalid("name", "a name cannot be . or .."));
-    } else if new.script != old.script {
-        writer
-            .caller
-            .needs(Role::Admin)
-            .map_err(|_| Problem::forbidden("a script is code, so only an admin may change it"))?;
+    // MySQL finds a row by its name with spaces after it too.
+    let (id, old) = old.map_or((id, Definition::default()), |old| (old.id, old.definition));
+    if new.script != old.script {
+        let refusal = |_| Problem::forbidden("a script is code, so only an admin may change it");
+        writer.caller.needs(Role::Admin).map_err(refusal)?;
     }
-    let parents = job_fields::policy(&id, &new)?.parents;
+    let (from, to) = (old.record(&id), new.record(&id));
+    check::record(&to).into_iter().next().map_or(Ok(()), Err)?;
     // A job receives its parents' results, so depending on one is a way to read it.
-    let known = tickline_core::policy::parents(&id.line, &old).unwrap_or_default();
+    let (parents, known) = (policy::parents(&id.line, &new)?, policy::parents(&id.line, &old).unwrap_or_default());
     for parent in parents.iter().filter(|parent| !known.contains(parent)) {
         writer.caller.needs_line(Role::Viewer, &parent.line)?;
     }
-    let timetable = job_fields::timetable(&new, writing.calendar_of(&new).await?)?;
+    let timetable = check::timetable(&new, writing.calendar_of(&new).await?)?;
     if is_new || !new.has_timing_of(&old) {
-        tickline_core::check::fires(&new, &timetable, now)?;
+        check::fires(&new, &timetable, now)?;
     }
-    match if is_new { writing.insert_job(&id, &new).await } else { writing.update_job(&id, &new).await } {
+    let mut changed: Vec<&str> = from.differences(&to).map(|column| column.name).collect();
+    changed.sort_unstable();
+    match writing.write(&[Change::to(to, (!is_new).then_some(from))]).await {
         Err(error) if error.is_duplicate() => {
             return Err(Problem::conflict("exists", format!("job {id} exists; update it, or choose another name")));
         }
@@ -241,7 +240,7 @@ async fn save(
     let job = writing.lock_job(&id).await?.ok_or_else(|| no_job(&id))?;
     let (action, status, detail) = match is_new {
         true => ("job.create", StatusCode::CREATED, None),
-        false => ("job.update", StatusCode::OK, Some(job_fields::differences(&old, &new)?.join(", "))),
+        false => ("job.update", StatusCode::OK, Some(changed.join(", "))),
     };
     let entry = entry(action, &id.line, Some(&job.id.name), detail);
     writer.commit(writing, entry, status, Job::from(job)).await

@@ -1,7 +1,8 @@
 //! The routes under `/api/v1`. Each is declared once, for the router and for the OpenAPI document.
 
 mod calendars;
-mod job_fields;
+mod cells;
+pub(crate) mod job_fields;
 mod jobs;
 mod limits;
 mod lines;

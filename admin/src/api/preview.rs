@@ -50,7 +50,9 @@ async fn preview_schedule(State(admin): State<Admin>, Query(timing): Query<Timin
     let Timing { schedule, timezone, dialect, calendar, starts_at, ends_at, after, count } = timing;
     let count = Some(count.unwrap_or(5)).filter(|count| (1..=100).contains(count));
     let count = count.ok_or_else(|| Problem::invalid("count", "count is 1 to 100"))?;
-    job_fields::check_storable("after", after)?;
+    for (field, time) in [("after", after), ("starts_at", starts_at), ("ends_at", ends_at)] {
+        job_fields::check_storable(field, time)?;
+    }
     let job = Definition {
         schedule: Some(schedule),
         timezone,
@@ -60,7 +62,7 @@ async fn preview_schedule(State(admin): State<Admin>, Query(timing): Query<Timin
         ends_at,
         ..Definition::default()
     };
-    let timetable = job_fields::timetable(&job, admin.store.calendar_of(&job).await?)?;
+    let timetable = tickline_core::check::timetable(&job, admin.store.calendar_of(&job).await?)?;
     let mut from = after.unwrap_or_else(|| admin.store.now()) + TICK;
     tickline_core::check::fires(&job, &timetable, from)?;
     let mut preview = Preview { times: Vec::new(), note: None };

@@ -36,7 +36,7 @@ async fn a_bad_job_is_refused_with_its_field_and_nothing_is_written() {
         (json!({ "schedule": "@daily", "run_at": "2030-01-01T00:00:00Z" }), "schedule", "both"),
         (json!({ "schedule": "@daily", "timezone": "Asia/Shangai" }), "timezone", "Asia/Shanghai"),
         (json!({ "schedule": "@daily", "calendar": "cn" }), "calendar", "does not exist"),
-        (json!({ "starts_at": "2030-01-01T00:00:00Z" }), "starts_at", "need a schedule"),
+        (json!({ "starts_at": "2030-01-01T00:00:00Z" }), "starts_at", "needs a schedule"),
         (json!({ "run_at": "2040-01-01T00:00:00Z" }), "run_at", "2038"),
         (json!({ "timeout": "5M" }), "timeout", "5M"),
         (json!({ "overlap": "never" }), "overlap", "allow, skip"),

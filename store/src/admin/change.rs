@@ -2,6 +2,8 @@
 
 use chrono::{DateTime, TimeDelta, Utc};
 use tickline_core::Time;
+use tickline_core::definition::Definition;
+use tickline_core::table::Table;
 
 use super::{Lines, Slice, when};
 use crate::session::Session;
@@ -48,12 +50,19 @@ pub struct Reply {
 
 /// An open transaction. Dropping it rolls back.
 pub struct Writing {
-    pub(super) session: Session,
+    pub(crate) session: Session,
+    /// What ends a read of the rows that it may change.
+    pub(crate) lock: Raw,
     pub(super) by: String,
     pub(super) now: Time,
 }
 
 impl Writing {
+    /// Commits with no further record.
+    pub async fn finish(self) -> Result<()> {
+        self.session.commit().await
+    }
+
     /// Fails, and changes nothing, if another write has stored a reply under the same id.
     pub async fn commit(mut self, entry: ChangeEntry, reply: Option<Reply>) -> Result<()> {
         let ChangeEntry { action, line, name, detail } = entry;
@@ -85,7 +94,13 @@ impl Writing {
 impl Store {
     /// Starts a change in the name of `by`.
     pub async fn write_as(&self, by: &str) -> Result<Writing> {
-        Ok(Writing { session: self.begin().await?, by: by.chars().take(255).collect(), now: self.now() })
+        let by = by.chars().take(255).collect();
+        Ok(Writing { session: self.begin().await?, lock: Raw("FOR UPDATE"), by, now: self.now() })
+    }
+
+    /// For working a change out without making it. It locks nothing, so it needs no right but SELECT.
+    pub async fn preview(&self) -> Result<Writing> {
+        Ok(Writing { lock: Raw(""), ..self.write_as("").await? })
     }
 
     pub async fn reply(&self, id: &str) -> Result<Option<Reply>> {
@@ -159,9 +174,9 @@ impl Error {
         let Self::Database(sqlx::Error::Database(error)) = self else { return None };
         if self.number().is_some_and(|number| CHECK_FAILED.contains(&number)) {
             let rule = error.message().split(['\'', '`']).find_map(|part| part.strip_prefix("tickline_"))?;
-            let columns =
-                ["run_at", "starts_at", "ends_at", "from_at", "to_at", "max_attempts", "expires_after", "log_bytes"];
-            let words = columns.into_iter().chain(["routing_key", "depends_on", "fire_once", "catch_up", "run_key"]);
+            let others = ["from_at", "to_at", "fire_once", "catch_up", "run_key"];
+            let words =
+                Definition::COLUMNS.iter().chain(Table::Lines.columns()).map(|column| column.name).chain(others);
             return Some(words.fold(rule.replace('_', " "), |rule, word| rule.replace(&word.replace('_', " "), word)));
         }
         self.is_bad_data().then(|| error.message().trim_end_matches(" at row 1").to_owned())

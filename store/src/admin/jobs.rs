@@ -10,7 +10,7 @@ use tickline_core::workflow::Graph;
 
 use super::{Json, Lines, SCAN_ROWS, Slice, Writing, among, starting_with, when};
 use crate::session::Session;
-use crate::sql::{Sql, joined, list, sql};
+use crate::sql::{Sql, list, sql};
 use crate::table::jobs::Read;
 use crate::{Result, Store};
 
@@ -162,44 +162,11 @@ impl Writing {
         self.session.graph([id.clone()], self.now).await
     }
 
-    pub async fn insert_job(&mut self, id: &JobId, definition: &Definition) -> Result<()> {
-        let insert =
-            sql!("INSERT INTO tickline_jobs SET line = {}, name = {}, {}", id.line, id.name, assignments(definition));
-        self.session.execute(insert).await.map(drop)
-    }
-
-    pub async fn update_job(&mut self, id: &JobId, definition: &Definition) -> Result<()> {
-        self.session
-            .execute(sql!("UPDATE tickline_jobs SET {} WHERE {}", assignments(definition), is(id)))
-            .await
-            .map(drop)
-    }
-
     pub async fn pause_job(&mut self, id: &JobId, paused: bool) -> Result<()> {
         self.session.execute(sql!("UPDATE tickline_jobs SET paused = {} WHERE {}", paused, is(id))).await.map(drop)
-    }
-
-    pub async fn delete_job(&mut self, id: &JobId) -> Result<()> {
-        self.session.execute(sql!("DELETE FROM tickline_jobs WHERE {}", is(id))).await.map(drop)
     }
 }
 
 fn is(id: &JobId) -> Sql {
     sql!("line = {} AND name = {}", id.line, id.name)
-}
-
-fn assignments(job: &Definition) -> Sql {
-    macro_rules! each {
-        ($($column:ident $(or $default:literal)?),+) => {
-            [$(sql!("{} = {}", crate::sql::Raw(stringify!($column)), each!(@value $column $($default)?))),+]
-        };
-        (@value $column:ident) => { job.$column };
-        (@value $column:ident $default:literal) => { sql!("COALESCE({}, {})", job.$column, $default) };
-    }
-    let columns = each!(
-        handler, payload, schedule, run_at, timezone or "UTC", dialect, starts_at, ends_at, calendar, jitter, timeout,
-        max_attempts or 1_i32, backoff, expires_after, misfire or "fire_once", overlap or "allow", routing_key, shards,
-        broadcast, depends_on, script, paused, description, owner, managed_by
-    );
-    joined(columns, ", ")
 }

@@ -116,7 +116,7 @@ impl Session {
                 for row in self.jobs(line, &names, Read::Timing).await? {
                     let parents = policy::parents(line, &row.definition).unwrap_or_default();
                     neighbours.extend(parents.iter().cloned());
-                    let is_scheduled = row.definition.schedule.is_some() || row.definition.run_at.is_some();
+                    let is_scheduled = row.definition.schedule.is_some() || row.definition.once_at().is_some();
                     members.insert(row.id, Member { parents, paused: row.definition.paused, is_scheduled });
                 }
                 let select = sql!(

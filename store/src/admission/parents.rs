@@ -40,7 +40,7 @@ impl Parents {
         let mut this = Self { graph: session.graph(parents, now).await?, ..Self::default() };
         let (mut keys, mut parent_keys) = (Vec::new(), Vec::new());
         for (run, version) in children {
-            let is_step = version.definition.schedule.is_none() && version.definition.run_at.is_none();
+            let is_step = version.definition.schedule.is_none() && version.definition.once_at().is_none();
             let mut awaited = Vec::new();
             for parent in this.graph.awaited(&Occurrence::of(run), &version.policy.parents, is_step) {
                 awaited.push(match parent {

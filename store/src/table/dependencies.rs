@@ -10,11 +10,19 @@ use tickline_core::workflow::{Graph, Node};
 use tickline_core::{Time, policy};
 
 use crate::Result;
-use crate::session::Session;
+use crate::session::{Session, lists};
 use crate::sql::{Raw, sql};
 use crate::table::by_line;
 use crate::table::calendars::Calendars;
 use crate::table::jobs::Read;
+
+#[derive(sqlx::FromRow)]
+struct Edge {
+    parent_line: String,
+    parent_name: String,
+    line: String,
+    name: String,
+}
 
 impl Session {
     /// `jobs` and all their ancestors.
@@ -44,18 +52,20 @@ impl Session {
         for (line, names) in by_line(jobs.iter().copied()) {
             // Most lines have no workflow, and should not pay for a list of names.
             let any = sql!("SELECT 1 FROM tickline_dependencies WHERE parent_line = {} LIMIT 1", line);
-            if names.len() > 20 && self.row::<bool>(any).await?.is_none() {
+            if names.len() > 20 && self.value::<bool>(any).await?.is_none() {
                 continue;
             }
-            let select = |names| {
-                sql!(
+            for names in lists(&names) {
+                let select = sql!(
                     "SELECT parent_line, parent_name, line, name FROM tickline_dependencies \
                      WHERE parent_line = {} AND parent_name IN {}",
                     line,
                     names
-                )
-            };
-            edges.append(&mut self.rows_in(&names, select).await?);
+                );
+                for Edge { parent_line, parent_name, line, name } in self.all(select).await? {
+                    edges.push((JobId { line: parent_line, name: parent_name }, JobId { line, name }));
+                }
+            }
         }
         Ok(edges)
     }

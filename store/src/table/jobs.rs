@@ -1,24 +1,38 @@
 //! `tickline_jobs`. Its rows are the users', so they are locked only with `SKIP LOCKED`.
 
+use std::sync::LazyLock;
+
+use sqlx::mysql::MySqlRow;
+use sqlx::{Column as _, Execute, MySql, Row};
+use tickline_core::column::{self, Column};
 use tickline_core::definition::{Definition, JobId};
 use tickline_core::plan::{JobRow, Status};
-use tickline_core::vocabulary::JobState;
+use tickline_core::vocabulary::{JobState, Word};
 use tickline_core::{Time, check};
 
 use crate::Result;
 use crate::columns::{Columns, FromRow};
-use crate::session::{Session, batches};
-use crate::sql::{Raw, Sql, joined, sql};
+use crate::declared::names;
+use crate::session::{Session, batches, lists};
+use crate::sql::{Literal, Raw, Sql, joined, sql};
 
-const COLUMNS: Raw = Raw("schedule, run_at, timezone, dialect, starts_at, ends_at, calendar, jitter, timeout, \
-    max_attempts, backoff, expires_after, misfire, overlap, routing_key, shards, broadcast, depends_on, paused, \
-    state, next_fire_at, scan_at, plan_from, planned_version, planned_hash, planned_calendar, planned_graph");
-const TEXTS: Raw = Raw("payload, script, description, owner, managed_by");
-const NO_TEXTS: Raw = Raw("NULL, NULL, NULL, owner, managed_by");
+const KEY_AND_STATUS: Raw = Raw("line, name, state, next_fire_at, scan_at, plan_from, planned_version, planned_hash, \
+    planned_calendar, planned_graph");
+static ALL_COLUMNS: LazyLock<Sql> = LazyLock::new(|| names(Definition::COLUMNS));
+static SMALL_COLUMNS: LazyLock<Sql> =
+    LazyLock::new(|| names(Definition::COLUMNS.iter().filter(|column| !column.is_large())));
 
 /// The size of a job's large columns, in a query on its table.
-pub(crate) const BYTES: Raw =
-    Raw("COALESCE(LENGTH(payload), 0) + COALESCE(LENGTH(script), 0) + COALESCE(LENGTH(description), 0)");
+pub(crate) static BYTES: LazyLock<Sql> = LazyLock::new(|| {
+    let large = Definition::COLUMNS.iter().filter(|column| column.is_large());
+    joined(large.map(|column| sql!("COALESCE(LENGTH(`{}`), 0)", Raw(column.name))), " + ")
+});
+
+impl Literal for LazyLock<Sql> {
+    fn write(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (**self).write(out)
+    }
+}
 
 /// How to read jobs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,75 +50,57 @@ impl FromRow for JobId {
     }
 }
 
-impl FromRow for JobRow {
-    fn read(c: &mut Columns<'_>) -> Result<Self> {
-        let unless = |text: String, default: &str| (text != default).then_some(text);
-        let id = JobId::read(c)?;
-        let definition = Definition {
-            handler: c.next()?,
-            payload: c.next()?,
-            script: c.next()?,
-            description: c.next()?,
-            owner: c.next()?,
-            managed_by: c.next()?,
-            schedule: c.next()?,
-            run_at: c.next()?,
-            timezone: unless(c.next()?, "UTC"),
-            dialect: c.next()?,
-            starts_at: c.next()?,
-            ends_at: c.next()?,
-            calendar: c.next()?,
-            jitter: c.next()?,
-            timeout: c.next()?,
-            max_attempts: Some(c.next()?).filter(|attempts| *attempts != 1),
-            backoff: c.next()?,
-            expires_after: c.next()?,
-            misfire: unless(c.next()?, "fire_once"),
-            overlap: unless(c.next()?, "allow"),
-            routing_key: c.next()?,
-            shards: c.next()?,
-            broadcast: c.next()?,
-            depends_on: c.next()?,
-            paused: c.next()?,
-        };
-        let status = Status {
-            state: c.next::<Option<_>>()?.unwrap_or(JobState::New),
-            next_fire_at: c.next()?,
-            error: None,
-            scan_at: c.next()?,
-            plan_from: c.next()?,
-            version: c.next()?,
-            hash: c.next()?,
-            calendar_hash: c.next()?,
-            graph_hash: c.next()?,
-        };
-        Ok(Self { id, definition, status })
-    }
+#[derive(sqlx::FromRow)]
+struct Named {
+    line: String,
+    name: String,
 }
 
 impl Session {
+    /// The jobs that a statement's `line` and `name` stand for.
+    pub(crate) async fn job_ids<'q>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Vec<JobId>> {
+        Ok(self.all(statement).await?.into_iter().map(|Named { line, name }| JobId { line, name }).collect())
+    }
+
     pub(crate) async fn jobs(&mut self, line: &str, names: &[&str], read: Read) -> Result<Vec<JobRow>> {
-        let texts = if read == Read::Timing { NO_TEXTS } else { TEXTS };
+        let columns = if read == Read::Timing { &SMALL_COLUMNS } else { &ALL_COLUMNS };
         let lock = Raw(if read == Read::Locked { "FOR UPDATE SKIP LOCKED" } else { "" });
-        self.rows_in(names, |names| select(texts, sql!("line = {} AND name IN {} {}", line, names, lock))).await
+        let mut jobs = Vec::new();
+        for names in lists(names) {
+            jobs.append(&mut self.select_jobs(columns, sql!("line = {} AND name IN {} {}", line, names, lock)).await?);
+        }
+        Ok(jobs)
     }
 
     /// The first `count` jobs of any line that meet `condition`, whole.
     pub(crate) async fn first_jobs(&mut self, condition: Sql, count: usize) -> Result<Vec<JobRow>> {
-        self.rows(select(TEXTS, sql!("{} ORDER BY line, name LIMIT {}", condition, count))).await
+        self.select_jobs(&ALL_COLUMNS, sql!("{} ORDER BY line, name LIMIT {}", condition, count)).await
+    }
+
+    /// `condition` may end in further clauses.
+    async fn select_jobs(&mut self, columns: &Sql, condition: Sql) -> Result<Vec<JobRow>> {
+        let select =
+            sql!("SELECT {}, {} FROM tickline_jobs FORCE INDEX (PRIMARY) WHERE {}", KEY_AND_STATUS, columns, condition);
+        let rows = self.fetch(select).await?;
+        // Each name is looked up once for all the rows.
+        let place = |column: &'static Column| Some((column, rows.first()?.try_column(column.name).ok()?.ordinal()));
+        let places: Vec<_> = Definition::COLUMNS.iter().filter_map(place).collect();
+        rows.iter().map(|row| job_row(row, &places)).collect()
     }
 
     /// Locks those of the jobs that nobody else has, and returns their names.
     pub(crate) async fn try_lock_jobs(&mut self, line: &str, names: &[&str]) -> Result<Vec<String>> {
-        self.rows_in(names, |names| {
-            sql!(
+        let mut locked = Vec::new();
+        for names in lists(names) {
+            let select = sql!(
                 "SELECT name FROM tickline_jobs FORCE INDEX (PRIMARY) WHERE line = {} AND name IN {} \
                  FOR UPDATE SKIP LOCKED",
                 line,
                 names
-            )
-        })
-        .await
+            );
+            locked.append(&mut self.values(select).await?);
+        }
+        Ok(locked)
     }
 
     /// Writes the scanner's columns of jobs that this transaction has locked.
@@ -143,14 +139,29 @@ impl Session {
     }
 }
 
-/// Selects what a [`JobRow`] reads. `condition` may end in further clauses.
-fn select(texts: Raw, condition: Sql) -> Sql {
-    sql!(
-        "SELECT line, name, handler, {}, {} FROM tickline_jobs FORCE INDEX (PRIMARY) WHERE {}",
-        texts,
-        COLUMNS,
-        condition
-    )
+/// Users can write every column, so no value in any of them may fail the read.
+fn job_row(row: &MySqlRow, places: &[(&Column, usize)]) -> Result<JobRow> {
+    let mut definition = Definition::default();
+    for (column, place) in places {
+        if let Some(cell) = row.try_get_unchecked::<Option<&str>, _>(*place)?.and_then(|text| column.read(text)) {
+            definition.set(column, Some(cell));
+        }
+    }
+    let time = |name: &str| row.try_get_unchecked::<Option<&str>, _>(name).map(|text| text.map(column::instant));
+    let status = Status {
+        // Whatever else a user has written there has also marked the job for the scanner, which writes over it.
+        state: JobState::parse(row.try_get_unchecked::<&str, _>("state")?.trim_end()).unwrap_or(JobState::New),
+        next_fire_at: time("next_fire_at")?,
+        error: None,
+        scan_at: time("scan_at")?,
+        plan_from: time("plan_from")?,
+        version: row.try_get_unchecked("planned_version")?,
+        hash: row.try_get_unchecked("planned_hash")?,
+        calendar_hash: row.try_get_unchecked("planned_calendar")?,
+        graph_hash: row.try_get_unchecked("planned_graph")?,
+    };
+    let id = JobId { line: row.try_get_unchecked("line")?, name: row.try_get_unchecked("name")? };
+    Ok(JobRow { id, definition, status })
 }
 
 fn status_row(name: &str, status: &Status) -> Sql {

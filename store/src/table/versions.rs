@@ -8,17 +8,24 @@ use tickline_core::job::Version;
 use tickline_core::plan::Previous;
 use tickline_core::run::Run;
 
-use crate::columns::{Columns, FromRow};
-use crate::session::Session;
+use crate::session::{Session, lists};
 use crate::sql::{Raw, Sql, joined, list, sql};
 use crate::{BATCH_ROWS, Result};
 
-impl FromRow for Previous {
-    fn read(c: &mut Columns<'_>) -> Result<Self> {
-        let (number, hash, created_at) = (c.next()?, c.next()?, c.next()?);
-        let definition: Definition = serde_json::from_str(&c.next::<String>()?).unwrap_or_default();
-        Ok(Self { number, hash, created_at, definition: Definition { payload: c.next()?, ..definition } })
-    }
+#[derive(sqlx::FromRow)]
+struct VersionRow {
+    name: String,
+    version: u32,
+    hash: u64,
+    created_at: Time,
+    definition: String,
+    payload: Option<String>,
+}
+
+#[derive(sqlx::FromRow)]
+struct LastNumber {
+    name: String,
+    version: u32,
 }
 
 /// The valid versions of some of a line's runs.
@@ -51,17 +58,17 @@ impl Session {
         names: &[&str],
         with_payload: bool,
     ) -> Result<HashMap<String, Previous>> {
-        let numbers: Vec<(String, u32)> = self
-            .rows_in(names, |names| {
-                sql!(
-                    "SELECT name, MAX(version) FROM tickline_versions FORCE INDEX (PRIMARY) \
-                     WHERE line = {} AND name IN {} GROUP BY line, name",
-                    line,
-                    names
-                )
-            })
-            .await?;
-        let wanted = numbers.iter().map(|(name, number)| (name.as_str(), *number)).collect();
+        let mut numbers: Vec<LastNumber> = Vec::new();
+        for names in lists(names) {
+            let select = sql!(
+                "SELECT name, MAX(version) AS version FROM tickline_versions FORCE INDEX (PRIMARY) \
+                 WHERE line = {} AND name IN {} GROUP BY line, name",
+                line,
+                names
+            );
+            numbers.append(&mut self.all(select).await?);
+        }
+        let wanted = numbers.iter().map(|last| (last.name.as_str(), last.version)).collect();
         Ok(self.versions(line, wanted, with_payload).await?.into_iter().collect())
     }
 
@@ -82,11 +89,15 @@ impl Session {
             let statement = sql!(
                 "SELECT name, version, hash, created_at, definition, {} FROM tickline_versions FORCE INDEX (PRIMARY) \
                  WHERE line = {} AND ({})",
-                Raw(if with_payload { "payload" } else { "NULL" }),
+                Raw(if with_payload { "payload" } else { "NULL AS payload" }),
                 line,
                 any_version(batch)
             );
-            found.append(&mut self.rows(statement).await?);
+            for VersionRow { name, version, hash, created_at, definition, payload } in self.all(statement).await? {
+                let stored = serde_json::from_str(&definition).map_err(|error| sqlx::Error::Decode(error.into()))?;
+                let definition = Definition { payload, ..stored };
+                found.push((name, Previous { number: version, hash, created_at, definition }));
+            }
         }
         Ok(found)
     }
