@@ -74,7 +74,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let mut context = Context::connect(&database_url, kafka).await?;
     context.creates_topics = !args.no_create_topics && !file.no_create_topics;
     start(&context, Plan { roles, horizon, listener, admin })?;
-    tickline_alerts::start(&context, alerts);
+    tickline_alerts::start(&context.for_monitoring(), alerts);
     context.stop.run_until_cancelled(signalled.cancelled()).await;
     tracing::info!("stopping");
     context.stop.cancel();
@@ -93,7 +93,7 @@ pub(crate) fn start(context: &Context, plan: Plan) -> Result<()> {
             Role::Tracker => tickline_tracker::start(context)?,
             Role::Admin => {
                 routes = routes.merge(tickline_admin::router(context.store.clone(), plan.admin.clone()));
-                let upkeep = tickline_admin::upkeep(context.store.clone(), context.stop.clone());
+                let upkeep = tickline_admin::upkeep(context.store.for_monitoring(), context.stop.clone());
                 context.spawn("the admin's upkeep", async move {
                     upkeep.await;
                     Ok(())
@@ -120,7 +120,7 @@ async fn admin_alone(
     let server = tokio::spawn(
         axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned()).into_future(),
     );
-    tickline_admin::upkeep(store.clone(), stop).await;
+    tickline_admin::upkeep(store.for_monitoring(), stop).await;
     tracing::info!("stopping");
     let _best_effort = tokio::time::timeout(std::time::Duration::from_secs(5), server).await;
     store.close().await;

@@ -1,7 +1,9 @@
 //! What every request passes before it reaches a handler.
 
 use std::net::IpAddr;
+use std::time::Duration;
 
+use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
@@ -13,7 +15,8 @@ use crate::access::{Caller, digest};
 use crate::problem::{Problem, Result};
 
 /// Room for the largest payload and script, however they are escaped.
-pub(crate) const MAX_BODY: usize = 1 << 20;
+const MAX_BODY: usize = 1 << 20;
+const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 const HEADERS: [(&str, &str); 5] = [
     (
@@ -61,7 +64,13 @@ pub(crate) async fn authenticate(State(admin): State<Admin>, mut request: Reques
     Ok(next.run(request).await)
 }
 
-pub(crate) fn too_large() -> Problem {
+pub(crate) async fn read_body(body: Body) -> Result<Bytes> {
+    let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "the body did not arrive in 30 s");
+    let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, MAX_BODY)).await.map_err(too_slow)?;
+    body.map_err(|_| too_large())
+}
+
+fn too_large() -> Problem {
     Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "a body has at most 1 MiB, and a payload at most 256 KiB")
 }
 

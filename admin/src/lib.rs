@@ -6,6 +6,7 @@ mod access;
 mod api;
 mod console;
 mod extract;
+mod fairness;
 mod guard;
 mod local;
 mod page;
@@ -44,8 +45,9 @@ struct Admin {
 ///
 /// [`upkeep`] must run beside it, or the charts stay empty.
 pub fn router(store: Store, options: Options) -> Router {
-    let admin = Admin { store, options: Arc::new(options) };
+    let admin = Admin { store: store.for_api(), options: Arc::new(options) };
     api::routes(&admin)
+        .route_layer(axum::middleware::from_fn_with_state(fairness::Queues::default(), fairness::queue_writes))
         .route_layer(axum::middleware::from_fn_with_state(admin.clone(), guard::authenticate))
         .merge(api::document())
         .merge(console::routes())

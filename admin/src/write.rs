@@ -1,7 +1,5 @@
 //! What all writes share: a bounded body, a record of who made them, and `Idempotency-Key`.
 
-use std::time::Duration;
-
 use axum::body::Body;
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::request::Parts;
@@ -14,10 +12,8 @@ use tickline_store::admin::{ChangeEntry, Reply, Writing};
 
 use crate::Admin;
 use crate::access::{Caller, digest};
-use crate::guard::{MAX_BODY, too_large};
+use crate::guard::read_body;
 use crate::problem::{Problem, Result};
-
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 struct Idempotency {
@@ -31,9 +27,7 @@ pub(crate) async fn once(State(admin): State<Admin>, caller: Caller, request: Re
         return Ok(next.run(request).await);
     }
     let (mut parts, body) = request.into_parts();
-    let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "the body did not arrive in 30 s");
-    let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, MAX_BODY)).await.map_err(too_slow)?;
-    let body = body.map_err(|_| too_large())?;
+    let body = read_body(body).await?;
     let Some(key) = parts.headers.get("idempotency-key").map(HeaderValue::as_bytes) else {
         return Ok(next.run(Request::from_parts(parts, Body::from(body))).await);
     };

@@ -61,6 +61,11 @@ impl Context {
         Ok(context)
     }
 
+    /// The same, on the database connections of alerts, gauges and charts.
+    pub fn for_monitoring(&self) -> Self {
+        Self { store: self.store.for_monitoring(), ..self.clone() }
+    }
+
     /// Runs a task that the process cannot do without. If it fails or panics, everything stops.
     pub fn spawn(&self, name: &'static str, task: impl Future<Output = Result<()>> + Send + 'static) {
         let (stop, failure, task) = (self.stop.clone(), self.failure.clone(), tokio::spawn(task));

@@ -97,12 +97,11 @@ async fn reach_kafka(common: &Common) -> Result<(Settings, HashMap<String, u32>)
 }
 
 async fn check_database(store: &Store, findings: &mut Findings) -> Result<()> {
-    let Server { version, read_only, is_durable, max_allowed_packet, schema_version } = store.server().await?;
-    match read_only {
-        true => {
-            findings.add("database", Status::Fail, "the server is read-only; point the database URL at the primary")
-        }
-        false => findings.add("database", Status::Ok, "connected"),
+    let Server { version, is_durable, max_allowed_packet, schema_version } = store.server().await?;
+    let checkup = store.check_up().await?;
+    match checkup.unfit {
+        Some(unfit) => findings.add("database", Status::Fail, unfit.to_string()),
+        None => findings.add("database", Status::Ok, "connected"),
     }
     match is_supported(&version) {
         true => findings.add(
@@ -131,7 +130,7 @@ async fn check_database(store: &Store, findings: &mut Findings) -> Result<()> {
         "commits are durable",
         "on the server, set",
     );
-    match store.read_clock().await?.num_milliseconds() {
+    match checkup.clock_offset.num_milliseconds() {
         offset if offset.abs() < DRIFT_LIMIT_MS => {
             findings.add("clock", Status::Ok, format!("this machine is {offset} ms off the database"))
         }

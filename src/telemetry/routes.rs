@@ -11,7 +11,7 @@ use axum::routing::get;
 use prometheus::TextEncoder;
 use tickline_bus::{Cluster, Settings};
 use tickline_service::Context;
-use tickline_store::Store;
+use tickline_store::{Store, Unfit};
 use tokio_util::sync::CancellationToken;
 
 use super::REGISTRY;
@@ -29,7 +29,7 @@ pub(crate) fn of_services(context: &Context, reads_lags: bool) -> Router {
         stop: context.stop.clone(),
         mysql: Some((context.store.clone(), Recent::new(FRESH_FOR))),
         kafka: Some((context.cluster.clone(), Recent::new(FRESH_FOR))),
-        gauges: Some(Gauges::start(context, reads_lags)),
+        gauges: Some(Gauges::start(&context.for_monitoring(), reads_lags)),
     }
     .routes()
 }
@@ -52,7 +52,7 @@ pub(crate) async fn serve_for_worker(address: &str, kafka: &Settings) -> anyhow:
 
 struct Monitor {
     stop: CancellationToken,
-    mysql: Option<(Store, Recent<()>)>,
+    mysql: Option<(Store, Recent<Option<Unfit>>)>,
     kafka: Option<(Cluster, Recent<()>)>,
     gauges: Option<Arc<Gauges>>,
 }
@@ -67,25 +67,26 @@ impl Monitor {
             .route("/metrics", get(move || async move { metrics.metrics().await }))
     }
 
-    async fn readiness(&self) -> (StatusCode, &'static str) {
+    async fn readiness(&self) -> (StatusCode, String) {
         let mysql = async {
-            let Some((store, recent)) = &self.mysql else { return true };
+            let Some((store, recent)) = &self.mysql else { return Some(None) };
             let store = store.clone();
-            answers(recent, async move { store.read_clock().await.ok().map(drop) }).await
+            answer(recent, async move { Some(store.check_up().await.ok()?.unfit) }).await
         };
         let kafka = async {
-            let Some((cluster, recent)) = &self.kafka else { return true };
+            let Some((cluster, recent)) = &self.kafka else { return Some(()) };
             let cluster = cluster.clone();
-            answers(recent, async move { cluster.topics().await.ok().map(drop) }).await
+            answer(recent, async move { cluster.topics().await.ok().map(drop) }).await
         };
         let why_not = match tokio::join!(mysql, kafka) {
-            _ if self.stop.is_cancelled() => "stopping\n",
-            (true, true) => return (StatusCode::OK, "ok\n"),
-            (false, true) => "MySQL does not answer\n",
-            (true, false) => "Kafka does not answer\n",
-            (false, false) => "neither MySQL nor Kafka answers\n",
+            _ if self.stop.is_cancelled() => "stopping",
+            (Some(Some(unfit)), _) => &unfit.to_string(),
+            (Some(None), Some(())) => return (StatusCode::OK, "ok\n".to_owned()),
+            (None, Some(())) => "MySQL does not answer",
+            (Some(None), None) => "Kafka does not answer",
+            (None, None) => "neither MySQL nor Kafka answers",
         };
-        (StatusCode::SERVICE_UNAVAILABLE, why_not)
+        (StatusCode::SERVICE_UNAVAILABLE, format!("{why_not}\n"))
     }
 
     async fn metrics(&self) -> Response {
@@ -100,7 +101,10 @@ impl Monitor {
     }
 }
 
-async fn answers(recent: &Recent<()>, question: impl Future<Output = Option<()>> + Send + 'static) -> bool {
+async fn answer<T: Copy + Send + Sync + 'static>(
+    recent: &Recent<T>,
+    question: impl Future<Output = Option<T>> + Send + 'static,
+) -> Option<T> {
     recent.refresh(PATIENCE, question).await;
-    recent.within(TRUSTED_FOR).is_some()
+    recent.within(TRUSTED_FOR).as_deref().copied()
 }

@@ -5,11 +5,23 @@ use std::time::{Duration, Instant};
 use chrono::{DurationRound, TimeDelta, Utc};
 use tickline_core::Time;
 
-use crate::sql::sql;
-use crate::{Error, Result, Store};
+use crate::{Result, Store, Unfit};
 
 /// More than two quartz clocks drift apart, so that an old reading never runs ahead of the database.
 const DRIFT_PER_MILLION: u32 = 500;
+
+/// `super_read_only` switches `read_only` on, which newer MariaDBs give as a word.
+const CHECKUP: &str = "SELECT UTC_TIMESTAMP(6) AS now, \
+    (CONCAT(@@global.read_only) NOT IN ('0', 'OFF') OR @@global.innodb_read_only) AS is_read_only, \
+    (@@global.log_bin AND @@global.binlog_format = 'STATEMENT') AS logs_statements";
+
+/// What a look at the server found.
+#[derive(Clone, Copy, Debug)]
+pub struct Checkup {
+    /// How far this machine's clock is ahead of the database's.
+    pub clock_offset: TimeDelta,
+    pub unfit: Option<Unfit>,
+}
 
 /// A time that the database's clock had passed at a known instant.
 #[derive(Clone, Copy, Debug)]
@@ -46,12 +58,25 @@ impl Store {
 
     /// Reads the database's clock again. Returns how far this machine's is ahead of it.
     pub async fn read_clock(&self) -> Result<TimeDelta> {
+        Ok(self.check_up().await?.clock_offset)
+    }
+
+    /// Reads the database's clock again, and whether the server can run jobs. If not, every pool connects anew.
+    pub async fn check_up(&self) -> Result<Checkup> {
+        #[derive(sqlx::FromRow)]
+        struct Row {
+            now: Time,
+            is_read_only: bool,
+            logs_statements: bool,
+        }
         let mut session = self.session().await?;
         let asked = Instant::now();
-        let time = session.row(sql!("SELECT UTC_TIMESTAMP(6)")).await?.ok_or(Error::Timeout)?;
-        let reading = Reading { time, received: Instant::now() };
+        let row: Row = session.first(CHECKUP).await?.ok_or(sqlx::Error::RowNotFound)?;
+        let reading = Reading { time: row.now, received: Instant::now() };
         self.clock.send_modify(|best| *best = best.improved_by(reading, asked));
-        Ok(Utc::now() - self.now())
+        let unfit = row.is_read_only.then_some(Unfit::ReadOnly).or(row.logs_statements.then_some(Unfit::StatementLog));
+        self.pools.note_fitness(unfit.is_none());
+        Ok(Checkup { clock_offset: Utc::now() - self.now(), unfit })
     }
 }
 

@@ -1,31 +1,24 @@
 //! Connecting, and saying what is wrong when that fails.
 
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use sqlx::mysql::{MySqlConnectOptions, MySqlPoolOptions};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, MySqlConnection, MySqlPool};
+use sqlx::mysql::MySqlConnectOptions;
+use sqlx::{ConnectOptions, Connection, MySqlConnection, MySqlPool};
 use tickline_core::Time;
 use tokio::sync::watch;
 
 use crate::clock::Reading;
+use crate::pools::{CONNECT_TIMEOUT, Pools};
 use crate::{Error, Result};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
-const MAX_CONNECTIONS: u32 = 17;
-const MAX_UNCOMMITTED: u32 = 3;
-
-/// The short timeouts free the locks of a service that is frozen or cut off.
-const SESSION_SETUP: &str = "SET SESSION autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', sql_safe_updates = 0, \
-    innodb_lock_wait_timeout = 3, wait_timeout = 6, net_read_timeout = 6, net_write_timeout = 6";
-/// A connection that has been idle for longer may meet `wait_timeout` in mid-use.
-const MAX_IDLE: Duration = Duration::from_secs(4);
 
 /// A pool of connections to Tickline's tables, and the database's clock. Clones share both.
 #[derive(Clone)]
 pub struct Store {
     pub(crate) pool: MySqlPool,
     pub(crate) uncommitted: MySqlPool,
+    pub(crate) pools: Arc<Pools>,
     pub(crate) clock: watch::Sender<Reading>,
 }
 
@@ -35,9 +28,11 @@ impl Store {
         let options = options(url)?;
         // The pool would retry in silence, and then report only that it timed out.
         connect_once(&options).await?.close().await?;
+        let pools = Arc::new(Pools::new(&options));
         let store = Self {
-            pool: pool(options.clone(), MAX_CONNECTIONS, "READ COMMITTED"),
-            uncommitted: pool(options, MAX_UNCOMMITTED, "READ UNCOMMITTED"),
+            pool: pools.services.clone(),
+            uncommitted: pools.uncommitted.clone(),
+            pools,
             clock: watch::Sender::new(Reading { time: Time::UNIX_EPOCH, received: Instant::now() }),
         };
         store.check_schema().await?;
@@ -45,26 +40,24 @@ impl Store {
         Ok(store)
     }
 
+    /// The same store on the connections of the HTTP API, whose callers must not hold up the services.
+    pub fn for_api(&self) -> Self {
+        self.on(&self.pools.api)
+    }
+
+    /// The same store on the connections of alerts, gauges and charts.
+    pub fn for_monitoring(&self) -> Self {
+        self.on(&self.pools.monitoring)
+    }
+
+    fn on(&self, pool: &MySqlPool) -> Self {
+        Self { pool: pool.clone(), uncommitted: pool.clone(), ..self.clone() }
+    }
+
     /// Closes the connections that are not in use.
     pub async fn close(&self) {
-        let both = async { tokio::join!(self.pool.close(), self.uncommitted.close()) };
-        let _best_effort = tokio::time::timeout(Duration::from_secs(1), both).await;
+        let _best_effort = tokio::time::timeout(Duration::from_secs(1), self.pools.close()).await;
     }
-}
-
-fn pool(options: MySqlConnectOptions, size: u32, isolation: &'static str) -> MySqlPool {
-    MySqlPoolOptions::new()
-        .max_connections(size)
-        .acquire_timeout(CONNECT_TIMEOUT)
-        .acquire_slow_level(log::LevelFilter::Off)
-        .idle_timeout(MAX_IDLE / 2)
-        .test_before_acquire(false)
-        .before_acquire(|_, about| Box::pin(async move { Ok(about.idle_for < MAX_IDLE) }))
-        .after_connect(move |connection, _| {
-            let setup = format!("SET SESSION TRANSACTION ISOLATION LEVEL {isolation}; {SESSION_SETUP}");
-            Box::pin(async move { connection.execute(AssertSqlSafe(setup)).await.map(drop) })
-        })
-        .connect_lazy_with(options)
 }
 
 /// The schema that a database URL names.

@@ -1,4 +1,4 @@
-//! What can go wrong in the store, and which of it passes by itself.
+//! What can go wrong in the store, and which of it heals by itself.
 
 use sqlx::mysql::MySqlDatabaseError;
 
@@ -6,10 +6,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 pub(crate) const DUPLICATE_KEY: u16 = 1062;
 pub(crate) const NO_SUCH_TABLE: u16 = 1146;
-const LOCK_WAIT_TIMEOUT: u16 = 1205;
+pub(crate) const LOCK_WAIT_TIMEOUT: u16 = 1205;
 const DEADLOCK: u16 = 1213;
 /// A column, an index, and a constraint on MariaDB and on MySQL.
 const NAME_IS_TAKEN: [u16; 4] = [1060, 1061, 1826, 3822];
+
+/// `read_only`, a binary log of statements, and `innodb_read_only` in two ways.
+const SERVER_IS_UNFIT: [u16; 4] = [1290, 1665, 1836, 1874];
 
 /// A failed operation. It changed nothing, unless the connection broke during its commit.
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +45,11 @@ impl Error {
         self.server().and_then(MySqlDatabaseError::code).is_some_and(|state| state.starts_with("22"))
     }
 
+    /// The server takes none of Tickline's writes.
+    pub(crate) fn is_from_unfit_server(&self) -> bool {
+        self.number().is_some_and(|number| SERVER_IS_UNFIT.contains(&number))
+    }
+
     /// An `ALTER TABLE` found that what it adds is there.
     pub(crate) fn is_already_added(&self) -> bool {
         self.number().is_some_and(|number| NAME_IS_TAKEN.contains(&number))
@@ -55,4 +63,13 @@ impl Error {
         let Self::Database(sqlx::Error::Database(error)) = self else { return None };
         error.try_downcast_ref()
     }
+}
+
+/// Why a server that answers can run no job. The text gives the remedy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unfit {
+    #[error("MySQL is read-only; point the database URL at the primary")]
+    ReadOnly,
+    #[error("MySQL has binlog_format=STATEMENT, and so refuses Tickline's writes; set binlog_format to ROW or MIXED")]
+    StatementLog,
 }

@@ -1,10 +1,12 @@
 //! Creates and upgrades the tables, and checks that they suit this program.
 
-use sqlx::{AssertSqlSafe, Connection, Executor};
+use std::time::{Duration, Instant};
+
+use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection};
 use tickline_migrations::{ALL, Migration};
 
 use crate::columns::{Columns, FromRow};
-use crate::error::NO_SUCH_TABLE;
+use crate::error::{LOCK_WAIT_TIMEOUT, NO_SUCH_TABLE};
 use crate::sql::{Raw, Sql, sql};
 use crate::{Error, Result, Store, connect};
 
@@ -20,36 +22,71 @@ const VERSIONS: &str = "SELECT version FROM tickline_migrations";
 /// Locks are named server-wide, in at most 64 characters.
 const LOCK: &str = "SELECT GET_LOCK(SHA2(CONCAT('tickline.', DATABASE()), 224), 600)";
 const KNOWN: u32 = ALL[ALL.len() - 1].version;
+/// While a change of a table waits for an open transaction, all who use that table wait behind it. So it steps aside.
+const WAIT_BRIEFLY: &str = "SET SESSION lock_wait_timeout = 1";
+const STEP_ASIDE_FOR: Duration = Duration::from_secs(2);
+const WAIT_FOR_TABLE: Duration = Duration::from_secs(600);
 
 /// Applies what is missing, and returns its names. Safe to run twice, or from several places at once.
 pub async fn migrate(url: &str) -> Result<Vec<&'static str>> {
     let mut connection = connect::connect_once(&connect::options(url)?).await?;
-    if !Columns::of(&connection.fetch_one(LOCK).await?).next::<bool>()? {
+    let locked = connection.fetch_one(LOCK).await.map_err(|error| match error {
+        sqlx::Error::Database(refusal) => Error::Setup(format!(
+            "the server refuses GET_LOCK, as some Galera clusters do: {refusal}. Make sure that no other migration is \
+             running, and use `tickline migrate --no-lock`"
+        )),
+        other => other.into(),
+    })?;
+    if !Columns::of(&locked).next::<bool>()? {
         return Err(Error::Setup("another `tickline migrate` has been running for ten minutes; wait for it".into()));
     }
+    apply_missing(connection).await
+}
+
+/// As [`migrate`], for a server that has no named locks. It must not run in two places at once.
+pub async fn migrate_without_lock(url: &str) -> Result<Vec<&'static str>> {
+    apply_missing(connect::connect_once(&connect::options(url)?).await?).await
+}
+
+async fn apply_missing(mut connection: MySqlConnection) -> Result<Vec<&'static str>> {
     connection.execute("SET SESSION autocommit = 1").await?;
     connection.execute(BOOKKEEPING).await?;
     let (applied, oldest_reader) = <(u32, u32)>::read(&mut Columns::of(&connection.fetch_one(APPLIED).await?))?;
     check_not_too_new(applied, oldest_reader)?;
+    connection.execute(WAIT_BRIEFLY).await?;
     let mut names = Vec::new();
     let done = connection.fetch_all(VERSIONS).await?;
     let done = done.iter().map(|row| Columns::of(row).next()).collect::<Result<Vec<u32>>>()?;
     for migration in ALL.iter().filter(|migration| !done.contains(&migration.version)) {
         for statement in migration.statements() {
-            let Err(error) = connection.execute(statement).await.map_err(Error::from) else { continue };
-            if !error.is_already_added() {
-                return Err(Error::Setup(format!(
-                    "migration {} stopped: {error}. Tickline needs MySQL 8.0.23+ or MariaDB 10.6+, and the privileges \
-                     that `tickline grants --only migrate` prints; run `tickline migrate` again once that is so",
-                    migration.version
-                )));
-            }
+            apply(&mut connection, migration, statement).await?;
         }
         connection.execute(AssertSqlSafe(record(migration).0)).await?;
         names.push(migration.name);
     }
     connection.close().await?;
     Ok(names)
+}
+
+async fn apply(connection: &mut MySqlConnection, migration: &Migration, statement: &'static str) -> Result<()> {
+    let began = Instant::now();
+    let (error, remedy) = loop {
+        let Err(error) = connection.execute(statement).await.map_err(Error::from) else { return Ok(()) };
+        match error.number() {
+            _ if error.is_already_added() => return Ok(()),
+            Some(LOCK_WAIT_TIMEOUT) if began.elapsed() < WAIT_FOR_TABLE => tokio::time::sleep(STEP_ASIDE_FOR).await,
+            Some(LOCK_WAIT_TIMEOUT) => break (error, "The open transaction that has used the table must end"),
+            _ => {
+                let needs = "Tickline needs MySQL 8.0.23+ or MariaDB 10.6+, and the privileges that \
+                             `tickline grants --only migrate` prints";
+                break (error, needs);
+            }
+        }
+    };
+    let version = migration.version;
+    Err(Error::Setup(format!(
+        "migration {version} stopped: {error}. {remedy}; run `tickline migrate` again once that is so"
+    )))
 }
 
 /// Everything that [`migrate`] would run on an empty database, for a DBA to read or to run.

@@ -1,17 +1,17 @@
 //! One borrowed connection, with or without a transaction.
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::Instant;
 
 use sqlx::mysql::MySqlRow;
 use sqlx::pool::PoolConnection;
-use sqlx::{Execute, Executor, MySql};
+use sqlx::{Execute, Executor, MySql, MySqlPool};
 
 use crate::columns::{Columns, FromRow};
+use crate::pools::{Pools, STATEMENT_TIMEOUT};
 use crate::sql::{Literal, Sql, joined, list, sql};
 use crate::{BATCH_ROWS, Error, Result, Store};
 
-/// A cut connection gives no error of its own.
-const STATEMENT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Well under the smallest default `max_allowed_packet`.
 const STATEMENT_BYTES: usize = 4 << 20;
 
@@ -19,14 +19,16 @@ const STATEMENT_BYTES: usize = 4 << 20;
 /// the server rolls back.
 pub(crate) struct Session {
     connection: Option<PoolConnection<MySql>>,
-    in_statement: bool,
+    pools: Arc<Pools>,
+    /// When the statement was sent whose answer has not been read.
+    unanswered_since: Option<Instant>,
     in_transaction: bool,
 }
 
 impl Store {
     /// A session in which each statement commits by itself.
     pub(crate) async fn session(&self) -> Result<Session> {
-        Ok(Session { connection: Some(self.pool.acquire().await?), in_statement: false, in_transaction: false })
+        self.session_from(&self.pool).await
     }
 
     /// A session that also sees what is not committed, for hints that a transaction checks afterwards.
@@ -34,7 +36,12 @@ impl Store {
     /// Where runs change quickly, a consistent read looks up the row behind each index entry that it passes, and
     /// holds up the purge of the dead ones, which makes the next such read slower still.
     pub(crate) async fn uncommitted_reads(&self) -> Result<Session> {
-        Ok(Session { connection: Some(self.uncommitted.acquire().await?), in_statement: false, in_transaction: false })
+        self.session_from(&self.uncommitted).await
+    }
+
+    async fn session_from(&self, pool: &MySqlPool) -> Result<Session> {
+        let connection = Some(pool.acquire().await?);
+        Ok(Session { connection, pools: self.pools.clone(), unanswered_since: None, in_transaction: false })
     }
 
     /// A transaction under READ COMMITTED.
@@ -106,20 +113,29 @@ impl Session {
     }
 
     fn enter(&mut self) -> Result<&mut sqlx::MySqlConnection> {
-        self.in_statement = true;
+        self.unanswered_since = Some(Instant::now());
         self.connection.as_deref_mut().ok_or(Error::Database(sqlx::Error::PoolClosed))
     }
 
     fn leave<T>(&mut self, outcome: sqlx::Result<T>) -> Result<T> {
-        self.in_statement = !matches!(outcome, Ok(_) | Err(sqlx::Error::Database(_)));
-        Ok(outcome?)
+        if matches!(outcome, Ok(_) | Err(sqlx::Error::Database(_))) {
+            self.unanswered_since = None;
+        }
+        let outcome = outcome.map_err(Error::from);
+        if outcome.as_ref().is_err_and(Error::is_from_unfit_server) {
+            self.pools.note_fitness(false);
+        }
+        outcome
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if self.in_statement || self.in_transaction {
-            drop(self.connection.take().map(PoolConnection::detach));
+        let is_spoiled = self.unanswered_since.is_some() || self.in_transaction;
+        let Some(connection) = self.connection.take_if(|_| is_spoiled) else { return };
+        match self.unanswered_since.zip(tokio::runtime::Handle::try_current().ok()) {
+            Some((sent_at, runtime)) => drop(runtime.spawn(self.pools.clone().close_when_idle(connection, sent_at))),
+            None => drop(connection.detach()),
         }
     }
 }

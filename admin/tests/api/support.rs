@@ -12,7 +12,7 @@ pub(crate) struct Api {
     pub(crate) address: SocketAddr,
     /// An admin's, for all lines.
     pub(crate) token: String,
-    pool: MySqlPool,
+    pub(crate) pool: MySqlPool,
     client: reqwest::Client,
 }
 

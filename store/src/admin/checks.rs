@@ -7,7 +7,6 @@ record! {
     /// The database server's own settings.
     Server {
         version: String = "VERSION()",
-        read_only: bool = "CONCAT(@@global.read_only) NOT IN ('0', 'OFF')",
         /// An acknowledged commit survives a power cut.
         is_durable: bool = "@@global.innodb_flush_log_at_trx_commit IN (1, 3) \
             AND (NOT @@global.log_bin OR @@global.sync_binlog = 1)",

@@ -3,6 +3,7 @@
 mod attempts;
 mod calendars;
 mod checks;
+mod connections;
 mod edits;
 mod fan_out;
 mod floods;

@@ -1,6 +1,7 @@
 //! Traces, metrics, health routes, and the files in `deploy/`.
 
 mod collector;
+mod failover;
 mod health;
 mod prometheus;
 mod traces;
