@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tickline_bus::{Cluster, TopicSpec, line_topics, min_in_sync};
 use tickline_devstack::shell_word;
 use tickline_schemas::Topics;
@@ -15,6 +15,7 @@ use crate::stdout::print;
 const PARTITIONS: u32 = 12;
 /// For a cluster that cannot be asked.
 const REPLICAS: u32 = 3;
+const ERRORS_SHOWN: usize = 10;
 const HEAD: &str = "#!/bin/sh
 # Tickline's topics and ACLs. Safe to run twice. Kafka's tools must be on PATH, and get this script's arguments:
 #   sh topics.sh --bootstrap-server HOST:PORT --command-config admin.properties
@@ -55,7 +56,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let mut specs = delay_topics(&topics);
     specs.extend(lines.iter().flat_map(|(line, partitions)| line_topics(&topics, line, *partitions)));
     if !args.print {
-        cluster(connection).await?.ensure(&specs).await?;
+        let errors = cluster(connection).await?.provide(&specs).await?;
+        let shown: String = errors.values().take(ERRORS_SHOWN).map(|error| format!("\n  {error}")).collect();
+        let more = if errors.len() > ERRORS_SHOWN { "\n  ..." } else { "" };
+        ensure!(errors.is_empty(), "all but {} of {} topics exist:{shown}{more}", errors.len(), specs.len());
         return print(&format!("All {} topics exist.\n", specs.len()));
     }
     let replicas = match args.replicas {
@@ -77,25 +81,32 @@ async fn cluster(connection: &Connection) -> Result<Cluster> {
     Ok(Cluster::new(&settings)?)
 }
 
+/// Some clusters forbid small segments, so a topic that asks for them is tried again without.
 fn create(spec: &TopicSpec, replicas: u32) -> String {
-    let config: String = spec.config.iter().map(|(name, value)| format!(" --config {name}={value}")).collect();
-    format!(
-        "kafka-topics.sh \"$@\" --create --if-not-exists --topic {} --partitions {} --replication-factor {replicas} \\\n  \
-         --config min.insync.replicas={}{config}\n",
-        shell_word(&spec.name),
-        spec.partitions,
-        min_in_sync(replicas)
-    )
+    let command = |left_out: &str| {
+        let config = spec.config.iter().filter(|(name, _)| *name != left_out);
+        let config: String = config.map(|(name, value)| format!(" --config {name}={value}")).collect();
+        format!(
+            "kafka-topics.sh \"$@\" --create --if-not-exists --topic {} --partitions {} --replication-factor {replicas} \\\n  \
+             --config min.insync.replicas={}{config}",
+            shell_word(&spec.name),
+            spec.partitions,
+            min_in_sync(replicas)
+        )
+    };
+    let (whole, modest) = (command(""), command("segment.bytes"));
+    if whole == modest { format!("{whole}\n") } else { format!("{whole} ||\n{modest}\n") }
 }
 
 fn service_acls(topics: &Topics, users: &str, creates: bool) -> String {
     let (user, delays, lines) = (format!("{users}-service"), topics.delay(""), format!("{}.line.", topics.prefix()));
     let all = [("topic", delays), ("topic", lines.clone())];
-    let on_topics: &[&str] = if creates { &["Read", "Write", "Create", "Alter"] } else { &["Read", "Write"] };
+    let mut on_topics = vec!["Read", "Write", "DescribeConfigs"];
+    on_topics.extend(["Create", "Alter"].into_iter().filter(|_| creates));
     let groups = [("group", topics.dispatcher_group()), ("group", topics.tracker_group())];
     [
-        "\n# The services, for present and future lines. Read and Write imply Describe.\n".to_owned(),
-        allow(&user, on_topics, "prefixed", &all),
+        "\n# The services, for present and future lines. Read and Write imply Describe; DescribeConfigs is for `doctor`.\n".to_owned(),
+        allow(&user, &on_topics, "prefixed", &all),
         allow(&user, &["Read"], "literal", &groups),
         "# The tracker finds lost runs by how far the workers' groups have read.\n".to_owned(),
         allow(&user, &["Describe"], "prefixed", &[("group", lines)]),

@@ -2,20 +2,21 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rdkafka::Offset;
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, OwnedResourceSpecifier, ResourceSpecifier};
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
+use crate::creation::batches;
 use crate::diagnostics::Diagnostics;
-use crate::inspector::{Inspector, Survey, TIMEOUT};
-use crate::{Error, Settings, TopicSpec, blocking, lock, min_in_sync};
+use crate::group_clients::GroupClients;
+use crate::inspector::{Inspector, Offsets, TIMEOUT};
+use crate::{Copies, Error, Settings, TopicErrors, TopicSpec, blocking, close_in_background, lock};
 
-/// How long the client for a group outlives its last question.
-const KEPT_FOR: Duration = Duration::from_secs(60);
-const CREATE_TIMEOUT: Duration = Duration::from_secs(15);
+/// So many topics are asked about in one request.
+const TOPICS_PER_QUESTION: usize = 100;
 
 /// Connects once. A wrong address, password, TLS setting or property says so within about 5 s.
 pub async fn check(settings: &Settings) -> Result<(), Error> {
@@ -44,31 +45,35 @@ pub async fn check(settings: &Settings) -> Result<(), Error> {
 #[derive(Clone)]
 pub struct Cluster {
     settings: Settings,
-    inspectors: Arc<Mutex<Inspectors>>,
+    inspector: Arc<Current>,
+    groups: Arc<GroupClients>,
 }
 
-/// By the group that each is for, if any, with when it was last used.
-struct Inspectors(HashMap<Option<String>, (Arc<Inspector>, Instant)>);
+/// The client for questions about no group. It is made on first use, and again after it has failed.
+struct Current(Mutex<Option<Arc<Inspector>>>);
 
-impl Drop for Inspectors {
+impl Current {
+    fn discard(&self) {
+        lock(&self.0).take().into_iter().for_each(close_in_background);
+    }
+}
+
+impl Drop for Current {
     fn drop(&mut self) {
-        close(self.0.drain().map(|(_, (inspector, _))| inspector).collect());
+        self.discard();
     }
 }
 
 impl Cluster {
     /// Does not wait for a connection.
     pub fn new(settings: &Settings) -> Result<Self, Error> {
-        let inspectors = HashMap::from([(None, (Arc::new(Inspector::new(settings, None)?), Instant::now()))]);
-        Ok(Self { settings: settings.clone(), inspectors: Arc::new(Mutex::new(Inspectors(inspectors))) })
+        let inspector = Current(Mutex::new(Some(Arc::new(Inspector::new(settings, None)?))));
+        Ok(Self { settings: settings.clone(), inspector: Arc::new(inspector), groups: Arc::default() })
     }
 
     /// The existing topics of this prefix, with their partition counts.
     pub async fn topics(&self) -> Result<HashMap<String, u32>, Error> {
-        let prefix = format!("{}.", self.settings.topics.prefix());
-        let mut topics = self.ask(Inspector::survey).await?.partitions;
-        topics.retain(|name, _| name.starts_with(&prefix));
-        Ok(topics)
+        Ok(self.own(self.ask(Inspector::survey).await?.partitions))
     }
 
     /// How many copies a new topic gets.
@@ -76,157 +81,128 @@ impl Cluster {
         Ok(self.ask(Inspector::survey).await?.replicas())
     }
 
-    /// Creates the missing topics and grows those with too few partitions. One that is refused holds up no other.
-    pub async fn ensure(&self, specs: &[TopicSpec]) -> Result<(), Error> {
-        let survey = self.ask(Inspector::survey).await?;
-        if specs.iter().all(|spec| survey.satisfies(spec)) {
-            return Ok(());
-        }
+    /// The existing topics of this prefix, with their copies.
+    pub async fn copies(&self) -> Result<HashMap<String, Copies>, Error> {
+        let mut copies = self.own(self.ask(Inspector::survey).await?.copies);
+        let names: Vec<String> = copies.keys().cloned().collect();
         // Made for the occasion: nothing can read an admin client's log queue, which would grow for ever.
         let admin: AdminClient<_> = self.settings.client(&[], &[], Diagnostics::new(&self.settings))?;
-        let created = create(&admin, specs, &survey).await;
-        let grown = grow(&admin, specs, &survey).await;
-        tokio::task::spawn_blocking(move || drop(admin));
-        created.and(grown)?;
-
-        // Brokers hear of a change a moment after the controller has made it.
-        let deadline = Instant::now() + TIMEOUT;
-        loop {
-            let survey = self.ask(Inspector::survey).await?;
-            let Some(late) = specs.iter().find(|spec| !survey.satisfies(spec)) else { return Ok(()) };
-            if Instant::now() > deadline {
-                return Err(Error::transient(format!(
-                    "Kafka does not yet list topic {} as it was asked for",
-                    late.name
-                )));
+        for batch in names.chunks(TOPICS_PER_QUESTION) {
+            let wanted: Vec<_> = batch.iter().map(|name| ResourceSpecifier::Topic(name)).collect();
+            let described = admin.describe_configs(&wanted, &AdminOptions::new().request_timeout(Some(TIMEOUT)));
+            let described = described.await.map_err(|error| Error::of_kafka("read topics' settings", &error))?;
+            for topic in described.into_iter().flatten() {
+                if let OwnedResourceSpecifier::Topic(name) = &topic.specifier
+                    && let Some(copies) = copies.get_mut(name)
+                {
+                    copies.min_in_sync =
+                        topic.get("min.insync.replicas").and_then(|set| set.value.as_ref()?.parse().ok());
+                }
             }
-            tokio::time::sleep(Duration::from_millis(25)).await;
         }
+        close_in_background(admin);
+        Ok(copies)
+    }
+
+    /// Creates the missing topics and grows those with too few partitions. One that is refused holds up no other.
+    pub async fn provide(&self, specs: &[TopicSpec]) -> Result<TopicErrors, Error> {
+        let survey = self.ask(Inspector::survey).await?;
+        let lacking = specs.iter().filter(|spec| !survey.satisfies(spec)).cloned();
+        let (small, missing) = lacking.partition(|spec| survey.partitions.contains_key(&spec.name));
+        let (mut errors, replicas) = (TopicErrors::new(), survey.replicas());
+        for batch in batches(missing) {
+            errors.append(&mut self.ask(move |inspector| inspector.create(&batch, replicas)).await?);
+        }
+        for batch in batches(small) {
+            errors.append(&mut self.ask(move |inspector| inspector.grow(&batch)).await?);
+        }
+        Ok(errors)
+    }
+
+    /// As [`Self::provide`], with the first topic's error for all.
+    pub async fn ensure(&self, specs: &[TopicSpec]) -> Result<(), Error> {
+        self.provide(specs).await?.into_values().next().map_or(Ok(()), Err)
     }
 
     /// By partition, the offset that the next record will get.
     pub async fn end_offsets(&self, topic: &str) -> Result<Vec<i64>, Error> {
-        let topic = topic.to_owned();
-        self.ask(move |inspector| inspector.offsets(&topic, &inspector.partitions(&topic)?, Offset::End)).await
+        let topics = self.with_partitions(topic).await?;
+        let mut ends = self.ask(move |inspector| inspector.log_offsets(&topics, Offset::End)).await?;
+        Ok(ends.remove(topic).unwrap_or_default())
     }
 
     /// By partition, the next offset that `group` would read: the committed one, or the log's start if there is none
     /// or it is out of range.
+    ///
+    /// A group that was not among the last few costs a new connection, so ask about many groups only seldom.
     pub async fn group_offsets(&self, group: &str, topic: &str) -> Result<Vec<i64>, Error> {
-        let (group, topic) = (group.to_owned(), topic.to_owned());
-        // Through a client of that very group. librdkafka's admin call for this crashes the process when the
-        // coordinator has moved, or when its connection is cut in mid-request.
-        self.ask_as(Some(group.clone()), move |inspector| {
-            let partitions = inspector.partitions(&topic)?;
-            // Read before the ends, so that a group which is moving never seems to be past them.
-            let failed = |error| Error::of_kafka(&format!("read the offsets of group {group}"), &error);
-            let mut committed = HashMap::new();
-            for entry in inspector.native.committed_offsets(partitions.clone(), TIMEOUT).map_err(failed)?.elements() {
-                entry.error().map_err(failed)?;
-                committed.extend(entry.offset().to_raw().map(|offset| (entry.partition(), offset)));
+        let (mut next, _) = self.next_and_ends(group, self.with_partitions(topic).await?).await?;
+        Ok(next.remove(topic).unwrap_or_default())
+    }
+
+    /// How many records `group` has yet to commit in each of `topics`, which come with their partition counts.
+    pub async fn lags(&self, group: &str, topics: &[(String, u32)]) -> Result<HashMap<String, i64>, Error> {
+        let mut lags = HashMap::new();
+        for batch in topics.chunks(TOPICS_PER_QUESTION) {
+            let (next, ends) = self.next_and_ends(group, batch.to_vec()).await?;
+            let sum = |offsets: &Offsets, topic| offsets.get(topic).into_iter().flatten().sum::<i64>();
+            lags.extend(batch.iter().map(|(topic, _)| (topic.clone(), sum(&ends, topic) - sum(&next, topic))));
+        }
+        Ok(lags)
+    }
+
+    async fn with_partitions(&self, topic: &str) -> Result<Vec<(String, u32)>, Error> {
+        let topic = topic.to_owned();
+        self.ask(move |inspector| inspector.partitions(&topic).map(|count| vec![(topic, count)])).await
+    }
+
+    async fn next_and_ends(&self, group: &str, topics: Vec<(String, u32)>) -> Result<(Offsets, Offsets), Error> {
+        // Read before the ends, so that a group which is moving never seems to be past them.
+        let (groups, wanted) = (self.groups.clone(), topics.clone());
+        let committed =
+            groups.ask(self.settings.clone(), group.to_owned(), move |client| client.committed(&wanted)).await?;
+        self.ask(move |inspector| {
+            let mut next = inspector.log_offsets(&topics, Offset::Beginning)?;
+            let ends = inspector.log_offsets(&topics, Offset::End)?;
+            for (topic, next) in &mut next {
+                let known = committed.get(topic).into_iter().flatten().zip(ends.get(topic).into_iter().flatten());
+                for (next, (committed, end)) in next.iter_mut().zip(known) {
+                    if (*next..=*end).contains(committed) {
+                        *next = *committed;
+                    }
+                }
             }
-            let starts = inspector.offsets(&topic, &partitions, Offset::Beginning)?;
-            let ends = inspector.offsets(&topic, &partitions, Offset::End)?;
-            let next = (0..).zip(starts.into_iter().zip(ends)).map(|(index, (start, end))| {
-                committed.get(&index).copied().filter(|offset| (start..=end).contains(offset)).unwrap_or(start)
-            });
-            Ok(next.collect())
+            Ok((next, ends))
         })
         .await
+    }
+
+    fn own<T>(&self, mut topics: HashMap<String, T>) -> HashMap<String, T> {
+        let prefix = format!("{}.", self.settings.topics.prefix());
+        topics.retain(|name, _| name.starts_with(&prefix));
+        topics
     }
 
     async fn ask<T: Send + 'static>(
         &self,
         question: impl FnOnce(&Inspector) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        self.ask_as(None, question).await
-    }
-
-    async fn ask_as<T: Send + 'static>(
-        &self,
-        group: Option<String>,
-        question: impl FnOnce(&Inspector) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
         let cluster = self.clone();
         blocking(move || {
-            let inspector = cluster.inspector(&group)?;
-            inspector.take_connection_error();
-            let answer = question(&inspector).map_err(|error| inspector.take_connection_error().unwrap_or(error));
+            cluster.groups.close_unused();
+            let inspector = match &mut *lock(&cluster.inspector.0) {
+                Some(inspector) => inspector.clone(),
+                none => none.insert(Arc::new(Inspector::new(&cluster.settings, None)?)).clone(),
+            };
+            let answer = inspector.answer(question);
             // After losing every broker, a client's questions can fail for minutes, while a new one is answered at once.
             let is_stale = inspector.born.elapsed() >= TIMEOUT / 2;
-            if is_stale && answer.as_ref().is_err_and(|error| !error.is_missing_topic() && !error.is_permanent()) {
-                let spoiled = lock(&cluster.inspectors).0.remove(&group);
-                close(spoiled.into_iter().map(|(inspector, _)| inspector).chain([inspector]).collect());
+            if is_stale && answer.as_ref().is_err_and(Error::is_transient) {
+                cluster.inspector.discard();
+                close_in_background(inspector);
             }
             answer
         })
         .await
     }
-
-    fn inspector(&self, group: &Option<String>) -> Result<Arc<Inspector>, Error> {
-        let all = &mut lock(&self.inspectors).0;
-        let unused = all.extract_if(|own, (_, used)| own.is_some() && used.elapsed() > KEPT_FOR);
-        close(unused.map(|(_, (inspector, _))| inspector).collect());
-        let inspector = match all.get(group) {
-            Some((inspector, _)) => inspector.clone(),
-            None => Arc::new(Inspector::new(&self.settings, group.as_deref())?),
-        };
-        all.insert(group.clone(), (inspector.clone(), Instant::now()));
-        Ok(inspector)
-    }
-}
-
-/// Closing a client can block for as long as Kafka is away.
-fn close(inspectors: Vec<Arc<Inspector>>) {
-    if !inspectors.is_empty() {
-        drop(crate::spawn_thread("kafka-close", move || drop(inspectors)));
-    }
-}
-
-fn admin_options() -> AdminOptions {
-    AdminOptions::new().request_timeout(Some(CREATE_TIMEOUT)).operation_timeout(Some(CREATE_TIMEOUT))
-}
-
-async fn create(admin: &AdminClient<Diagnostics>, specs: &[TopicSpec], survey: &Survey) -> Result<(), Error> {
-    let mut missing: Vec<_> = specs.iter().filter(|spec| !survey.partitions.contains_key(&spec.name)).collect();
-    let mut outcome = Ok(());
-    for replicas in (1..=survey.replicas()).rev() {
-        if missing.is_empty() {
-            break;
-        }
-        let topics = missing.iter().map(|spec| {
-            let topic = NewTopic::new(&spec.name, spec.partitions as i32, TopicReplication::Fixed(replicas as i32));
-            let topic = topic.set("min.insync.replicas", min_in_sync(replicas));
-            spec.config.iter().fold(topic, |topic, (name, value)| topic.set(name, value))
-        });
-        let topics: Vec<_> = topics.collect();
-        let results = admin.create_topics(&topics, &admin_options()).await;
-        let mut again = Vec::new();
-        for result in results.map_err(|error| Error::of_kafka("create topics", &error))? {
-            match result {
-                Ok(topic) => tracing::info!(topic, replicas, "created a topic"),
-                Err((_, Code::TopicAlreadyExists)) => {}
-                Err((topic, Code::InvalidReplicationFactor)) if replicas > 1 => again.push(topic),
-                Err((topic, code)) => outcome = Err(Error::of_code(&format!("create topic {topic}"), code)),
-            }
-        }
-        missing.retain(|spec| again.contains(&spec.name));
-    }
-    outcome
-}
-
-async fn grow(admin: &AdminClient<Diagnostics>, specs: &[TopicSpec], survey: &Survey) -> Result<(), Error> {
-    let small = specs.iter().filter(|spec| survey.partitions.contains_key(&spec.name) && !survey.satisfies(spec));
-    let growth: Vec<_> = small.map(|spec| NewPartitions::new(&spec.name, spec.partitions as usize)).collect();
-    if growth.is_empty() {
-        return Ok(());
-    }
-    let results = admin.create_partitions(&growth, &admin_options()).await;
-    results.map_err(|error| Error::of_kafka("add partitions", &error))?.into_iter().try_for_each(
-        |result| match result {
-            // Someone else was quicker.
-            Ok(_) | Err((_, Code::InvalidPartitions)) => Ok(()),
-            Err((topic, code)) => Err(Error::of_code(&format!("add partitions to topic {topic}"), code)),
-        },
-    )
 }

@@ -15,7 +15,15 @@ enum Kind {
     Transient,
     Permanent,
     MissingTopic,
+    Refused,
     TooLarge,
+}
+
+/// An error's code, with the broker's own words for it.
+#[derive(Clone, Debug)]
+pub(crate) struct Refusal {
+    pub(crate) code: Code,
+    pub(crate) reason: String,
 }
 
 impl Error {
@@ -29,9 +37,18 @@ impl Error {
         self.kind == Kind::MissingTopic
     }
 
+    /// Whether a policy, a limit or an ACL of the cluster is in the way, which only its owner can change.
+    pub fn is_refused(&self) -> bool {
+        self.kind == Kind::Refused
+    }
+
     /// Whether Kafka refused a record for its size.
     pub fn is_too_large(&self) -> bool {
         self.kind == Kind::TooLarge
+    }
+
+    pub(crate) fn is_transient(&self) -> bool {
+        self.kind == Kind::Transient
     }
 
     pub(crate) fn transient(message: impl Into<String>) -> Self {
@@ -44,6 +61,10 @@ impl Error {
 
     /// `action` completes "cannot …".
     pub(crate) fn of_code(action: &str, code: Code) -> Self {
+        Self::of_refusal(action, &Refusal { code, reason: code.to_string() })
+    }
+
+    pub(crate) fn of_refusal(action: &str, Refusal { code, reason }: &Refusal) -> Self {
         let (kind, remedy) = match code {
             Code::UnknownTopic | Code::UnknownTopicOrPartition => {
                 (Kind::MissingTopic, "; `tickline serve` creates missing topics, if it is allowed to")
@@ -52,14 +73,17 @@ impl Error {
                 (Kind::TooLarge, "; the topic's max.message.bytes must be 1 MiB or more")
             }
             Code::TopicAuthorizationFailed | Code::GroupAuthorizationFailed | Code::ClusterAuthorizationFailed => {
-                (Kind::Transient, "; grant this Kafka user the ACL for it")
+                (Kind::Refused, "; grant this Kafka user the ACL for it")
+            }
+            Code::PolicyViolation | Code::InvalidConfig | Code::InvalidPartitions | Code::InvalidTopic => {
+                (Kind::Refused, "")
             }
             Code::MessageTimedOut | Code::OperationTimedOut | Code::BrokerTransportFailure | Code::AllBrokersDown => {
                 (Kind::Transient, "; check that Kafka is up and can be reached")
             }
             _ => (Kind::Transient, ""),
         };
-        Self { message: format!("cannot {action}: {code}{remedy}"), kind }
+        Self { message: format!("cannot {action}: {}{remedy}", reason.trim_end_matches('.')), kind }
     }
 
     pub(crate) fn of_kafka(action: &str, error: &rdkafka::error::KafkaError) -> Self {

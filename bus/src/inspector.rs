@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
-use rdkafka::metadata::Metadata;
+use rdkafka::metadata::{Metadata, MetadataPartition};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
 use crate::diagnostics::Diagnostics;
@@ -18,9 +18,32 @@ pub(crate) const TIMEOUT: Duration = Duration::from_secs(4);
 /// The cluster's topics.
 pub(crate) struct Survey {
     pub(crate) partitions: HashMap<String, u32>,
+    pub(crate) copies: HashMap<String, Copies>,
     /// A broker that is down is not listed, but still shows among the replicas.
     brokers: usize,
 }
+
+/// How safe a topic's records are, in its worst partition.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Copies {
+    /// The replication factor.
+    pub replicas: u32,
+    /// None is in sync while a partition has no leader.
+    pub in_sync: u32,
+    /// `min.insync.replicas`, unless an ACL hides it.
+    pub min_in_sync: Option<u32>,
+}
+
+impl Copies {
+    fn of(partitions: &[MetadataPartition]) -> Self {
+        let fewest = |count: fn(&MetadataPartition) -> usize| partitions.iter().map(count).min().unwrap_or(0) as u32;
+        let in_sync = fewest(|partition| if partition.leader() < 0 { 0 } else { partition.isr().len() });
+        Self { replicas: fewest(|partition| partition.replicas().len()), in_sync, min_in_sync: None }
+    }
+}
+
+/// An offset for each partition of each topic.
+pub(crate) type Offsets = HashMap<String, Vec<i64>>;
 
 impl Survey {
     pub(crate) fn replicas(&self) -> u32 {
@@ -65,6 +88,12 @@ impl Inspector {
         listener.diagnostics.take_connection_error()
     }
 
+    /// A failure is put down to the connection's, if it had one meanwhile.
+    pub(crate) fn answer<T>(&self, question: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
+        self.take_connection_error();
+        question(self).map_err(|error| self.take_connection_error().unwrap_or(error))
+    }
+
     pub(crate) fn survey(&self) -> Result<Survey, Error> {
         let metadata =
             self.native.fetch_metadata(None, TIMEOUT).map_err(|error| Error::of_kafka("list topics", &error))?;
@@ -72,34 +101,57 @@ impl Inspector {
         let replicas = topics().flat_map(|topic| topic.partitions()).map(|partition| partition.replicas().len());
         Ok(Survey {
             partitions: topics().map(|topic| (topic.name().into(), topic.partitions().len() as u32)).collect(),
+            copies: topics().map(|topic| (topic.name().into(), Copies::of(topic.partitions()))).collect(),
             brokers: replicas.fold(metadata.brokers().len(), usize::max),
         })
     }
 
-    pub(crate) fn partitions(&self, topic: &str) -> Result<TopicPartitionList, Error> {
-        let count = partition_count(topic, self.native.fetch_metadata(Some(topic), TIMEOUT))?;
-        let mut list = TopicPartitionList::new();
-        list.add_partition_range(topic, 0, count as i32 - 1);
-        Ok(list)
+    pub(crate) fn partitions(&self, topic: &str) -> Result<u32, Error> {
+        partition_count(topic, self.native.fetch_metadata(Some(topic), TIMEOUT))
     }
 
-    pub(crate) fn offsets(
-        &self,
-        topic: &str,
-        partitions: &TopicPartitionList,
-        which: Offset,
-    ) -> Result<Vec<i64>, Error> {
-        let failed = |error| Error::of_kafka(&format!("read the offsets of topic {topic}"), &error);
-        let mut query = partitions.clone();
+    /// Where the logs of `topics`, each given with its number of partitions, begin or end.
+    pub(crate) fn log_offsets(&self, topics: &[(String, u32)], which: Offset) -> Result<Offsets, Error> {
+        let failed = |error| Error::of_kafka(&format!("read the offsets of {}", named(topics)), &error);
+        let mut query = partition_list(topics);
         query.set_all_offsets(which).map_err(failed)?;
         let answer = self.native.offsets_for_times(query, TIMEOUT).map_err(failed)?;
-        let offset = |index| match answer.find_partition(topic, index).map(|entry| (entry.error(), entry.offset())) {
-            Some((Ok(()), Offset::Offset(offset))) => Ok(offset),
-            Some((Err(error), _)) => Err(failed(error)),
-            _ => Err(failed(KafkaError::OffsetFetch(Code::LeaderNotAvailable))),
-        };
-        (0..partitions.count() as i32).map(offset).collect()
+        let offsets = by_topic(&answer).map_err(failed)?;
+        let is_whole = offsets.values().flatten().all(|offset| *offset >= 0);
+        if is_whole { Ok(offsets) } else { Err(failed(KafkaError::OffsetFetch(Code::LeaderNotAvailable))) }
     }
+
+    /// What this client's group has committed, with a negative offset for nothing.
+    pub(crate) fn committed(&self, topics: &[(String, u32)]) -> Result<Offsets, Error> {
+        let answer = self.native.committed_offsets(partition_list(topics), TIMEOUT);
+        let offsets = answer.and_then(|answer| by_topic(&answer));
+        offsets.map_err(|error| Error::of_kafka(&format!("read a group's offsets in {}", named(topics)), &error))
+    }
+}
+
+fn named(topics: &[(String, u32)]) -> String {
+    match topics {
+        [(topic, _)] => format!("topic {topic}"),
+        _ => format!("{} topics", topics.len()),
+    }
+}
+
+fn partition_list(topics: &[(String, u32)]) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    for (topic, count) in topics {
+        list.add_partition_range(topic, 0, count.cast_signed() - 1);
+    }
+    list
+}
+
+fn by_topic(list: &TopicPartitionList) -> Result<Offsets, KafkaError> {
+    let (mut entries, mut offsets) = (list.elements(), Offsets::new());
+    entries.sort_by_key(|entry| entry.partition());
+    for entry in entries {
+        entry.error()?;
+        offsets.entry(entry.topic().to_owned()).or_default().push(entry.offset().to_raw().unwrap_or(-1));
+    }
+    Ok(offsets)
 }
 
 pub(crate) struct Listener {

@@ -5,8 +5,10 @@
 mod admin_calls;
 mod cluster;
 mod consumer;
+mod creation;
 mod diagnostics;
 mod error;
+mod group_clients;
 mod inspector;
 mod publisher;
 mod settings;
@@ -15,8 +17,10 @@ mod watermark;
 
 pub use cluster::{Cluster, check};
 pub use consumer::{Consumer, Partition, Polled, Record, Tail};
+pub use creation::TopicErrors;
 pub use diagnostics::hush;
 pub use error::Error;
+pub use inspector::Copies;
 pub use publisher::{Outgoing, Publisher, Route, Sent};
 pub use settings::{Settings, properties_from_env};
 pub use topic_spec::{TopicSpec, line_topics, min_in_sync};
@@ -38,4 +42,9 @@ async fn blocking<T: Send + 'static>(call: impl FnOnce() -> Result<T, Error> + S
 fn spawn_thread(name: &str, body: impl FnOnce() + Send + 'static) -> Result<(), Error> {
     let spawned = std::thread::Builder::new().name(name.into()).spawn(body);
     spawned.map(drop).map_err(|error| Error::transient(format!("cannot start a thread for Kafka: {error}")))
+}
+
+/// Closing a client can block for as long as Kafka is away.
+fn close_in_background(client: impl Send + 'static) {
+    drop(spawn_thread("kafka-close", move || drop(client)));
 }

@@ -12,7 +12,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
 use rdkafka::{ClientContext, Message};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::diagnostics::Diagnostics;
 use crate::inspector::partition_count;
@@ -34,6 +34,8 @@ const FIXED: &[(&str, &str)] = &[("enable.idempotence", "true"), ("acks", "all")
 const COUNT_FRESH: Duration = Duration::from_secs(3);
 const FAILURE_FRESH: Duration = Duration::from_millis(100);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
+/// Each blocks a thread.
+const LOOKUPS_AT_ONCE: usize = 4;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(6);
 
 /// A record to send.
@@ -85,6 +87,7 @@ struct Shared {
     /// Records with no answer yet, on this client and on those that it replaced.
     unanswered: Arc<AtomicUsize>,
     lookups: Mutex<HashMap<String, Lookup>>,
+    lookup_permits: Semaphore,
 }
 
 struct Lookup {
@@ -98,7 +101,8 @@ impl Publisher {
     pub fn new(settings: &Settings) -> Result<Self, Error> {
         let unanswered = Arc::default();
         let client = Mutex::new(connect(settings, &unanswered)?);
-        Ok(Self(Arc::new(Shared { settings: settings.clone(), client, unanswered, lookups: Mutex::default() })))
+        let (lookups, lookup_permits) = (Mutex::default(), Semaphore::new(LOOKUPS_AT_ONCE));
+        Ok(Self(Arc::new(Shared { settings: settings.clone(), client, unanswered, lookups, lookup_permits })))
     }
 
     /// Enqueues `record` now, in call order, without blocking.
@@ -124,20 +128,17 @@ impl Publisher {
 
     /// How many partitions `topic` has. Instant once known; a missing topic is asked for again on the next call.
     pub async fn partitions(&self, topic: &str) -> Result<u32, Error> {
-        let look_up = || {
-            let (shared, topic) = (self.0.clone(), topic.to_owned());
-            move || shared.look_up(topic)
-        };
         if let Some(known) = lock(&self.0.lookups).get_mut(topic) {
             if known.count.is_ok() && known.at.elapsed() > COUNT_FRESH && !known.refreshing {
                 known.refreshing = true;
-                tokio::task::spawn_blocking(look_up());
+                tokio::spawn(self.0.clone().queue_look_up(topic.to_owned()));
             }
             if known.count.is_ok() || known.at.elapsed() < FAILURE_FRESH {
                 return known.count.clone();
             }
         }
-        blocking(look_up()).await
+        let answer = tokio::time::timeout(2 * LOOKUP_TIMEOUT, self.0.clone().queue_look_up(topic.to_owned())).await;
+        answer.unwrap_or_else(|_| Err(Error::of_code(&format!("find topic {topic}"), Code::OperationTimedOut)))
     }
 
     /// Waits, for a few seconds at most, until every record has its answer.
@@ -159,6 +160,11 @@ impl Shared {
             }
         }
         client.clone()
+    }
+
+    async fn queue_look_up(self: Arc<Self>, topic: String) -> Result<u32, Error> {
+        let (_permit, shared) = (self.lookup_permits.acquire().await, self.clone());
+        blocking(move || shared.look_up(topic)).await
     }
 
     fn look_up(&self, topic: String) -> Result<u32, Error> {

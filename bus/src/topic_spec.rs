@@ -23,7 +23,7 @@ impl TopicSpec {
             // Kafka deletes whole segments, and by default keeps one open for a week.
             ("segment.ms", (retention / 3).as_millis().to_string()),
             ("cleanup.policy", "delete".into()),
-            // A broker's default may be zstd, which this build cannot read.
+            // A broker's default may be one that a worker's Kafka client cannot read.
             ("compression.type", "producer".into()),
         ];
         Self { name, partitions, config }
@@ -42,6 +42,6 @@ pub fn line_topics(topics: &Topics, line: &str, partitions: u32) -> Vec<TopicSpe
 }
 
 /// The `min.insync.replicas` for so many copies: two wherever a broker can still be lost.
-pub fn min_in_sync(replicas: u32) -> &'static str {
-    if replicas >= 3 { "2" } else { "1" }
+pub fn min_in_sync(replicas: u32) -> u32 {
+    if replicas >= 3 { 2 } else { 1 }
 }

@@ -1,29 +1,44 @@
 //! Brings lines and their topics into being, makes a deleted topic again, and shows where one is missing.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tickline_bus::{TopicSpec, line_topics};
+use tickline_bus::{TopicErrors, TopicSpec, line_topics};
+use tickline_schemas::limits::cut_text;
 use tickline_service::records::delay_topics;
 use tickline_service::{Context, FailureStreak, Lanes, LineTask, RepeatedTask};
 use tickline_store::{Line, TopicErrorWalk};
 use tokio::sync::Notify;
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
+/// A refusal may last for days.
+const RETRY_REFUSED_EVERY: Duration = Duration::from_secs(10);
+const REASON_BYTES: usize = 1_000;
 
 pub(crate) struct TopicKeeper {
     /// Notified when a line is first seen, so that its first job does not wait for the next check.
     pub(crate) new_line: Arc<Notify>,
-    /// A refusal may last for days, and is no reason to ask more often.
     creating: FailureStreak,
+    /// These are not asked for again until `retry_at`.
+    refused: TopicErrors,
+    retry_at: Instant,
+    registrations: Lanes<Register>,
     walks: Lanes<Spread>,
 }
 
 impl Default for TopicKeeper {
     fn default() -> Self {
-        Self { new_line: Arc::default(), creating: FailureStreak::new("creating topics", ""), walks: Lanes::default() }
+        let new_line = Arc::<Notify>::default();
+        Self {
+            registrations: Lanes::new(Register(new_line.clone())),
+            new_line,
+            creating: FailureStreak::new("creating topics", ""),
+            refused: TopicErrors::new(),
+            retry_at: Instant::now(),
+            walks: Lanes::default(),
+        }
     }
 }
 
@@ -31,30 +46,27 @@ impl RepeatedTask for TopicKeeper {
     const WHAT: &'static str = "keeping topics";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
-        let (store, topics) = (&context.store, &context.kafka.topics);
+        let store = &context.store;
         let lines = store.lines().await?;
-        let mut specs = delay_topics(topics);
-        specs.extend(lines.iter().flat_map(|line| line_topics(topics, &line.name, line.partitions)));
-        let mut new = store.lines_to_plan().await?;
+        let names: Vec<&str> = lines.iter().map(|line| line.name.as_str()).collect();
+        let known: HashSet<&str> = names.iter().copied().collect();
+        let with_jobs = store.lines_to_plan().await?.into_iter().map(|(line, _)| line);
         // A line whose row was deleted is served, and its history removed, until it has no run left.
-        let known: Vec<&str> = lines.iter().map(|line| line.name.as_str()).collect();
-        new.extend(store.unlisted_line(&known).await?.map(|line| (line, None)));
-        new.retain(|(name, _)| lines.iter().all(|line| line.name != *name));
-        // Neither waits for the other's success: a user's lock may hold up a line's row, and Kafka refuse a topic.
-        let mut registered = Ok(());
-        for (line, _) in &new {
-            registered = registered.and(store.ensure_line(line).await);
+        for line in with_jobs.chain(store.unlisted_line(&names).await?).filter(|line| !known.contains(line.as_str())) {
+            self.registrations.wake(context, &line);
         }
-        let is_complete = context.creates_topics
-            && self.creating.check(context.cluster.ensure(&specs).await.map_err(Into::into)).is_ok();
+        let is_complete = match context.creates_topics {
+            true => context.stop.run_until_cancelled(self.create(context, &lines)).await,
+            false => Some(false),
+        };
+        let Some(is_complete) = is_complete else { return Ok(CHECK_EVERY) };
         let existing = if is_complete { None } else { Some(context.cluster.topics().await?) };
-        let is_missing = |spec: &TopicSpec| existing.as_ref().is_some_and(|topics| !topics.contains_key(&spec.name));
-        note_missing(context, &lines, is_missing).await?;
+        let is_missing = |topic: &String| existing.as_ref().is_some_and(|topics| !topics.contains_key(topic));
+        self.note_missing(context, &lines, is_missing).await?;
         for line in store.lines_with_topic_news().await? {
             self.walks.wake(context, &line);
         }
-        registered?;
-        Ok(if new.is_empty() { CHECK_EVERY } else { Duration::ZERO })
+        Ok(CHECK_EVERY)
     }
 
     fn waker(&self, _context: &Context) -> Arc<Notify> {
@@ -62,28 +74,88 @@ impl RepeatedTask for TopicKeeper {
     }
 }
 
-async fn note_missing(context: &Context, lines: &[Line], is_missing: impl Fn(&TopicSpec) -> bool) -> Result<()> {
-    let topics = &context.kafka.topics;
-    let known: HashMap<String, String> = context.store.topic_errors().await?.into_iter().collect();
-    for Line { name: line, partitions, .. } in lines {
-        let needed = line_topics(topics, line, *partitions).into_iter().chain(delay_topics(topics));
-        let missing: Vec<String> = needed.filter(&is_missing).map(|spec| spec.name).collect();
-        let error = (!missing.is_empty()).then(|| {
-            format!(
-                "runs are waiting for a Kafka topic that is missing, or hidden by ACLs: {}; ask Kafka's owner to run \
-                 what `tickline topics --print --line {line}` prints",
-                missing.join(", ")
-            )
-        });
-        if error.as_ref() != known.get(line) {
-            context.store.set_topic_error(line, error.as_deref()).await?;
-            match error {
-                Some(error) => tracing::warn!(line, error, "line lacks a topic"),
-                None => tracing::info!(line, "line has its topics"),
+impl TopicKeeper {
+    /// Returns whether every topic is as it should be.
+    async fn create(&mut self, context: &Context, lines: &[Line]) -> bool {
+        let topics = &context.kafka.topics;
+        let mut specs = delay_topics(topics);
+        specs.extend(lines.iter().flat_map(|line| line_topics(topics, &line.name, line.partitions)));
+        let retries = Instant::now() >= self.retry_at;
+        specs.retain(|spec| retries || !self.refused.contains_key(&spec.name));
+        let first_error = match context.cluster.provide(&specs).await {
+            Ok(errors) => {
+                let (mut refused, others): (TopicErrors, _) = errors.into_iter().partition(|(_, why)| why.is_refused());
+                if retries {
+                    self.refused.clear();
+                    self.retry_at = Instant::now() + RETRY_REFUSED_EVERY;
+                }
+                self.refused.append(&mut refused);
+                others.values().chain(self.refused.values()).next().cloned()
+            }
+            Err(error) => Some(error),
+        };
+        self.creating.check(first_error.map_or(Ok(()), |error| Err(error.into()))).is_ok()
+    }
+
+    async fn note_missing(
+        &self,
+        context: &Context,
+        lines: &[Line],
+        is_missing: impl Fn(&String) -> bool,
+    ) -> Result<()> {
+        let topics = &context.kafka.topics;
+        let missing_of = |specs: Vec<TopicSpec>| specs.into_iter().map(|spec| spec.name).filter(&is_missing);
+        let shared: Vec<String> = missing_of(delay_topics(topics)).collect();
+        let known: HashMap<String, String> = context.store.topic_errors().await?.into_iter().collect();
+        for Line { name: line, partitions, .. } in lines {
+            let missing: Vec<String> =
+                missing_of(line_topics(topics, line, *partitions)).chain(shared.clone()).collect();
+            let error = (!missing.is_empty()).then(|| self.explain(context, line, &missing));
+            if error.as_ref() != known.get(line) {
+                context.store.set_topic_error(line, error.as_deref()).await?;
+                match error {
+                    Some(error) => tracing::warn!(line, error, "line lacks a topic"),
+                    None => tracing::info!(line, "line has its topics"),
+                }
             }
         }
+        Ok(())
     }
-    Ok(())
+
+    /// A transient error is left to the log: each change of this text is written to all of the line's jobs.
+    fn explain(&self, context: &Context, line: &str, missing: &[String]) -> String {
+        let (names, script) = (missing.join(", "), format!("`tickline topics --print --line {line}`"));
+        match missing.iter().find_map(|topic| self.refused.get(topic)) {
+            Some(refusal) => format!(
+                "runs are waiting for a Kafka topic that Kafka refuses: {names}; {}. Kafka's owner must allow it, or \
+                 run what {script} prints",
+                cut_text(refusal.to_string(), REASON_BYTES)
+            ),
+            None if context.creates_topics => {
+                format!(
+                    "runs are waiting for a Kafka topic that is still being created: {names}; the scanner's log says why"
+                )
+            }
+            None => format!(
+                "runs are waiting for a Kafka topic that is missing, or hidden by ACLs: {names}; ask Kafka's owner to \
+                 run what {script} prints"
+            ),
+        }
+    }
+}
+
+/// Gives a line its row, apart from the other lines, since a user's lock may hold that up.
+#[derive(Clone)]
+struct Register(Arc<Notify>);
+
+impl LineTask for Register {
+    const WHAT: &'static str = "adding a line";
+
+    async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {
+        context.store.ensure_line(line).await?;
+        self.0.notify_one();
+        Ok(false)
+    }
 }
 
 #[derive(Clone, Default)]

@@ -1,10 +1,10 @@
 //! `tickline doctor`. It changes nothing, and goes on past a failure to whatever can still be checked.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use tickline_bus::{Cluster, Settings, line_topics};
+use tickline_bus::{Cluster, Copies, Settings, line_topics, min_in_sync};
 use tickline_core::DRIFT_LIMIT_MS;
 use tickline_store::Store;
 use tickline_store::admin::Server;
@@ -15,7 +15,7 @@ use super::{Common, print};
 const MIN_PACKET_BYTES: u64 = 8 << 20;
 const MAX_ROWS: usize = 1_000;
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 enum Status {
     Ok,
@@ -64,12 +64,14 @@ pub(super) async fn run(common: &Common) -> Result<()> {
         let outcome = check_database(store, &mut findings).await;
         findings.attempt("database", outcome);
     }
-    if let Some((settings, topics)) = findings.attempt("kafka", kafka) {
+    if let Some((settings, cluster)) = findings.attempt("kafka", kafka) {
         findings.add("kafka", Status::Ok, format!("connected to {}", settings.brokers));
         if let Some(store) = &store {
-            let outcome = check_topics(store, &settings, &topics, &mut findings).await;
+            let outcome = check_topics(store, &settings, &cluster, &mut findings).await;
             findings.attempt("topics", outcome);
         }
+        let outcome = check_copies(&cluster, &mut findings).await;
+        findings.attempt("copies", outcome);
     }
     if let Some(store) = &store {
         let outcome = check_services(store, &mut findings).await;
@@ -89,11 +91,11 @@ pub(super) async fn run(common: &Common) -> Result<()> {
     Ok(())
 }
 
-async fn reach_kafka(common: &Common) -> Result<(Settings, HashMap<String, u32>)> {
+async fn reach_kafka(common: &Common) -> Result<(Settings, Cluster)> {
     let settings = common.connection.kafka()?;
     tickline_bus::check(&settings).await?;
-    let topics = Cluster::new(&settings)?.topics().await?;
-    Ok((settings, topics))
+    let cluster = Cluster::new(&settings)?;
+    Ok((settings, cluster))
 }
 
 async fn check_database(store: &Store, findings: &mut Findings) -> Result<()> {
@@ -143,13 +145,8 @@ async fn check_database(store: &Store, findings: &mut Findings) -> Result<()> {
     Ok(())
 }
 
-async fn check_topics(
-    store: &Store,
-    settings: &Settings,
-    existing: &HashMap<String, u32>,
-    findings: &mut Findings,
-) -> Result<()> {
-    let lines = store.lines().await?;
+async fn check_topics(store: &Store, settings: &Settings, cluster: &Cluster, findings: &mut Findings) -> Result<()> {
+    let (lines, existing) = (store.lines().await?, cluster.topics().await?);
     let of_lines = lines.iter().flat_map(|line| line_topics(&settings.topics, &line.name, line.partitions));
     let wanted: Vec<String> = tickline_service::records::delay_topics(&settings.topics)
         .into_iter()
@@ -162,6 +159,47 @@ async fn check_topics(
     Ok(())
 }
 
+async fn check_copies(cluster: &Cluster, findings: &mut Findings) -> Result<()> {
+    let (wanted, topics) = (cluster.replicas().await?, BTreeMap::from_iter(cluster.copies().await?));
+    let mut risks = BTreeMap::<&str, (Status, Vec<String>)>::new();
+    for (topic, copies) in &topics {
+        if let Some((status, risk)) = risk_of(*copies, wanted) {
+            risks.entry(risk).or_insert((status, Vec::new())).1.push(topic.clone());
+        }
+    }
+    for (risk, (status, topics)) in &risks {
+        findings.blame("copies", *status, topics, "", risk);
+    }
+    if risks.is_empty() {
+        let detail = match wanted {
+            _ if topics.is_empty() => "there is no topic yet".to_owned(),
+            1 => "each topic has the one copy that a single broker can hold".to_owned(),
+            _ => format!("each topic has {wanted} or more, all in sync"),
+        };
+        findings.add("copies", Status::Ok, detail);
+    }
+    Ok(())
+}
+
+/// The worst that is wrong with a topic's copies, on a cluster that can hold `wanted`.
+fn risk_of(copies: Copies, wanted: u32) -> Option<(Status, &'static str)> {
+    let Copies { replicas, in_sync, min_in_sync: needed } = copies;
+    let risk = match needed {
+        _ if in_sync < needed.unwrap_or(1).min(replicas) => {
+            return Some((Status::Fail, "bring brokers back; too few copies are in sync to write to"));
+        }
+        _ if in_sync < replicas => "bring brokers back; copies are out of sync in",
+        _ if replicas < wanted => "add replicas, up to 3; there are fewer than the cluster can hold of",
+        Some(needed) if needed >= replicas.max(2) => "lower min.insync.replicas; it leaves no copy to spare in",
+        Some(needed) if needed < min_in_sync(replicas) => {
+            "set min.insync.replicas to 2; one broker can lose records of"
+        }
+        None if replicas > 1 => "grant DescribeConfigs; min.insync.replicas cannot be read for",
+        _ => return None,
+    };
+    Some((Status::Warn, risk))
+}
+
 async fn check_services(store: &Store, findings: &mut Findings) -> Result<()> {
     let lines = store.list_lines(None, None, MAX_ROWS).await?.items;
     let refused: Vec<String> = lines
@@ -169,7 +207,7 @@ async fn check_services(store: &Store, findings: &mut Findings) -> Result<()> {
         .filter_map(|line| Some(format!("{} ({})", line.settings.line, line.topic_error.as_ref()?)))
         .collect();
     if !refused.is_empty() {
-        findings.blame("topics", Status::Fail, &refused, "", "Kafka refused to create the topics of");
+        findings.blame("topics", Status::Fail, &refused, "", "a topic is missing for");
     }
     let unplanned: Vec<String> =
         lines.iter().filter(|line| !line.planning).map(|line| line.settings.line.clone()).collect();
@@ -207,6 +245,28 @@ fn is_supported(version: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_topics_copies_are_judged_by_what_the_cluster_can_hold() {
+        let risk = |wanted, replicas, in_sync, min_in_sync| risk_of(Copies { replicas, in_sync, min_in_sync }, wanted);
+        for (wanted, replicas, needed) in
+            [(1, 1, Some(1)), (1, 1, None), (2, 2, Some(1)), (3, 3, Some(2)), (3, 5, Some(3))]
+        {
+            assert_eq!(risk(wanted, replicas, replicas, needed), None);
+        }
+        for (found, status, remedy) in [
+            (risk(3, 3, 1, Some(2)), Status::Fail, "too few"),
+            (risk(1, 1, 0, None), Status::Fail, "too few"),
+            (risk(3, 3, 2, Some(2)), Status::Warn, "out of sync"),
+            (risk(3, 1, 1, Some(1)), Status::Warn, "add replicas"),
+            (risk(3, 3, 3, Some(3)), Status::Warn, "lower min.insync"),
+            (risk(1, 1, 1, Some(2)), Status::Warn, "lower min.insync"),
+            (risk(3, 3, 3, Some(1)), Status::Warn, "to 2"),
+            (risk(3, 3, 3, None), Status::Warn, "DescribeConfigs"),
+        ] {
+            assert!(found.is_some_and(|found| found.0 == status && found.1.contains(remedy)), "{remedy}: {found:?}");
+        }
+    }
 
     #[test]
     fn a_server_is_supported_from_mysql_8_0_23_and_mariadb_10_6() {

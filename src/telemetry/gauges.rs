@@ -1,14 +1,15 @@
 //! The gauges that take questions to MySQL or Kafka. Nothing is asked unless someone scrapes or exports.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use opentelemetry::{KeyValue, global};
 use tickline_service::Context;
 use tickline_service::observe::metrics::{line_exists, line_label};
 use tickline_service::records::delay_topics;
-use tickline_store::Vitals;
+use tickline_store::{Line, Vitals};
+use tokio::sync::Mutex;
 
 use super::EXPORT_EVERY;
 use super::recent::Recent;
@@ -20,19 +21,30 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Beyond the time between exports. An older reading is left out, as a gap is more honest.
 const SHOWN_FOR: Duration = Duration::from_secs(45);
 
+/// Each line's workers are a group, and each group costs a connection to Kafka. The other lines keep their last reading.
+const WORKER_GROUPS_PER_READING: usize = 16;
+
 type Point = (f64, Vec<KeyValue>);
+/// By line, when its workers' lag was last asked for, and the answer.
+type WorkerLags = Arc<Mutex<HashMap<String, (Instant, Option<i64>)>>>;
 
 pub(super) struct Gauges {
     context: Context,
     vitals: Recent<BTreeMap<String, Vitals>>,
     lags: Option<Recent<Vec<Point>>>,
+    worker_lags: WorkerLags,
 }
 
 impl Gauges {
     /// Registers the gauges with the global provider.
     pub(super) fn start(context: &Context, with_lags: bool) -> Arc<Self> {
         let lags = with_lags.then(|| Recent::new(LAGS_FRESH_FOR));
-        let gauges = Arc::new(Self { context: context.clone(), vitals: Recent::new(VITALS_FRESH_FOR), lags });
+        let gauges = Arc::new(Self {
+            context: context.clone(),
+            vitals: Recent::new(VITALS_FRESH_FOR),
+            lags,
+            worker_lags: Arc::default(),
+        });
         gauges.of_lines("tickline.oldest_overdue", "s", "The longest wait past its time, by who is awaited", |line| {
             let waits = [
                 ("scanner", line.waiting_for_scanner),
@@ -66,8 +78,9 @@ impl Gauges {
 
     pub(super) async fn refresh(&self) {
         let vitals = self.vitals.refresh(PATIENCE, vitals(self.context.clone()));
+        let lags = lags(self.context.clone(), self.worker_lags.clone());
         match &self.lags {
-            Some(recent) => drop(tokio::join!(vitals, recent.refresh(PATIENCE, lags(self.context.clone())))),
+            Some(recent) => drop(tokio::join!(vitals, recent.refresh(PATIENCE, lags))),
             None => vitals.await,
         }
     }
@@ -115,36 +128,42 @@ async fn vitals(context: Context) -> Option<BTreeMap<String, Vitals>> {
     Some(vitals)
 }
 
-async fn lags(context: Context) -> Option<Vec<Point>> {
+async fn lags(context: Context, worker_lags: WorkerLags) -> Option<Vec<Point>> {
     let topics = &context.kafka.topics;
-    let mut wanted = Vec::new();
-    for spec in delay_topics(topics) {
-        let bucket = KeyValue::new("bucket", spec.name.rsplit('.').next().unwrap_or_default().to_owned());
-        wanted.push((topics.dispatcher_group(), spec.name, "dispatcher", bucket));
-    }
-    for line in context.store.lines().await.ok()?.iter().filter(|line| line.track_results) {
-        let (name, label) = (&line.name, line_label(&line.name));
-        wanted.push((topics.worker_group(name), topics.runs(name), "workers", label.clone()));
-        wanted.push((topics.tracker_group(), topics.events(name), "tracker", label));
-    }
-    // Asked first, so that an outage costs one timeout and not one for each topic.
+    let mut lines = context.store.lines().await.ok()?;
+    lines.retain(|line| line.track_results);
     let existing = context.cluster.topics().await.ok()?;
-    wanted.retain(|(_, topic, ..)| existing.contains_key(topic));
+    let lags_of = async |group: String, names: Vec<String>| {
+        let wanted: Vec<_> =
+            names.into_iter().filter_map(|name| existing.get(&name).map(|count| (name, *count))).collect();
+        let lags = context.cluster.lags(&group, &wanted).await;
+        lags.inspect_err(|error| tracing::debug!(%error, group, "reading a consumer's lag failed")).ok()
+    };
+    let point =
+        |lag: i64, label, consumer: &'static str| (lag as f64, vec![label, KeyValue::new("consumer", consumer)]);
     let mut points = Vec::new();
-    for (group, topic, consumer, label) in wanted {
-        match lag(&context, &group, &topic).await {
-            Ok(lag) => points.push((lag as f64, vec![label, KeyValue::new("consumer", consumer)])),
-            Err(error) => {
-                tracing::debug!(%error, topic, "reading a consumer's lag failed");
-                context.cluster.topics().await.ok()?;
-            }
-        }
-    }
-    Some(points)
-}
 
-async fn lag(context: &Context, group: &str, topic: &str) -> Result<i64, tickline_bus::Error> {
-    let next = context.cluster.group_offsets(group, topic).await?;
-    let ends = context.cluster.end_offsets(topic).await?;
-    Ok(ends.iter().zip(next).map(|(end, next)| (end - next).max(0)).sum())
+    let buckets = delay_topics(topics).into_iter().map(|spec| spec.name).collect();
+    for (topic, lag) in lags_of(topics.dispatcher_group(), buckets).await.unwrap_or_default() {
+        let bucket = KeyValue::new("bucket", topic.rsplit('.').next().unwrap_or_default().to_owned());
+        points.push(point(lag, bucket, "dispatcher"));
+    }
+    let events = lines.iter().map(|line| topics.events(&line.name)).collect();
+    for (topic, lag) in lags_of(topics.tracker_group(), events).await.unwrap_or_default() {
+        points.push(point(lag, line_label(topics.line_of(&topic)?), "tracker"));
+    }
+
+    let mut known = worker_lags.lock().await;
+    lines.sort_by_key(|line| known.get(&line.name).map(|(asked_at, _)| *asked_at));
+    for Line { name, .. } in lines.iter().take(WORKER_GROUPS_PER_READING) {
+        let lags = lags_of(topics.worker_group(name), vec![topics.runs(name)]).await;
+        if lags.is_none() {
+            // An outage must not cost a timeout for each line.
+            context.cluster.topics().await.ok()?;
+        }
+        known.insert(name.clone(), (Instant::now(), lags.and_then(|lags| lags.into_values().next())));
+    }
+    let of_workers = |line: &Line| Some(point(known.get(&line.name)?.1?, line_label(&line.name), "workers"));
+    points.extend(lines.iter().filter_map(of_workers));
+    Some(points)
 }

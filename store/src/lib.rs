@@ -47,6 +47,7 @@ pub use settle::Settled;
 pub use table::lines::Line;
 pub use topic_errors::TopicErrorWalk;
 pub use vitals::Vitals;
+pub use watch::LineWorkers;
 
 /// The most rows that one statement names. It stays under the 1,000 at which MariaDB turns a list into a join.
 pub const BATCH_ROWS: usize = 500;

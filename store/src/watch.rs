@@ -12,6 +12,14 @@ const LATE_FOR_GATE: TimeDelta = TimeDelta::milliseconds(700);
 /// Covers a run that was late when it was sent, whose `due_at` is the time of its first resend.
 const DUE_WITHIN: TimeDelta = TimeDelta::seconds(3);
 
+/// How a line's workers are doing.
+#[derive(Debug, PartialEq, Eq, sqlx::FromRow)]
+pub struct LineWorkers {
+    pub line: String,
+    /// One of them has been silent for half its grace period.
+    pub any_silent: bool,
+}
+
 impl Store {
     /// Each line that has jobs, with the time at which one next needs planning.
     pub async fn lines_to_plan(&self) -> Result<Vec<(String, Option<Time>)>> {
@@ -50,14 +58,19 @@ impl Store {
         self.session().await?.rows(sql!("SELECT line FROM tickline_unsettled GROUP BY line")).await
     }
 
-    /// The lines with a worker that has been silent for half its grace period.
-    pub async fn lines_with_silent_workers(&self, now: Time) -> Result<Vec<String>> {
+    /// The lines that have a worker which is not offline.
+    pub async fn lines_with_workers(&self, now: Time) -> Result<Vec<LineWorkers>> {
         let statement = sql!(
-            "SELECT DISTINCT line FROM tickline_heartbeats WHERE state IN ('online', 'draining') \
-             AND seen_at + INTERVAL (grace_ms * 500) MICROSECOND < {}",
+            "SELECT line, MAX(seen_at + INTERVAL (grace_ms * 500) MICROSECOND < {}) AS any_silent \
+             FROM tickline_heartbeats WHERE state IN ('online', 'draining') GROUP BY line",
             now
         );
-        self.session().await?.rows(statement).await
+        self.session().await?.all(statement).await
+    }
+
+    /// False where plain consumers do a line's work, and report nothing.
+    pub async fn tracks_results(&self, line: &str) -> Result<bool> {
+        Ok(self.session().await?.line(line).await?.track_results)
     }
 
     /// How many of a line's runs are in the delay buckets, counted no further than `cap`.

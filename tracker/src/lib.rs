@@ -4,6 +4,7 @@ mod fold;
 mod intake;
 mod precedence;
 mod retention;
+mod rotation;
 mod settle;
 mod watchdog;
 

@@ -31,6 +31,7 @@ async fn a_groups_offset_is_the_logs_start_unless_one_in_range_is_committed() {
     assert_eq!(rig.cluster.end_offsets(&rig.topic).await.unwrap(), [4, 4, 4]);
     assert_eq!(rig.cluster.group_offsets(&rig.group, &rig.topic).await.unwrap(), [3, 0, 0]);
     assert_eq!(rig.cluster.group_offsets(&testing::unique("nobody"), &rig.topic).await.unwrap(), [0, 0, 0]);
+    assert_eq!(rig.cluster.lags(&rig.group, &[(rig.topic.clone(), 3)]).await.unwrap()[&rig.topic], 9);
 }
 
 #[tokio::test]

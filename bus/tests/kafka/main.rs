@@ -2,6 +2,7 @@
 
 mod cluster;
 mod consuming;
+mod creating;
 mod exiting;
 mod healing;
 mod support;

@@ -1,6 +1,7 @@
 //! A cluster's options, and the broker settings that follow from them.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
@@ -56,6 +57,8 @@ pub struct KafkaOptions {
     pub format_args: Vec<String>,
     /// More JVM arguments, which win over the defaults. `-XX:TieredStopAtLevel=4` trades a slower start for speed.
     pub jvm_args: Vec<String>,
+    /// A folder of more classes for the brokers, such as a policy.
+    pub classes: Option<PathBuf>,
 }
 
 impl Default for KafkaOptions {
@@ -68,6 +71,7 @@ impl Default for KafkaOptions {
             properties: Vec::new(),
             format_args: Vec::new(),
             jvm_args: Vec::new(),
+            classes: None,
         }
     }
 }

@@ -3,8 +3,9 @@
 mod config;
 mod program;
 
+use std::ffi::OsStr;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -109,6 +110,11 @@ impl Kafka {
     /// The folder of Kafka's jars, for running its Java clients and tools.
     pub fn libs(&self) -> &Path {
         &self.program.libs
+    }
+
+    /// As [`libs`](Self::libs), with no broker started.
+    pub async fn locate_libs() -> Result<PathBuf> {
+        Ok(Program::locate(&Host::from_env()).await?.libs)
     }
 
     /// Shuts one broker down cleanly, and waits until it is gone.
@@ -224,7 +230,9 @@ impl Kafka {
         command.args(["-Xms128m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]);
         command.args(["-XX:+ExitOnOutOfMemoryError", "-Djava.awt.headless=true", "-Djava.net.preferIPv4Stack=true"]);
         command.args(SIMPLE_LOGGER).arg("-Dlog4j2.configurationFile=../log4j2.properties");
-        command.args(&self.options.jvm_args).arg("-cp").arg(self.program.libs.join("*")).arg(main_class);
+        let class_path = [self.program.libs.join("*")].into_iter().chain(self.options.classes.clone());
+        let class_path: Vec<_> = class_path.map(PathBuf::into_os_string).collect();
+        command.args(&self.options.jvm_args).arg("-cp").arg(class_path.join(OsStr::new(":"))).arg(main_class);
         command
     }
 

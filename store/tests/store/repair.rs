@@ -36,7 +36,8 @@ async fn the_fifth_death_of_its_worker_fails_a_run() {
         w.start_on(&worker, &run).await;
         w.beat(&worker, &[&run]).await;
         assert!(w.silence_until(since + 9).await.is_empty());
-        assert_eq!(w.store.lines_with_silent_workers(w.now).await.unwrap(), [LINE]);
+        let silent = tickline_store::LineWorkers { line: LINE.into(), any_silent: true };
+        assert_eq!(w.store.lines_with_workers(w.now).await.unwrap(), [silent]);
         assert_eq!(w.silence_until(since + 10).await, [worker]);
         if death < 5 {
             run = w.run_at(since + 60).await;

@@ -50,6 +50,7 @@ fn allow(admin: &AdminClient<DefaultClientContext>, [principal, operation, patte
         "Create" => RD_KAFKA_ACL_OPERATION_CREATE,
         "Alter" => RD_KAFKA_ACL_OPERATION_ALTER,
         "Describe" => RD_KAFKA_ACL_OPERATION_DESCRIBE,
+        "DescribeConfigs" => RD_KAFKA_ACL_OPERATION_DESCRIBE_CONFIGS,
         other => panic!("the operation {other}"),
     };
     let kind = if flag == "--topic" { RD_KAFKA_RESOURCE_TOPIC } else { RD_KAFKA_RESOURCE_GROUP };

@@ -104,7 +104,7 @@ async fn the_pipeline_runs_over_tls_on_the_printed_grants_and_acls_alone() {
     };
     // The ACLs forbid creating the topics of `a-b`, whose name begins as the other's does.
     rig.sql("INSERT INTO tickline_jobs (line, name, handler, run_at) VALUES ('a-b', 'held', 'note', NOW(3))").await;
-    rig.until("SELECT error LIKE '%tickline.line.a-b.runs%' FROM tickline_jobs", "1").await;
+    rig.until("SELECT error LIKE '%tickline.line.a-b.runs%uthorization failed%grant%' FROM tickline_jobs", "1").await;
     let _a = worker("a");
     // A broadcast travels on the control topic, and a run that Kafka lacks is found by the group's offsets.
     rig.warm_up("a", 1).await;

@@ -1,5 +1,6 @@
 use rdkafka::ClientConfig;
-use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use tickline_devstack::testing::eventually;
 use tickline_devstack::{Kafka, KafkaOptions};
 
 use super::site::{printed, run, tickline};
@@ -36,7 +37,7 @@ async fn a_missing_topic_shows_in_its_lines_jobs_holds_up_no_other_line_and_clea
 }
 
 #[tokio::test]
-async fn topics_get_as_many_copies_as_the_cluster_can_hold() {
+async fn topics_get_as_many_copies_as_the_cluster_can_hold_and_doctor_names_those_that_lack_some() {
     assert!(printed("topics --print").contains("--replication-factor 3 \\\n  --config min.insync.replicas=2"));
     let on = |brokers: &str, args| run(tickline(args).env("TICKLINE_KAFKA_BROKERS", brokers), "").unwrap();
     let one = on(&tickline_devstack::testing::brokers().await, "topics --print");
@@ -45,12 +46,13 @@ async fn topics_get_as_many_copies_as_the_cluster_can_hold() {
     let dir = tempfile::tempdir().unwrap();
     let properties =
         vec![("default.replication.factor".into(), "1".into()), ("min.insync.replicas".into(), "1".into())];
-    let kafka =
+    let mut kafka =
         Kafka::start(dir.path(), KafkaOptions { brokers: 3, properties, ..KafkaOptions::default() }).await.unwrap();
-    on(&kafka.brokers(), "topics --line a");
+    let brokers = kafka.brokers();
+    on(&brokers, "topics --line a");
     let admin: AdminClient<_> = ClientConfig::new().set("bootstrap.servers", kafka.brokers()).create().unwrap();
     let topic = "tickline.line.a.runs";
-    let copies = tickline_devstack::testing::eventually("the topic", PATIENCE, async || {
+    let copies = eventually("the topic", PATIENCE, async || {
         Some(
             admin.inner().fetch_metadata(Some(topic), PATIENCE).ok()?.topics()[0]
                 .partitions()
@@ -62,4 +64,17 @@ async fn topics_get_as_many_copies_as_the_cluster_can_hold() {
     assert_eq!(copies.await, 3);
     let config = admin.describe_configs(&[ResourceSpecifier::Topic(topic)], &AdminOptions::new()).await.unwrap();
     assert_eq!(config[0].as_ref().unwrap().get("min.insync.replicas").unwrap().value.as_deref(), Some("2"));
+
+    let doctor = || tickline("doctor").env("TICKLINE_KAFKA_BROKERS", &brokers).output().unwrap().stdout;
+    let says = async |texts: &[&str]| {
+        let holds = |report: String| texts.iter().all(|text| report.contains(text)).then_some(());
+        eventually(texts[0], PATIENCE, async || holds(String::from_utf8(doctor()).unwrap())).await;
+    };
+    says(&["each topic has 3 or more, all in sync"]).await;
+    let by_hand = [("tickline.line.b.runs", 1), ("tickline.line.c.runs", 3)];
+    let by_hand = by_hand.map(|(name, copies)| NewTopic::new(name, 1, TopicReplication::Fixed(copies)));
+    admin.create_topics(&by_hand, &AdminOptions::new()).await.unwrap();
+    says(&["can hold of: tickline.line.b.runs\n", "can lose records of: tickline.line.c.runs\n"]).await;
+    kafka.stop_broker(0).await;
+    says(&["copies are out of sync in: tickline.delay."]).await;
 }

@@ -3,6 +3,8 @@
 mod collector;
 mod failover;
 mod health;
+#[cfg(target_os = "linux")]
+mod many_lines;
 mod prometheus;
 mod traces;
 
