@@ -17,6 +17,8 @@ pub(crate) const MAX: &str = "max_ms";
 pub(crate) const PEAK_RSS: &str = "peak_rss_mib";
 pub(crate) const STATEMENTS_PER_S: &str = "statements_per_s";
 pub(crate) const CORE_PERCENT: &str = "core_percent";
+pub(crate) const THREADS: &str = "threads";
+pub(crate) const DESCRIPTORS: &str = "descriptors";
 /// Every result has these, if only as nulls.
 pub(crate) const HEADLINE: [&str; 5] = [RUNS_PER_S, P50, P99, MAX, PEAK_RSS];
 

@@ -25,6 +25,11 @@ pub(crate) fn oldest_out(line: &str) -> String {
     format!("SELECT MIN(at) FROM ({rows} UNION ALL SELECT MIN(first_release_at) FROM tickline_passes) oldest")
 }
 
+/// Counts the runs of the jobs with this name that wait for a worker, on any line.
+pub(crate) fn count_released(name: &str) -> String {
+    format!("SELECT COUNT(*) FROM tickline_runs WHERE state = 'released' AND name = '{name}'")
+}
+
 pub(crate) fn count_succeeded(line: &str, fired: &Range<Time>) -> String {
     count(line, "'succeeded'", fired)
 }

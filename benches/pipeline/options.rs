@@ -52,7 +52,7 @@ pub(crate) enum System {
     Ceiling,
 }
 
-/// In the order of running. `idle` is last because its many partitions stay in Kafka.
+/// In the order of running. `idle` and `lines` are last because their many partitions stay in Kafka.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Workload {
     Sustained,
@@ -62,7 +62,9 @@ pub(crate) enum Workload {
     Cost,
     Neighbour,
     Scale,
+    Steps,
     Idle,
+    Lines,
 }
 
 impl Workload {
@@ -70,7 +72,9 @@ impl Workload {
         match self {
             Self::Sustained => true,
             Self::Burst | Self::Steady | Self::Immediate => system != System::Ceiling,
-            Self::Cost | Self::Neighbour | Self::Scale | Self::Idle => system == System::Tickline,
+            Self::Cost | Self::Neighbour | Self::Scale | Self::Steps | Self::Idle | Self::Lines => {
+                system == System::Tickline
+            }
         }
     }
 }
@@ -94,6 +98,8 @@ pub(crate) struct Sizes {
     pub(crate) immediate: u32,
     pub(crate) overdue: u32,
     pub(crate) stored: u32,
+    pub(crate) lines: u32,
+    pub(crate) steps: u32,
 }
 
 const FULL: Sizes = Sizes {
@@ -110,6 +116,8 @@ const FULL: Sizes = Sizes {
     immediate: 500,
     overdue: 1_000_000,
     stored: 5_000_000,
+    lines: 500,
+    steps: 50,
 };
 
 const QUICK: Sizes = Sizes {
@@ -126,6 +134,8 @@ const QUICK: Sizes = Sizes {
     immediate: 100,
     overdue: 100_000,
     stored: 100_000,
+    lines: 50,
+    steps: 10,
 };
 
 impl Options {

@@ -18,6 +18,11 @@ pub(crate) fn cpu_seconds(pid: u32) -> Option<f64> {
     Some(fields.map(|ticks| ticks.parse::<f64>().ok()).sum::<Option<f64>>()? / TICKS_PER_SECOND)
 }
 
+/// How many entries `/proc/PID/folder` has: `task` counts threads, and `fd` descriptors.
+pub(crate) fn count(pid: u32, folder: &str) -> Option<usize> {
+    Some(std::fs::read_dir(format!("/proc/{pid}/{folder}")).ok()?.count())
+}
+
 /// The machine's ticks so far: those that its host gave to others while it had work, and all.
 fn stolen_ticks() -> Option<(f64, f64)> {
     let stat = read_to_string("/proc/stat").ok()?;

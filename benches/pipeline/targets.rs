@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::figures::{CORE_PERCENT, P99, PEAK_RSS, RUNS_PER_S, STATEMENTS_PER_S, number};
+use crate::figures::{CORE_PERCENT, MAX, P50, P99, PEAK_RSS, RUNS_PER_S, STATEMENTS_PER_S, THREADS, number};
 use crate::options::System::{Ceiling, DbScheduler, Quartz, Tickline};
-use crate::options::Workload::{Burst, Idle, Immediate, Neighbour, Scale, Steady, Sustained};
+use crate::options::Workload::{Burst, Idle, Immediate, Lines, Neighbour, Scale, Steady, Steps, Sustained};
 use crate::report::Report;
 
 #[derive(Clone, Copy)]
@@ -59,6 +59,9 @@ pub(crate) fn print(report: &Report) {
         ("any workload: peak memory, MiB", peak, Under(256.0)),
         ("idle: SQL statements a second", own(Idle, STATEMENTS_PER_S), Under(50.0)),
         ("idle: % of a core", own(Idle, CORE_PERCENT), Under(3.0)),
+        ("steps: median from a parent's end to its child's start, ms", own(Steps, P50), Under(50.0)),
+        ("lines: threads", own(Lines, THREADS), Under(100.0)),
+        ("lines: the quiet line's worst lateness, ms", own(Lines, MAX), Under(250.0)),
     ];
     println!("\n| Target | Wanted | Measured | Outcome |\n|---|---|---|---|");
     for (title, value, bound) in targets {

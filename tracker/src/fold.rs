@@ -26,6 +26,10 @@ impl Item {
         self.record.value.len()
     }
 
+    pub(crate) fn ends(&self) -> usize {
+        self.report.finished.len()
+    }
+
     pub(crate) fn events(&self) -> usize {
         1 + self.report.queued.len() + self.report.started.len() + self.report.finished.len()
     }

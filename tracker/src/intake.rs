@@ -19,6 +19,10 @@ use crate::precedence::{BUSY_EVENTS, Precedence};
 const LINGER: Duration = Duration::from_millis(50);
 /// After a batch of [`BUSY_EVENTS`], when fewer and larger transactions matter more than a prompt history.
 const BUSY_LINGER: Duration = Duration::from_millis(200);
+/// A run's end waits for nothing, since a workflow's next step may wait for it, while ends come no faster than this.
+const PROMPT_END_EVERY: Duration = Duration::from_millis(10);
+/// So many ends may come at once.
+const PROMPT_BURST: u32 = 20;
 const BATCH_EVENTS: usize = 16 * BATCH_ROWS;
 const BATCH_BYTES: usize = 2 << 20;
 /// A partition is paused while it has this much waiting.
@@ -48,6 +52,8 @@ struct Queue {
     /// When the waiting items are folded.
     due: Instant,
     linger: Duration,
+    /// Each end moves this on by [`PROMPT_END_EVERY`], so it runs ahead of the clock while they come faster.
+    ends_paid_until: Instant,
     is_folding: bool,
     precedence: Precedence,
 }
@@ -64,6 +70,19 @@ struct Folded {
 impl Queue {
     fn fold_at(&self) -> Option<Instant> {
         (!self.is_folding && !self.items.is_empty()).then_some(self.due)
+    }
+
+    fn push(&mut self, item: Item, now: Instant) {
+        if self.items.is_empty() {
+            self.due = now + self.linger;
+        }
+        let (ends, burst) = (item.ends() as u32, PROMPT_END_EVERY * PROMPT_BURST);
+        self.ends_paid_until = (self.ends_paid_until.max(now) + PROMPT_END_EVERY * ends).min(now + 2 * burst);
+        if ends > 0 && self.ends_paid_until <= now + burst {
+            self.due = now;
+        }
+        self.bytes += item.bytes();
+        self.items.push_back(item);
     }
 
     fn take_batch(&mut self) -> Vec<Item> {
@@ -139,16 +158,12 @@ impl Intake {
                     bytes: 0,
                     due: Instant::now(),
                     linger: LINGER,
+                    ends_paid_until: Instant::now(),
                     is_folding: false,
                     precedence: Precedence::default(),
                 }
             });
-            if queue.items.is_empty() {
-                queue.due = Instant::now() + queue.linger;
-            }
-            let item = Item::decode(record);
-            queue.bytes += item.bytes();
-            queue.items.push_back(item);
+            queue.push(Item::decode(record), Instant::now());
             if queue.bytes >= QUEUE_BYTES {
                 self.consumer.pause(&partition);
             }

@@ -2,6 +2,8 @@
 
 mod alone;
 mod lateness;
+mod lines;
+mod steps;
 mod sustained;
 
 use anyhow::Result;
@@ -44,6 +46,8 @@ impl Bench<'_> {
             }
             (System::Tickline, Workload::Scale) => self.scale(measurement).await,
             (System::Tickline, Workload::Idle) => self.idle(measurement).await,
+            (System::Tickline, Workload::Lines) => self.lines(measurement).await,
+            (System::Tickline, Workload::Steps) => self.steps(measurement).await,
             (System::Tickline, _) => self.on(Tickline::start(self, Setup::default()).await?, measurement).await,
         }
     }
