@@ -21,12 +21,14 @@ mod stdout;
 mod telemetry;
 mod topics;
 mod worker;
+mod zone_data;
 
 use std::process::ExitCode;
 use std::sync::LazyLock;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use tickline_core::schedule::ZoneData;
 
 use crate::stderr::remark;
 
@@ -34,9 +36,9 @@ use crate::stderr::remark;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// The zone data is compiled in, so its age matters to whoever schedules in local time.
+/// The age of the built-in zone data matters to whoever schedules in local time.
 static VERSION: LazyLock<String> =
-    LazyLock::new(|| format!("{} (time zone data {})", env!("CARGO_PKG_VERSION"), chrono_tz::IANA_TZDB_VERSION));
+    LazyLock::new(|| format!("{} (time zone data {})", env!("CARGO_PKG_VERSION"), ZoneData::built_in_release()));
 
 /// A distributed job scheduler on MySQL and Kafka: a job is a row.
 #[derive(Parser)]
@@ -46,6 +48,8 @@ struct Cli {
     command: Command,
     #[command(flatten)]
     logging: logging::Args,
+    #[command(flatten)]
+    zones: zone_data::Args,
 }
 
 #[derive(Subcommand)]
@@ -78,6 +82,7 @@ enum Command {
 
 async fn run(cli: Cli) -> Result<()> {
     cli.logging.install()?;
+    cli.zones.install()?;
     match cli.command {
         Command::Dev(args) => telemetry::around("tickline", dev::run(args)).await,
         Command::Migrate(args) => migrate::run(args).await,

@@ -4,9 +4,8 @@ use std::io::{self, Write};
 use std::iter::successors;
 
 use anyhow::{anyhow, bail};
-use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeZone, Utc};
-use chrono_tz::Tz;
-use tickline_core::schedule::{Dialect, Schedule, parse_timezone};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Utc};
+use tickline_core::schedule::{Dialect, Schedule, Zone, parse_timezone};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -37,7 +36,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     let schedule = Schedule::parse(&args.expression, args.dialect)?;
-    let zone = parse_timezone(&args.timezone)?;
+    let zone = &parse_timezone(&args.timezone)?;
     let after = match &args.after {
         Some(text) => parse_time(text, zone)?,
         None => chrono::SubsecRound::trunc_subsecs(Utc::now(), 3),
@@ -58,7 +57,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
 }
 
 /// An RFC 3339 instant, or a wall-clock time in `zone`; of a repeated one, the first.
-fn parse_time(text: &str, zone: Tz) -> anyhow::Result<DateTime<Utc>> {
+fn parse_time(text: &str, zone: &Zone) -> anyhow::Result<DateTime<Utc>> {
     if let Ok(instant) = DateTime::parse_from_rfc3339(text) {
         return Ok(instant.to_utc());
     }
@@ -69,8 +68,8 @@ fn parse_time(text: &str, zone: Tz) -> anyhow::Result<DateTime<Utc>> {
         .ok_or_else(|| {
             anyhow!("--after {text:?} is not a time: write 2027-03-01T09:00:00Z, '2027-03-01 09:00' or 2027-03-01")
         })?;
-    let instant = zone.from_local_datetime(&local).earliest();
-    instant.map(|instant| instant.to_utc()).ok_or_else(|| {
+    let instant = Some(zone.reaches(local)).filter(|at| zone.clock_at(*at).naive_local() == local);
+    instant.ok_or_else(|| {
         anyhow!("--after {text:?} does not exist in {zone}, whose clocks skip it: give it in UTC, ending in Z")
     })
 }
@@ -80,10 +79,8 @@ fn write_json(out: &mut impl Write, times: impl Iterator<Item = DateTime<Utc>>) 
     writeln!(out)
 }
 
-fn write_lines(out: &mut impl Write, mut times: impl Iterator<Item = DateTime<Utc>>, zone: Tz) -> io::Result<()> {
-    times.try_for_each(|time| {
-        writeln!(out, "{}  {}", time.with_timezone(&zone).format("%a %F %T%.f %:z"), rfc3339(time))
-    })
+fn write_lines(out: &mut impl Write, mut times: impl Iterator<Item = DateTime<Utc>>, zone: &Zone) -> io::Result<()> {
+    times.try_for_each(|time| writeln!(out, "{}  {}", zone.clock_at(time).format("%a %F %T%.f %:z"), rfc3339(time)))
 }
 
 fn rfc3339(time: DateTime<Utc>) -> String {

@@ -101,6 +101,10 @@ pub(crate) fn start(context: &Context, plan: Plan) -> Result<()> {
             }
         }
     }
+    context.spawn(
+        "recording the zone data",
+        crate::zone_data::announce(context.store.for_monitoring(), context.stop.clone()),
+    );
     tracing::info!(roles = ?plan.roles, listen = %plan.listener.local_addr()?, "serving");
     let server = axum::serve(plan.listener, routes).with_graceful_shutdown(context.stop.clone().cancelled_owned());
     context.spawn("the HTTP server", async move { Ok(server.await?) });
@@ -120,6 +124,7 @@ async fn admin_alone(
     let server = tokio::spawn(
         axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned()).into_future(),
     );
+    tokio::spawn(crate::zone_data::announce(store.for_monitoring(), stop.clone()));
     tickline_admin::upkeep(store.for_monitoring(), stop).await;
     tracing::info!("stopping");
     let _best_effort = tokio::time::timeout(std::time::Duration::from_secs(5), server).await;

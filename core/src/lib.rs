@@ -25,6 +25,7 @@ pub mod trace;
 pub mod vocabulary;
 pub mod webhook;
 pub mod workflow;
+pub mod zone_change;
 
 pub use tickline_schemas::Time;
 

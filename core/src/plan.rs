@@ -191,7 +191,7 @@ impl Planner<'_> {
             self.paused(&version, &timetable);
         } else {
             let kept = self.carry_over(unreleased, &version, &timetable);
-            let cursor = self.cursor(&version);
+            let cursor = self.cursor(&version, &timetable);
             match timetable.trigger {
                 Trigger::None => {}
                 Trigger::Once(at) => self.once(&version, &timetable, at),
@@ -295,9 +295,9 @@ impl Planner<'_> {
     }
 
     /// Where to plan a recurring job from. Settles the old schedule's arrears if the new one cannot.
-    fn cursor(&mut self, version: &Version) -> Option<Time> {
+    fn cursor(&mut self, version: &Version, timetable: &Timetable) -> Option<Time> {
         if !self.edited {
-            return self.row.status.plan_from;
+            return crate::zone_change::replan_from(self.row, timetable, self.facts.now).or(self.row.status.plan_from);
         } else if self.timing_is_kept() {
             return Some(self.old_cursor().map_or(self.edited_at, |cursor| cursor.min(self.edited_at)));
         }

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use chrono::{NaiveDate, NaiveTime, TimeDelta, TimeZone};
-use chrono_tz::Tz;
+use chrono::{NaiveDate, NaiveTime, TimeDelta};
 
 use crate::Time;
 use crate::calendar::{Calendar, CalendarExpired};
 use crate::definition::Definition;
 use crate::excerpt::excerpt;
-use crate::schedule::{Schedule, parse_timezone};
+use crate::schedule::{Schedule, Zone, parse_timezone};
 
 /// Fire times are whole milliseconds.
 pub const TICK: TimeDelta = TimeDelta::milliseconds(1);
@@ -33,7 +32,7 @@ pub enum Trigger {
 #[derive(Clone, Debug)]
 pub struct Timetable {
     pub trigger: Trigger,
-    zone: Tz,
+    zone: Zone,
     starts_at: Option<Time>,
     ends_at: Option<Time>,
     calendar: Option<Arc<Calendar>>,
@@ -42,7 +41,11 @@ pub struct Timetable {
 impl Timetable {
     /// `calendar` is the one that the definition names, if it exists.
     pub fn of(definition: &Definition, calendar: Option<Arc<Calendar>>) -> Result<Self, String> {
-        let zone = definition.timezone.as_deref().map_or(Ok(Tz::UTC), parse_timezone).map_err(|e| e.to_string())?;
+        let zone = definition
+            .timezone
+            .as_deref()
+            .map_or_else(|| Ok(Zone::utc()), parse_timezone)
+            .map_err(|e| e.to_string())?;
         let dialect = definition.dialect.as_deref().map(|text| text.trim_end().parse());
         let dialect = dialect.transpose().map_err(|error: crate::schedule::ScheduleError| error.to_string())?;
         let trigger = match (&definition.schedule, definition.once_at()) {
@@ -74,7 +77,7 @@ impl Timetable {
             if self.calendar.as_ref().map_or(Ok(true), |calendar| calendar.is_working(self.day_of(at)))? {
                 return Ok(Some(at));
             }
-            from = self.day_of(at).succ_opt().and_then(|day| self.start_of(day)).unwrap_or(at).max(at + TICK);
+            from = self.day_of(at).succ_opt().map_or(at, |day| self.start_of(day)).max(at + TICK);
         }
         Ok(None)
     }
@@ -85,7 +88,7 @@ impl Timetable {
             Trigger::None => None,
             Trigger::Once(at) => Some(*at).filter(|at| *at >= from),
             Trigger::Recurring(schedule) => {
-                schedule.next_after(from - TimeDelta::nanoseconds(1), self.zone, self.starts_at)
+                schedule.next_after(from - TimeDelta::nanoseconds(1), &self.zone, self.starts_at)
             }
             Trigger::FixedDelay(_) => Some(from),
         }
@@ -101,11 +104,11 @@ impl Timetable {
         let floor = floor.max(self.starts_at.unwrap_or(floor));
         let mut at = at.min(self.ends_at.unwrap_or(at));
         for _ in 0..MAX_DAYS_OFF {
-            let found = schedule.latest_between(floor, at, self.zone, self.starts_at)?;
+            let found = schedule.latest_between(floor, at, &self.zone, self.starts_at)?;
             if self.is_working_at(found) {
                 return Some(found);
             }
-            at = self.start_of(self.day_of(found)).unwrap_or(found).min(found) - TICK;
+            at = self.start_of(self.day_of(found)).min(found) - TICK;
         }
         None
     }
@@ -121,14 +124,11 @@ impl Timetable {
     }
 
     fn day_of(&self, at: Time) -> NaiveDate {
-        at.with_timezone(&self.zone).date_naive()
+        self.zone.clock_at(at).date_naive()
     }
 
     /// Midnight, or the end of the gap in a zone whose clocks skip it.
-    fn start_of(&self, day: NaiveDate) -> Option<Time> {
-        let midnight = day.and_time(NaiveTime::MIN);
-        let exists =
-            |quarter: i64| self.zone.from_local_datetime(&(midnight + TimeDelta::minutes(15 * quarter))).earliest();
-        (0..=96).find_map(exists).map(|start| start.to_utc())
+    fn start_of(&self, day: NaiveDate) -> Time {
+        self.zone.reaches(day.and_time(NaiveTime::MIN))
     }
 }

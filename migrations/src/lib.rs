@@ -25,6 +25,7 @@ pub const ALL: &[Migration] = &[
     Migration { version: 4, name: "admin", oldest_reader: 3, sql: include_str!("../0004_admin.sql") },
     Migration { version: 5, name: "alerts", oldest_reader: 3, sql: include_str!("../0005_alerts.sql") },
     Migration { version: 8, name: "logs", oldest_reader: 3, sql: include_str!("../0008_logs.sql") },
+    Migration { version: 9, name: "zone_data", oldest_reader: 3, sql: include_str!("../0009_zone_data.sql") },
 ];
 
 impl Migration {

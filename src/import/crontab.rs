@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use chrono_tz::Tz;
 use tickline_core::schedule::{Dialect, Schedule};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -30,8 +29,8 @@ pub(super) struct Args {
     line: String,
 
     /// The zone of the machine that ran the crontab; needed unless CRON_TZ covers every entry
-    #[arg(long, value_name = "ZONE", value_parser = zone_arg, allow_hyphen_values = true)]
-    timezone: Option<Tz>,
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    timezone: Option<String>,
 
     /// A user's name stands before each command [default: for /etc/crontab, cron.d, and entries that run as root]
     #[arg(long, overrides_with = "no_system")]
@@ -43,6 +42,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn import(args: &Args) -> Result<Draft> {
+    zone_arg(args.timezone.as_deref())?;
     let input = Input::open(&args.file)?;
     let mut draft = Draft::new(format!("crontab:{}", args.line));
     let mut is_system = args.system || (!args.no_system && is_system_path(&args.file));
@@ -143,7 +143,7 @@ impl<'a> Reader<'a> {
             self.draft.leave_out(place, &why, line);
             return Ok(());
         }
-        let Some(zone) = self.get("CRON_TZ").or(self.args.timezone.map(Tz::name)) else {
+        let Some(zone) = self.get("CRON_TZ").or(self.args.timezone.as_deref()) else {
             bail!("{place}: a crontab does not store its machine's zone; give it, as in --timezone Asia/Shanghai");
         };
         let (command, input) = split_at_percent(command);

@@ -9,9 +9,8 @@ mod quartz_triggers;
 mod source;
 mod xxl_job;
 
-use anyhow::Result;
-use chrono_tz::Tz;
-use tickline_core::schedule::parse_timezone;
+use anyhow::{Context, Result};
+use tickline_core::schedule::{Zone, parse_timezone};
 use tickline_schemas::is_line_name;
 
 #[derive(clap::Args)]
@@ -48,8 +47,9 @@ fn line_arg(text: &str) -> Result<String, &'static str> {
     is_line_name(text).then(|| text.to_owned()).ok_or("a line is 1 to 63 lower-case letters, digits or hyphens")
 }
 
-fn zone_arg(text: &str) -> Result<Tz, String> {
-    parse_timezone(text).map_err(|error| error.to_string())
+/// Not a parser of clap's, which would run before `--zone-files` is in force.
+fn zone_arg(text: Option<&str>) -> Result<Option<Zone>> {
+    text.map(parse_timezone).transpose().context("--timezone")
 }
 
 /// `text` in the letters of a line's name; empty if it has none of them.

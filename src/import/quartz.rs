@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, anyhow};
 use chrono::{TimeDelta, Utc};
-use chrono_tz::Tz;
 use tickline_core::Time;
+use tickline_core::schedule::Zone;
 use tickline_store::declared::{Cell, Record, Table};
 
 use super::draft::Draft;
@@ -21,8 +21,8 @@ pub(super) struct Args {
     url: String,
 
     /// The zone of Quartz's JVM; needed for the triggers and calendars that store none
-    #[arg(long, value_name = "ZONE", value_parser = zone_arg, allow_hyphen_values = true)]
-    timezone: Option<Tz>,
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    timezone: Option<String>,
 
     /// One line for all jobs [default: one for each scheduler, named after it]
     #[arg(long, value_parser = line_arg)]
@@ -49,6 +49,7 @@ fn name([_, group, name]: Key<'_>) -> String {
 }
 
 pub(super) async fn import(args: &Args) -> Result<Draft> {
+    let jvm_zone = zone_arg(args.timezone.as_deref())?;
     let mut source = Source::connect(&args.url).await?;
     let draft = Draft::new(format!("quartz:{}", source.database));
     let mut read = async |table: &str| source.rows(&format!("{}{table}", args.table_prefix)).await;
@@ -61,6 +62,7 @@ pub(super) async fn import(args: &Args) -> Result<Draft> {
 
     let mut importer = Importer {
         args,
+        jvm_zone,
         draft,
         details: details.iter().map(|row| (trigger_key(row), row)).collect(),
         calendars: BTreeMap::new(),
@@ -88,10 +90,11 @@ fn needs_zone(subject: &str) -> anyhow::Error {
 
 struct Importer<'a> {
     args: &'a Args,
+    jvm_zone: Option<Zone>,
     draft: Draft,
     details: BTreeMap<Key<'a>, &'a Row>,
     /// The new name and the zone of each calendar that was carried over, by its scheduler and its name.
-    calendars: BTreeMap<[&'a str; 2], (String, Tz)>,
+    calendars: BTreeMap<[&'a str; 2], (String, Zone)>,
     now: Time,
 }
 
@@ -108,7 +111,7 @@ impl<'a> Importer<'a> {
             self.draft.leave_out(&subject, "only HolidayCalendar and WeeklyCalendar can be read", &subject);
             return Ok(());
         };
-        let zone = match zone(excluded.zone.as_deref().unwrap_or_default(), self.args.timezone) {
+        let zone = match zone(excluded.zone.as_deref().unwrap_or_default(), self.jvm_zone.as_ref()) {
             Ok(zone) => zone,
             Err(Unfit::NeedsZone) => return Err(needs_zone(&subject)),
             Err(Unfit::Because(why)) => {
@@ -123,8 +126,7 @@ impl<'a> Importer<'a> {
         let working = WEEKDAYS.into_iter().zip(excluded.weekdays).filter_map(|(day, is_off)| (!is_off).then_some(day));
         calendar.set("weekdays", working.collect::<Vec<_>>().join(","));
         let starts = excluded.holidays.into_iter().filter_map(Time::from_timestamp_millis);
-        let dates: BTreeSet<_> =
-            starts.map(|at| (at + TimeDelta::hours(12)).with_timezone(&zone).date_naive()).collect();
+        let dates: BTreeSet<_> = starts.map(|at| zone.clock_at(at + TimeDelta::hours(12)).date_naive()).collect();
         let day = |date| Record {
             table: Table::CalendarDays,
             cells: [("calendar", Cell::Text(name.clone())), ("day", Cell::Date(date))].into(),
@@ -146,7 +148,8 @@ impl<'a> Importer<'a> {
             let subject = format!("trigger {own}");
             let unreadable = || Err(Unfit::Because("the table of its type has no row for it".into()));
             let detail = self.details.get(&trigger_key(trigger));
-            let timing = match detail.map_or_else(unreadable, |detail| timing(trigger, detail, self.args.timezone)) {
+            let timing = match detail.map_or_else(unreadable, |detail| timing(trigger, detail, self.jvm_zone.as_ref()))
+            {
                 Ok(timing) => timing,
                 Err(Unfit::NeedsZone) => return Err(needs_zone(&subject)),
                 Err(Unfit::Because(why)) => {
@@ -204,7 +207,7 @@ impl<'a> Importer<'a> {
         };
         job.set("schedule", schedule);
         let mut start = instant("start_time");
-        if let Some(zone) = timing.zone {
+        if let Some(zone) = &timing.zone {
             job.set("dialect", "quartz");
             job.set("timezone", zone.name());
             start -= TimeDelta::milliseconds(start.timestamp_subsec_millis().into());
@@ -231,9 +234,9 @@ impl<'a> Importer<'a> {
             return notes.push(format!("its calendar {} is left out, so it also fires at the excluded times", key[1]));
         };
         job.set("calendar", name);
-        match timing.zone {
+        match &timing.zone {
             None => job.set("timezone", zone.name()),
-            Some(own) if own != *zone => {
+            Some(own) if own.name() != zone.name() => {
                 notes.push(format!("its calendar's days are now those of {own}, not of {zone}"))
             }
             Some(_) => {}

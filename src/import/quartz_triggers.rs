@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{Datelike, TimeDelta, Timelike};
-use chrono_tz::Tz;
-use tickline_core::schedule::parse_timezone;
+use tickline_core::schedule::{Zone, parse_timezone};
 use tickline_core::{Time, duration};
 
 use super::source::Row;
@@ -17,7 +16,7 @@ const MAX_PARTS: usize = 8;
 pub(super) struct Timing {
     /// Together they have the trigger's fire times. With none, it fires once, at its start.
     pub(super) schedules: Vec<String>,
-    pub(super) zone: Option<Tz>,
+    pub(super) zone: Option<Zone>,
     /// Whether the schedule counts from the start, which therefore matters even when it is past.
     pub(super) is_anchored: bool,
     /// The last instant at which it may fire, in milliseconds.
@@ -33,7 +32,7 @@ pub(super) enum Unfit {
 }
 
 /// `detail` is the trigger's row in the table of its type.
-pub(super) fn timing(trigger: &Row, detail: &Row, jvm_zone: Option<Tz>) -> Result<Timing, Unfit> {
+pub(super) fn timing(trigger: &Row, detail: &Row, jvm_zone: Option<&Zone>) -> Result<Timing, Unfit> {
     let end = Some(trigger.number("end_time")).filter(|end| *end > 0);
     let misfire = match trigger.number("misfire_instr") {
         -1 => "catch_up",
@@ -49,15 +48,15 @@ pub(super) fn timing(trigger: &Row, detail: &Row, jvm_zone: Option<Tz>) -> Resul
         }),
         "SIMPLE" => Ok(simple(trigger, detail, timing)),
         "CAL_INT" => calendar_interval(trigger, detail, jvm_zone, timing),
-        "DAILY_I" => daily(detail, Timing { zone: Some(jvm_zone.ok_or(Unfit::NeedsZone)?), ..timing }),
+        "DAILY_I" => daily(detail, Timing { zone: Some(jvm_zone.cloned().ok_or(Unfit::NeedsZone)?), ..timing }),
         kind => Err(Unfit::Because(format!("a trigger of type {kind} can be read only by its own Java class"))),
     }
 }
 
 /// Java also has zones such as `GMT+08:00`.
-pub(super) fn zone(id: &str, jvm_zone: Option<Tz>) -> Result<Tz, Unfit> {
+pub(super) fn zone(id: &str, jvm_zone: Option<&Zone>) -> Result<Zone, Unfit> {
     if id.is_empty() {
-        return jvm_zone.ok_or(Unfit::NeedsZone);
+        return jvm_zone.cloned().ok_or(Unfit::NeedsZone);
     }
     let hours = id.strip_prefix("GMT").and_then(|offset| offset.strip_suffix(":00")?.parse::<i8>().ok());
     let name = hours.map_or_else(|| id.to_owned(), |hours| format!("Etc/GMT{:+}", -i16::from(hours)));
@@ -92,7 +91,12 @@ fn unit_seconds(unit: &str) -> Option<i64> {
     units.into_iter().find(|(name, _)| *name == unit).map(|(_, seconds)| seconds)
 }
 
-fn calendar_interval(trigger: &Row, detail: &Row, jvm_zone: Option<Tz>, mut timing: Timing) -> Result<Timing, Unfit> {
+fn calendar_interval(
+    trigger: &Row,
+    detail: &Row,
+    jvm_zone: Option<&Zone>,
+    mut timing: Timing,
+) -> Result<Timing, Unfit> {
     let (count, unit) = (detail.number("int_prop_1"), detail.text("str_prop_1"));
     timing.end = timing.end.map(|end| end - 1);
     if let Some(seconds) = unit_seconds(unit).filter(|_| !matches!((count, unit), (1 | 7, "DAY") | (1, "WEEK"))) {
@@ -102,7 +106,7 @@ fn calendar_interval(trigger: &Row, detail: &Row, jvm_zone: Option<Tz>, mut timi
         return Ok(Timing { schedules: every(count * seconds * 1000), is_anchored: true, ..timing });
     }
     let zone = zone(detail.text("str_prop_2"), jvm_zone)?;
-    let start = Time::from_timestamp_millis(trigger.number("start_time")).unwrap_or_default().with_timezone(&zone);
+    let start = zone.clock_at(Time::from_timestamp_millis(trigger.number("start_time")).unwrap_or_default());
     let days = match (count, unit) {
         (1, "DAY") => "* * ?".to_owned(),
         (_, "DAY" | "WEEK") => format!("? * {}", start.weekday().to_string().to_uppercase()),

@@ -5,7 +5,6 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use anyhow::{Result, bail};
-use chrono_tz::Tz;
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 use tickline_store::declared::{Cell, Record};
@@ -25,8 +24,8 @@ pub(super) struct Args {
     url: String,
 
     /// The zone of the JVM that runs xxl-job-admin; needed for cron schedules
-    #[arg(long, value_name = "ZONE", value_parser = zone_arg, allow_hyphen_values = true)]
-    timezone: Option<Tz>,
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    timezone: Option<String>,
 
     /// One line for all jobs [default: one for each executor, named after its AppName]
     #[arg(long, value_parser = line_arg)]
@@ -34,6 +33,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn import(args: &Args) -> Result<Draft> {
+    zone_arg(args.timezone.as_deref())?;
     let mut source = Source::connect(&args.url).await?;
     let (infos, groups) = (source.rows("xxl_job_info").await?, source.rows("xxl_job_group").await?);
     if infos.iter().any(|info| !info.has("trigger_status") || !(info.has("job_cron") || info.has("schedule_type"))) {
@@ -188,7 +188,7 @@ impl<'a> Importer<'a> {
             }
             (None, ("NONE", _)) => {}
             (None, _) => {
-                timing(info, self.args.timezone, &mut job, &mut notes);
+                timing(info, self.args.timezone.as_deref(), &mut job, &mut notes);
                 if !fires_by_itself(info) {
                     comment = "Stopped in XXL-JOB.";
                     notes.push("stopped in XXL-JOB: leave it paused".into());
@@ -203,12 +203,12 @@ impl<'a> Importer<'a> {
     }
 }
 
-fn timing(info: &Row, zone: Option<Tz>, job: &mut Record, notes: &mut Vec<String>) {
+fn timing(info: &Row, zone: Option<&str>, job: &mut Record, notes: &mut Vec<String>) {
     match schedule(info) {
         ("CRON", text) => {
             job.set("schedule", text);
             job.set("dialect", "quartz");
-            job.set("timezone", zone.unwrap_or(Tz::UTC).name());
+            job.set("timezone", zone.unwrap_or("UTC"));
         }
         ("FIX_RATE", seconds) => {
             job.set("schedule", format!("@every {seconds}s"));

@@ -76,6 +76,9 @@ pub(super) async fn run(common: &Common) -> Result<()> {
     if let Some(store) = &store {
         let outcome = check_services(store, &mut findings).await;
         findings.attempt("services", outcome);
+        if let Some((is_well, detail)) = findings.attempt("zone data", crate::zone_data::check(store).await) {
+            findings.add("zone data", if is_well { Status::Ok } else { Status::Warn }, detail);
+        }
         store.close().await;
     }
     let row = |finding: &Finding| {

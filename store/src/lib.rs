@@ -29,6 +29,7 @@ mod table;
 mod topic_errors;
 mod vitals;
 mod watch;
+mod zone_data;
 
 use tickline_core::Time;
 
@@ -48,6 +49,7 @@ pub use table::lines::Line;
 pub use topic_errors::TopicErrorWalk;
 pub use vitals::Vitals;
 pub use watch::LineWorkers;
+pub use zone_data::ZoneDataUser;
 
 /// The most rows that one statement names. It stays under the 1,000 at which MariaDB turns a list into a join.
 pub const BATCH_ROWS: usize = 500;

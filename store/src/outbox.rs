@@ -131,7 +131,8 @@ impl Store {
         Ok(changed)
     }
 
-    /// Of the next jobs, those whose edit went unannounced because it also wrote `scan_at`.
+    /// Of the next jobs, those whose edit went unannounced because it also wrote `scan_at`, and those whose
+    /// fire times new zone data has moved.
     pub async fn sweep_jobs(&self, cursor: &mut SweepCursor, now: Time) -> Result<Vec<JobId>> {
         let mut session = self.session().await?;
         let from = cursor.condition();
@@ -145,9 +146,12 @@ impl Store {
         let found = next.len();
         keep_a_batch_of(&mut next, |(_, bytes)| *bytes);
         cursor.advance(next.last().map(|(id, _)| id).filter(|_| found == BATCH_ROWS || next.len() < found));
-        let rows = session.first_jobs(from, next.len()).await?.into_iter();
-        let unannounced = rows.filter(|row| row.status.scan_at.is_none_or(|at| at > now));
-        Ok(unannounced.filter(|row| row.definition.hash(&row.id) != row.status.hash).map(|row| row.id).collect())
+        let mut rows = session.first_jobs(from, next.len()).await?;
+        rows.retain(|row| row.status.scan_at.is_none_or(|at| at > now));
+        let calendars = session.calendars_of(&rows).await?;
+        let has_moved = |row: &JobRow| tickline_core::zone_change::has_moved(row, calendars.of(&row.definition), now);
+        rows.retain(|row| row.definition.hash(&row.id) != row.status.hash || has_moved(row));
+        Ok(rows.into_iter().map(|row| row.id).collect())
     }
 
     /// Withdraws the unreleased runs and pending retries of deleted jobs, among a line's next runs in `state`.

@@ -166,7 +166,8 @@ async fn gather(
 
     let with_runs = rows.iter().filter(|row| {
         let has_context = row.definition.depends_on.is_some() || row.definition.calendar.is_some();
-        recheck || has_context || previous.contains_key(&row.id.name) || row.definition.is_fixed_delay()
+        let has_moved = || tickline_core::zone_change::has_moved(row, None, base.now);
+        recheck || has_context || has_moved() || previous.contains_key(&row.id.name) || row.definition.is_fixed_delay()
     });
     let with_runs: Vec<&str> = with_runs.map(|row| row.id.name.as_str()).collect();
     let open: Vec<String> =

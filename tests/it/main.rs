@@ -20,3 +20,4 @@ mod pipeline;
 mod rig;
 mod serve;
 mod snapshots;
+mod zones;

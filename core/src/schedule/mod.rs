@@ -10,17 +10,18 @@ mod error;
 mod expression;
 mod field;
 mod interval;
-mod timezone;
 mod wall_clock;
+mod zone;
+mod zone_data;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use chrono_tz::Tz;
 
 pub use self::cron::Cron;
 pub use self::dialect::Dialect;
 use self::error::Problem;
 pub use self::error::ScheduleError;
-pub use self::timezone::parse_timezone;
+pub use self::zone::{Zone, parse_timezone};
+pub use self::zone_data::ZoneData;
 
 const MAX_CHARS: usize = 255;
 /// 9999-12-31T23:59:59Z: neither RFC 3339 nor MySQL can write a later second.
@@ -68,7 +69,12 @@ impl Schedule {
     ///
     /// `anchor` is the job's `starts_at`. It is the first occurrence of `@every`, which otherwise counts from the
     /// Unix epoch; the other kinds ignore it. `@fixed_delay` gives `after` plus its delay.
-    pub fn next_after(&self, after: DateTime<Utc>, zone: Tz, anchor: Option<DateTime<Utc>>) -> Option<DateTime<Utc>> {
+    pub fn next_after(
+        &self,
+        after: DateTime<Utc>,
+        zone: &Zone,
+        anchor: Option<DateTime<Utc>>,
+    ) -> Option<DateTime<Utc>> {
         let next = match self {
             Self::Cron(cron) => cron.next_after(after, zone),
             Self::Every(period) => interval::next_after(*period, anchor, after),
@@ -84,7 +90,7 @@ impl Schedule {
         &self,
         floor: DateTime<Utc>,
         at: DateTime<Utc>,
-        zone: Tz,
+        zone: &Zone,
         anchor: Option<DateTime<Utc>>,
     ) -> Option<DateTime<Utc>> {
         let at = at.min(DateTime::from_timestamp(LAST_SECOND, 999_999_999)?);

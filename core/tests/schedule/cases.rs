@@ -20,7 +20,7 @@ struct Case {
 
 impl Case {
     fn outcome(&self, schedule: &Schedule) -> Option<Vec<DateTime<Utc>>> {
-        Some(upcoming(schedule, parse_timezone(self.tz.as_ref()?).unwrap(), self.after?).take(5).collect())
+        Some(upcoming(schedule, &parse_timezone(self.tz.as_ref()?).unwrap(), self.after?).take(5).collect())
     }
 }
 

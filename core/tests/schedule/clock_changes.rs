@@ -1,12 +1,10 @@
 //! The daylight-saving rule against a model that watches a zone's clock minute by minute.
 
 use chrono::{DateTime, NaiveDateTime, Offset, TimeDelta, Timelike, Utc};
-use chrono_tz::{TZ_VARIANTS, Tz};
 use proptest::prelude::*;
-use proptest::sample::select;
-use tickline_core::schedule::Schedule;
+use tickline_core::schedule::{Schedule, Zone};
 
-use crate::{seeded, time, upcoming};
+use crate::{any_zone, named, seeded, time, upcoming};
 
 const MINUTE: TimeDelta = TimeDelta::minutes(1);
 const DAY: TimeDelta = TimeDelta::days(1);
@@ -37,11 +35,11 @@ fn minutes(from: DateTime<Utc>, to: DateTime<Utc>) -> impl Iterator<Item = DateT
 }
 
 /// A fixed time fires when the clock first reaches or passes it; the other kind whenever the clock shows it.
-fn model(pattern: &Pattern, zone: Tz, from: DateTime<Utc>, to: DateTime<Utc>) -> Vec<DateTime<Utc>> {
+fn model(pattern: &Pattern, zone: &Zone, from: DateTime<Utc>, to: DateTime<Utc>) -> Vec<DateTime<Utc>> {
     let matches = |shown: NaiveDateTime| (pattern.matches)(shown.hour(), shown.minute());
-    let mut reached = from.with_timezone(&zone).naive_local();
+    let mut reached = zone.clock_at(from).naive_local();
     let fires = |now: &DateTime<Utc>| {
-        let shown = now.with_timezone(&zone).naive_local();
+        let shown = zone.clock_at(*now).naive_local();
         let mut passed = false;
         while reached < shown {
             reached += MINUTE;
@@ -53,13 +51,13 @@ fn model(pattern: &Pattern, zone: Tz, from: DateTime<Utc>, to: DateTime<Utc>) ->
 }
 
 /// The UTC days of `year` on which the zone's offset changes.
-fn changes(zone: Tz, year: i32) -> Vec<DateTime<Utc>> {
-    let offset = |at: DateTime<Utc>| at.with_timezone(&zone).offset().fix();
+fn changes(zone: &Zone, year: i32) -> Vec<DateTime<Utc>> {
+    let offset = |at: DateTime<Utc>| zone.clock_at(at).offset().fix();
     let start = time(&format!("{year}-01-01T00:00:00Z"));
     (0..366).map(|n| start + DAY * n).filter(|day| offset(*day) != offset(*day + DAY)).collect()
 }
 
-fn check(pattern: &Pattern, zone: Tz, day: DateTime<Utc>) {
+fn check(pattern: &Pattern, zone: &Zone, day: DateTime<Utc>) {
     let (from, to) = (day - DAY, day + DAY * 3);
     let schedule = Schedule::parse(pattern.text, None).unwrap();
     let expected = model(pattern, zone, from, to);
@@ -79,15 +77,15 @@ fn check(pattern: &Pattern, zone: Tz, day: DateTime<Utc>) {
 #[test]
 fn the_rule_holds_for_the_oddest_clock_changes() {
     let odd = [
-        (Tz::Australia__Lord_Howe, 2026), // half an hour
-        (Tz::Antarctica__Troll, 2026),    // two hours
-        (Tz::America__Havana, 2026),      // at midnight
-        (Tz::America__St_Johns, 2006),    // a minute past midnight, back into the day before
-        (Tz::Pacific__Chatham, 2026),     // at 02:45
-        (Tz::Pacific__Apia, 2011),        // a whole day skipped
-        (Tz::Asia__Kathmandu, 1985),      // a quarter of an hour, for good
+        (named("Australia/Lord_Howe"), 2026), // half an hour
+        (named("Antarctica/Troll"), 2026),    // two hours
+        (named("America/Havana"), 2026),      // at midnight
+        (named("America/St_Johns"), 2006),    // a minute past midnight, back into the day before
+        (named("Pacific/Chatham"), 2026),     // at 02:45
+        (named("Pacific/Apia"), 2011),        // a whole day skipped
+        (named("Asia/Kathmandu"), 1985),      // a quarter of an hour, for good
     ];
-    for (zone, year) in odd {
+    for (ref zone, year) in odd {
         let days = changes(zone, year);
         assert!(!days.is_empty(), "{zone} in {year}");
         for day in days {
@@ -100,7 +98,7 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn the_rule_holds_in_any_zone(zone in select(&TZ_VARIANTS[..]), year in 1980..2040, pattern in 0..PATTERNS.len()) {
+    fn the_rule_holds_in_any_zone(ref zone in any_zone(), year in 1980..2040, pattern in 0..PATTERNS.len()) {
         let days = changes(zone, year);
         for day in if days.is_empty() { vec![time(&format!("{year}-06-01T00:00:00Z"))] } else { days } {
             check(&PATTERNS[pattern], zone, day);

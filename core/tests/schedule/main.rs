@@ -7,17 +7,26 @@ mod durations;
 mod errors;
 mod properties;
 mod rules;
+mod zones;
 
 use chrono::{DateTime, Utc};
-use chrono_tz::Tz;
+use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed};
-use tickline_core::schedule::Schedule;
+use tickline_core::schedule::{Schedule, Zone, ZoneData, parse_timezone};
 
 fn time(text: &str) -> DateTime<Utc> {
     text.parse().unwrap()
 }
 
-fn upcoming(schedule: &Schedule, zone: Tz, after: DateTime<Utc>) -> impl Iterator<Item = DateTime<Utc>> {
+fn named(zone: &str) -> Zone {
+    parse_timezone(zone).unwrap()
+}
+
+fn any_zone() -> impl Strategy<Value = Zone> {
+    proptest::sample::select(ZoneData::in_use().names().collect::<Vec<_>>()).prop_map(named)
+}
+
+fn upcoming(schedule: &Schedule, zone: &Zone, after: DateTime<Utc>) -> impl Iterator<Item = DateTime<Utc>> {
     std::iter::successors(Some(after), move |last| schedule.next_after(*last, zone, None)).skip(1)
 }
 

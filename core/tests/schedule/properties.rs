@@ -1,14 +1,12 @@
 //! What holds for any expression, zone and time.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use chrono_tz::{TZ_VARIANTS, Tz};
 use croner::parser::{CronParser, Seconds};
 use proptest::collection::vec;
 use proptest::prelude::*;
-use proptest::sample::select;
-use tickline_core::schedule::{Dialect, Schedule, parse_timezone};
+use tickline_core::schedule::{Dialect, Schedule, Zone, parse_timezone};
 
-use crate::{seeded, upcoming};
+use crate::{any_zone, seeded, upcoming};
 
 const NANOSECOND: TimeDelta = TimeDelta::nanoseconds(1);
 
@@ -56,10 +54,6 @@ fn garbage() -> impl Strategy<Value = String> {
     prop_oneof![3 => damaged, 1 => fields, 1 => "(@every |@)?(?s:.){0,40}"]
 }
 
-fn zone() -> impl Strategy<Value = Tz> {
-    select(&TZ_VARIANTS[..])
-}
-
 /// From 1970 to 2100, often on a whole second.
 fn instant() -> impl Strategy<Value = DateTime<Utc>> {
     (0..4_102_444_800_i64, prop_oneof![Just(0), 0..1_000_000_000_u32])
@@ -71,7 +65,7 @@ proptest! {
 
     #[test]
     fn fire_times_increase_and_the_backward_search_finds_the_same_ones(
-        (text, dialect) in valid(), zone in zone(), after in instant(),
+        (text, dialect) in valid(), ref zone in any_zone(), after in instant(),
     ) {
         let schedule = Schedule::parse(&text, dialect).unwrap();
         let latest = |floor, at| schedule.latest_between(floor, at, zone, None);
@@ -88,7 +82,7 @@ proptest! {
 
     #[test]
     fn nothing_fires_between_the_latest_time_and_the_end_of_any_span(
-        (text, dialect) in valid(), zone in zone(), floor in instant(), at in instant(),
+        (text, dialect) in valid(), ref zone in any_zone(), floor in instant(), at in instant(),
         anchor in prop::option::of(instant()),
     ) {
         let schedule = Schedule::parse(&text, dialect).unwrap();
@@ -102,7 +96,7 @@ proptest! {
     }
 
     #[test]
-    fn any_text_is_refused_in_one_line_or_moves_forward(text in garbage(), zone in zone(), after in instant()) {
+    fn any_text_is_refused_in_one_line_or_moves_forward(text in garbage(), ref zone in any_zone(), after in instant()) {
         for dialect in [None, Some(Dialect::Unix), Some(Dialect::Quartz), Some(Dialect::Spring)] {
             match Schedule::parse(&text, dialect) {
                 Ok(schedule) => prop_assert!(schedule.next_after(after, zone, None).is_none_or(|next| next > after)),
@@ -112,7 +106,7 @@ proptest! {
     }
 
     #[test]
-    fn the_ends_of_time_are_safe((text, dialect) in valid(), zone in zone()) {
+    fn the_ends_of_time_are_safe((text, dialect) in valid(), ref zone in any_zone()) {
         let schedule = Schedule::parse(&text, dialect).unwrap();
         let (min, max) = (DateTime::<Utc>::MIN_UTC, DateTime::<Utc>::MAX_UTC);
         for anchor in [None, Some(min), Some(max)] {
@@ -147,7 +141,7 @@ proptest! {
         let theirs = CronParser::builder().seconds(Seconds::Optional).dom_and_dow(spring).build().parse(&text).unwrap();
         let mut last = DateTime::from_timestamp(after.timestamp(), 0).unwrap();
         for _ in 0..5 {
-            let next = ours.next_after(last, Tz::UTC, None);
+            let next = ours.next_after(last, &Zone::utc(), None);
             prop_assert_eq!(next, theirs.find_next_occurrence(&last, false).ok(), "{} after {}", text, last);
             let Some(next) = next else { break };
             last = next;

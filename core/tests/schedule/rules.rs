@@ -1,11 +1,10 @@
 //! Rules that the recorded cases leave open.
 
 use chrono::TimeDelta;
-use chrono_tz::Tz;
 use tickline_core::schedule::Dialect::{Quartz, Spring, Unix};
 use tickline_core::schedule::{Dialect, Schedule};
 
-use crate::{time, upcoming};
+use crate::{named, time, upcoming};
 
 fn parse(text: &str) -> Schedule {
     Schedule::parse(text, None).unwrap()
@@ -14,7 +13,8 @@ fn parse(text: &str) -> Schedule {
 /// The first dates in 2027, which begins on a Friday.
 fn dates(text: &str, dialect: Option<Dialect>, count: usize) -> String {
     let schedule = Schedule::parse(text, dialect).unwrap();
-    let times = upcoming(&schedule, Tz::UTC, time("2027-01-01T00:00:00Z")).take(count);
+    let utc = named("UTC");
+    let times = upcoming(&schedule, &utc, time("2027-01-01T00:00:00Z")).take(count);
     times.map(|at| at.format("%m-%d").to_string()).collect::<Vec<_>>().join(" ")
 }
 
@@ -56,43 +56,49 @@ fn macros_mean_the_same_in_every_dialect_and_letter_case() {
 
 #[test]
 fn the_rarest_date_is_found_across_a_century() {
-    let next = parse("0 0 0 29 2 MON").next_after(time("2072-03-01T00:00:00Z"), Tz::UTC, None);
+    let next = parse("0 0 0 29 2 MON").next_after(time("2072-03-01T00:00:00Z"), &named("UTC"), None);
     assert_eq!(next, Some(time("2112-02-29T00:00:00Z")));
 }
 
 #[test]
 fn a_schedule_that_only_matches_skipped_time_never_fires() {
-    assert_eq!(parse("* * 2 8-14 3 SUN").next_after(time("2027-01-01T00:00:00Z"), Tz::America__New_York, None), None);
+    assert_eq!(
+        parse("* * 2 8-14 3 SUN").next_after(time("2027-01-01T00:00:00Z"), &named("America/New_York"), None),
+        None
+    );
 }
 
 #[test]
 fn a_fixed_time_on_a_skipped_day_fires_when_the_next_day_begins() {
-    let next = parse("0 12 30 12 *").next_after(time("2011-12-01T00:00:00Z"), Tz::Pacific__Apia, None);
+    let next = parse("0 12 30 12 *").next_after(time("2011-12-01T00:00:00Z"), &named("Pacific/Apia"), None);
     assert_eq!(next, Some(time("2011-12-31T00:00:00+14:00")));
 }
 
 #[test]
 fn every_counts_from_its_anchor_or_the_epoch() {
     let (every, anchor) = (parse("@every 1m 30s"), time("2027-01-01T00:00:07.250Z"));
-    let next = |after, anchor| every.next_after(time(after), Tz::Asia__Kathmandu, anchor).unwrap();
+    let next = |after, anchor| every.next_after(time(after), &named("Asia/Kathmandu"), anchor).unwrap();
     assert_eq!(next("2027-01-01T00:00:00Z", None), time("2027-01-01T00:01:30Z"));
     assert_eq!(next("2020-01-01T00:00:00Z", Some(anchor)), anchor);
     assert_eq!(next("2027-01-01T00:00:07.250Z", Some(anchor)), time("2027-01-01T00:01:37.250Z"));
     let before = anchor - TimeDelta::milliseconds(1);
-    assert_eq!(every.latest_between(time("2020-01-01T00:00:00Z"), before, Tz::UTC, Some(anchor)), None);
+    assert_eq!(every.latest_between(time("2020-01-01T00:00:00Z"), before, &named("UTC"), Some(anchor)), None);
 }
 
 #[test]
 fn a_fixed_delay_counts_from_the_given_time_and_has_no_past() {
     let (delay, at) = (parse("@fixed_delay 100ms"), time("2027-01-01T00:00:07Z"));
-    assert_eq!(delay.next_after(at, Tz::UTC, None), Some(time("2027-01-01T00:00:07.100Z")));
-    assert_eq!(delay.latest_between(time("2020-01-01T00:00:00Z"), at, Tz::UTC, None), None);
+    assert_eq!(delay.next_after(at, &named("UTC"), None), Some(time("2027-01-01T00:00:07.100Z")));
+    assert_eq!(delay.latest_between(time("2020-01-01T00:00:00Z"), at, &named("UTC"), None), None);
 }
 
 #[test]
 fn a_job_that_is_decades_behind_finds_its_latest_second() {
     let (floor, at) = (time("1971-01-01T00:00:00Z"), time("2027-10-31T01:30:00.5Z"));
     for text in ["* * * * * *", "@every 1s"] {
-        assert_eq!(parse(text).latest_between(floor, at, Tz::Europe__Berlin, None), Some(time("2027-10-31T01:30:00Z")));
+        assert_eq!(
+            parse(text).latest_between(floor, at, &named("Europe/Berlin"), None),
+            Some(time("2027-10-31T01:30:00Z"))
+        );
     }
 }

@@ -19,3 +19,4 @@ mod setup;
 mod worker;
 mod workflows;
 mod world;
+mod zone_changes;

@@ -42,7 +42,7 @@ fn help(path: &[&str], shared: &mut HashSet<String>) -> String {
     let (mut own, mut below) = (String::new(), String::new());
     for section in &sections {
         match section.split_once('\n').unwrap() {
-            (heading @ ("Connection:" | "Logging:"), _) if !shared.insert(section.clone()) => {
+            (heading @ ("Connection:" | "Logging:" | "Time zones:"), _) if !shared.insert(section.clone()) => {
                 own.extend([heading, " as above\n"]);
             }
             _ => own += section,
