@@ -7,6 +7,10 @@ use anyhow::{anyhow, bail};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, Utc};
 use tickline_core::schedule::{Dialect, Schedule, Zone, parse_timezone};
 
+use crate::stderr::remark;
+
+const MAX_COUNT: i64 = 1_000_000;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The schedule, in quotes: '0 2 * * *', '@daily' or '@every 90s'
@@ -26,7 +30,7 @@ pub(crate) struct Args {
     after: Option<String>,
 
     /// How many times to show
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=MAX_COUNT))]
     count: u32,
 
     /// Print a JSON array of RFC 3339 instants in UTC
@@ -49,6 +53,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
             rfc3339(after),
         );
     };
+    if let Some(plain) = Schedule::quartz_reading(&args.expression).filter(|_| args.dialect == Some(Dialect::Quartz)) {
+        remark!("note: Quartz itself reads this schedule as `{plain}`");
+    }
     let times = successors(Some(first), |last| schedule.next_after(*last, zone, None)).take(args.count as usize);
 
     crate::stdout::write(

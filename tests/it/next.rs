@@ -54,7 +54,7 @@ fn a_time_without_an_offset_is_read_in_the_zone() {
 
 #[test]
 fn bad_input_fails_with_the_cause_and_prints_no_times() {
-    let cases: [(&[&str], &str); 9] = [
+    let cases: [(&[&str], &str); 10] = [
         (&["0 24 * * *"], "hour field `24`"),
         (&["0 0 30 2 *", "--json"], "never fires"),
         (&["0 0 9 ? * 2"], "quartz reads it as MON, and spring as TUE"),
@@ -64,6 +64,7 @@ fn bad_input_fails_with_the_cause_and_prints_no_times() {
         (&["@daily", "--after", "tomorrow"], "is not a time"),
         (&["@daily", "--timezone", "Europe/Berlin", "--after", "2027-03-28 02:30"], "clocks skip it"),
         (&["@daily", "--count", "0"], "--count"),
+        (&["@daily", "--count", "1000001"], "1..=1000000"),
     ];
     for (args, cause) in cases {
         let output = next(args).output().unwrap();

@@ -31,6 +31,12 @@ pub(super) enum Problem {
     Reboot,
     #[error("the schedule starts with {}: remove that, and give the zone as the timezone", excerpt(.0))]
     ZonePrefix(String),
+    #[error("the schedule is in the syntax of AWS EventBridge: {0}")]
+    Aws(String),
+    #[error("the schedule has Jenkins's `H`: write a number or `*` in its place, and set jitter to spread the load")]
+    Jenkins,
+    #[error("the schedule has cronie's `~`: write a number in its place, and set jitter to spread the load")]
+    RandomValue,
     #[error("{keyword} needs an interval, as in `{keyword} 90s`, and {error}")]
     Interval { keyword: &'static str, error: DurationError },
     #[error("the interval {} is too short: at least 100ms is needed", excerpt(.0))]

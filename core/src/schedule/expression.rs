@@ -2,7 +2,7 @@
 
 use super::days::Days;
 use super::field::{Field, Unit};
-use super::{Dialect, Problem};
+use super::{Dialect, Problem, lenient};
 
 /// The values that each field selects, ascending.
 #[derive(Debug, PartialEq)]
@@ -19,7 +19,40 @@ pub(super) struct Expression {
 }
 
 impl Expression {
+    /// Plain syntax comes first, so a dialect's leniency only adds to what is valid.
     pub(super) fn parse(text: &str, dialect: Option<Dialect>) -> Result<Self, Problem> {
+        Self::plain(text, dialect).or_else(|problem| {
+            let plain = match dialect {
+                Some(Dialect::Quartz) => Some(lenient::quartz(text).text),
+                Some(Dialect::Spring) => Some(lenient::spring(text)),
+                Some(Dialect::Unix) => None,
+                None if matches!(problem, Problem::Ambiguous { .. }) => None,
+                // Only who asks for quartz gets `MONDAY-FRIDAY` read as Monday.
+                None => Some(lenient::quartz(text)).filter(|plain| !plain.is_surprising).map(|plain| plain.text),
+            };
+            let read = plain.and_then(|plain| Self::plain(&plain, dialect.or(Some(Dialect::Quartz))).ok());
+            read.ok_or_else(|| Self::foreign(text).unwrap_or(problem))
+        })
+    }
+
+    /// The system whose syntax a refused text is in, if that is plain to see.
+    fn foreign(text: &str) -> Option<Problem> {
+        let lower = text.to_ascii_lowercase();
+        let call = |name: &str| lower.strip_prefix(name)?.trim_start().strip_prefix('(')?.strip_suffix(')');
+        let as_quartz = format!("0 {}", call("cron").unwrap_or(&lower).trim()).to_ascii_uppercase();
+        let mut items = lower.split([' ', '\t', ',']);
+        if as_quartz.split_whitespace().count() == 7 && Self::plain(&as_quartz, Some(Dialect::Quartz)).is_ok() {
+            Some(Problem::Aws(format!("put the second first, as in `{as_quartz}`, with the dialect quartz")))
+        } else if ["cron", "rate", "at"].into_iter().any(|name| call(name).is_some()) {
+            Some(Problem::Aws("write quartz cron for cron(), `@every 5m` for rate(), or set run_at for at()".into()))
+        } else if items.any(|item| item.split(['/', '(']).next() == Some("h")) {
+            Some(Problem::Jenkins)
+        } else {
+            (lower.split_whitespace().count() == 5 && lower.contains('~')).then_some(Problem::RandomValue)
+        }
+    }
+
+    fn plain(text: &str, dialect: Option<Dialect>) -> Result<Self, Problem> {
         use Dialect::{Quartz, Spring, Unix};
 
         let fields: Vec<&str> = text.split_whitespace().collect();

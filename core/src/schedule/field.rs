@@ -131,7 +131,7 @@ impl Field<'_> {
         Ok(step)
     }
 
-    fn bounds(self) -> (u32, u32) {
+    pub(super) fn bounds(self) -> (u32, u32) {
         match self.unit {
             Unit::Second | Unit::Minute => (0, 59),
             Unit::Hour => (0, 23),

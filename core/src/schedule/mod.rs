@@ -1,7 +1,7 @@
 //! When a recurring job fires: cron in three dialects, `@every` and `@fixed_delay`.
 //!
-//! A cron text goes through `expression` (which uses `field` and `days`) to a pattern of wall-clock times,
-//! `wall_clock` searches that pattern with no zone, and `cron` places the result in a zone.
+//! A cron text goes through `expression` (which uses `field` and `days`, and `lenient` for what they refuse) to a
+//! pattern of wall-clock times, `wall_clock` searches that pattern with no zone, and `cron` places the result in a zone.
 
 mod cron;
 mod days;
@@ -10,6 +10,7 @@ mod error;
 mod expression;
 mod field;
 mod interval;
+mod lenient;
 mod wall_clock;
 mod zone;
 mod zone_data;
@@ -63,6 +64,16 @@ impl Schedule {
             _ => return Err(Problem::UnknownMacro(text.to_owned()).into()),
         };
         Ok(Self::Cron(Cron::parse(unix, Some(Dialect::Unix))?))
+    }
+
+    /// A `quartz` expression in plain syntax, if Quartz reads it otherwise than it looks, or than Tickline does.
+    ///
+    /// To Quartz `JAN/3` is January alone. Stored jobs have it as every third month, so that stays its meaning here.
+    pub fn quartz_reading(text: &str) -> Option<String> {
+        let read = |text| expression::Expression::parse(text, Some(Dialect::Quartz)).ok();
+        let plain = lenient::quartz(text);
+        let theirs = read(&plain.text)?;
+        (plain.is_surprising || read(text) != Some(theirs)).then_some(plain.text)
     }
 
     /// The first fire time strictly after `after`, or `None` when there is none.

@@ -26,6 +26,14 @@ fn a_refused_schedule_says_what_to_change() {
         ("@daily 9", "the schedule `@daily 9` is unknown"),
         ("@every", "as in `@every 90s`"),
         ("@fixed_delay 5M", "the unit `M` is unknown"),
+        ("cron(0 12 * * ? *)", "AWS EventBridge: put the second first, as in `0 0 12 * * ? *`"),
+        ("15 10 ? * 6L 2030", "AWS EventBridge: put the second first, as in `0 15 10 ? * 6L 2030`"),
+        ("rate(5 minutes)", "`@every 5m` for rate()"),
+        ("H/15 * * * *", "Jenkins's `H`"),
+        ("0 H(0-7) * * 1-5", "Jenkins's `H`"),
+        ("0~30 2 * * *", "cronie's `~`"),
+        ("0 0 9 ? * MONDAY-FRIDAY", "`MONDAY` is not allowed"),
+        ("0 0 9:30 * * ?", "`9:30` is not allowed"),
         ("@every 99ms", "at least 100ms"),
     ];
     for (text, expected) in cases {

@@ -47,6 +47,29 @@ fn six_fields_need_no_dialect_when_there_is_one_reading() {
 }
 
 #[test]
+fn quartzs_harmless_liberties_need_no_dialect() {
+    for dialect in [None, Some(Quartz)] {
+        assert_eq!(dates("0/0 0 9 ? * THUR", dialect, 2), "01-07 01-14");
+        assert_eq!(dates("0 0 9 1, JUN-JULY ? 2020-9999", dialect, 2), "06-01 07-01");
+    }
+}
+
+#[test]
+fn an_expression_keeps_its_meaning_where_quartz_has_another() {
+    for (text, own, quartzs) in [
+        ("0 0 9 1 JAN/3 ?", "01-01 04-01 07-01", "0 0 9 1 JAN ?"),
+        ("0 0 9 ? * MON-FRI/2", "01-01 01-04 01-06", "0 0 9 ? * MON-FRI"),
+        ("0 0 9 ? * MON,FRI#2", "01-04 01-08 01-11", "0 0 9 ? * 2#2"),
+    ] {
+        assert_eq!(dates(text, Some(Quartz), 3), own);
+        assert_eq!(Schedule::quartz_reading(text).as_deref(), Some(quartzs));
+    }
+    for text in ["0/0 0 9 ? * thur", "0 /5 * L-2W 1/3 ?", "0 0 9 ? * 6#3 2030", "nonsense"] {
+        assert_eq!(Schedule::quartz_reading(text), None, "{text}");
+    }
+}
+
+#[test]
 fn macros_mean_the_same_in_every_dialect_and_letter_case() {
     for dialect in [None, Some(Unix), Some(Quartz), Some(Spring)] {
         assert_eq!(dates("@Weekly", dialect, 2), "01-03 01-10");

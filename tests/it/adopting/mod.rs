@@ -3,10 +3,12 @@
 mod apply;
 mod check;
 mod crontab;
+mod dialects;
 mod quartz;
 mod xxl_job;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use sqlx::{AssertSqlSafe, MySqlPool, Row};
@@ -75,6 +77,35 @@ fn run_script(job: &toml::Value, variables: &[(&str, &str)]) -> String {
     command.args(interpreter).arg(file.path()).envs(variables.iter().copied());
     let payload = job.get("payload").map(|json| serde_json::from_str::<String>(json.as_str().unwrap()).unwrap());
     Outcome::of(command, payload.unwrap_or_default().as_bytes()).ok().out
+}
+
+/// Quartz, Spring and the JDBC driver, which Maven fetches once for each content of the POM.
+fn jars() -> PathBuf {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let users = || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
+    let cache = variable("TICKLINE_CACHE_DIR").unwrap_or_else(|| users().join("tickline"));
+    let pom = include_str!("../../quartz/pom.xml");
+    let jars = cache.join(format!("quartz-{:016x}", xxhash_rust::xxh3::xxh3_64(pom.as_bytes())));
+    if !jars.exists() {
+        std::fs::create_dir_all(&cache).unwrap();
+        let scratch = tempfile::tempdir_in(&cache).unwrap();
+        std::fs::write(scratch.path().join("pom.xml"), pom).unwrap();
+        let mut maven = Command::new("mvn");
+        maven.current_dir(&scratch).args(["--batch-mode", "--quiet", "-DoutputDirectory=jars"]);
+        maven.arg("org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies");
+        let outcome = Outcome::of(maven, b"");
+        assert!(outcome.is_ok, "Maven cannot fetch Quartz: {}", outcome.out);
+        let _another_run_may_be_first = std::fs::rename(scratch.path().join("jars"), &jars);
+    }
+    jars
+}
+
+/// Runs a program of `tests/quartz` from its source.
+fn java(file: &str) -> Command {
+    let mut java = Command::new("java");
+    java.args(["-XX:TieredStopAtLevel=1", "-cp"]).arg(jars().join("*"));
+    java.arg(format!("{}/tests/quartz/{file}", env!("CARGO_MANIFEST_DIR")));
+    java
 }
 
 /// A schema with Tickline's tables.

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::iter::successors;
-use std::path::PathBuf;
-use std::process::Command;
 use std::sync::Arc;
 
 use tickline_core::Time;
@@ -11,39 +9,16 @@ use tickline_core::calendar::Calendar;
 use tickline_core::definition::Definition;
 use tickline_core::timetable::{TICK, Timetable};
 
-use super::{Database, Outcome, assert_has, offline};
+use super::{Database, Outcome, assert_has, java, offline};
 
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/quartz");
 /// As many as the Java program prints.
 const TIMES: usize = 60;
-
-/// Quartz and the JDBC driver, which Maven fetches once for each content of the POM.
-fn jars() -> PathBuf {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let users = || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
-    let cache = variable("TICKLINE_CACHE_DIR").unwrap_or_else(|| users().join("tickline"));
-    let pom = include_str!("../../quartz/pom.xml");
-    let jars = cache.join(format!("quartz-{:016x}", xxhash_rust::xxh3::xxh3_64(pom.as_bytes())));
-    if !jars.exists() {
-        std::fs::create_dir_all(&cache).unwrap();
-        let scratch = tempfile::tempdir_in(&cache).unwrap();
-        std::fs::write(scratch.path().join("pom.xml"), pom).unwrap();
-        let mut maven = Command::new("mvn");
-        maven.current_dir(&scratch).args(["--batch-mode", "--quiet", "-DoutputDirectory=jars"]);
-        maven.arg("org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies");
-        let outcome = Outcome::of(maven, b"");
-        assert!(outcome.is_ok, "Maven cannot fetch Quartz: {}", outcome.out);
-        let _another_run_may_be_first = std::fs::rename(scratch.path().join("jars"), &jars);
-    }
-    jars
-}
 
 /// Gives Quartz's own fire times, by job.
 fn write_tables(database: &Database) -> BTreeMap<String, Vec<i64>> {
     let (account, server) = database.schema.url().strip_prefix("mysql://").unwrap().split_once('@').unwrap();
     let (user, password) = account.split_once(':').unwrap();
-    let mut java = Command::new("java");
-    java.args(["-XX:TieredStopAtLevel=1", "-cp"]).arg(jars().join("*")).arg(format!("{FOLDER}/WriteTables.java"));
+    let mut java = java("WriteTables.java");
     java.env("JDBC_URL", format!("jdbc:mysql://{server}?sslMode=DISABLED&allowPublicKeyRetrieval=true"));
     java.env("JDBC_USER", user).env("JDBC_PASSWORD", password);
     let times = |line: &str| {
