@@ -14,6 +14,15 @@ pub struct Input {
 impl Input {
     /// `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
+        Self::read(path, false)
+    }
+
+    /// As [`Self::open`], with U+FFFD for what is not UTF-8.
+    pub fn open_lossy(path: &Path) -> Result<Self> {
+        Self::read(path, true)
+    }
+
+    fn read(path: &Path, is_lossy: bool) -> Result<Self> {
         let (name, bytes) = if path == Path::new("-") {
             let mut bytes = Vec::new();
             ("<stdin>".to_owned(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
@@ -21,7 +30,7 @@ impl Input {
             (path.display().to_string(), std::fs::read(path))
         };
         let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
-        let text = decode(&bytes).map_err(|line| {
+        let text = decode(&bytes, is_lossy).map_err(|line| {
             anyhow!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8, as with `iconv -f GBK -t UTF-8`")
         })?;
         // Joined files keep their byte-order marks, and DOS ends a file with Ctrl-Z.
@@ -45,7 +54,7 @@ fn line_at(bytes: &[u8], offset: usize) -> usize {
 }
 
 /// The error is the first line that cannot be read. PowerShell's `>` writes UTF-16.
-fn decode(bytes: &[u8]) -> Result<String, usize> {
+fn decode(bytes: &[u8], is_lossy: bool) -> Result<String, usize> {
     let utf16 = |unit: fn([u8; 2]) -> u16| match bytes.as_chunks() {
         (pairs, []) => String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| 1_usize),
         _ => Err(1),
@@ -53,6 +62,7 @@ fn decode(bytes: &[u8]) -> Result<String, usize> {
     let text = match bytes {
         [0xff, 0xfe, ..] => utf16(u16::from_le_bytes)?,
         [0xfe, 0xff, ..] => utf16(u16::from_be_bytes)?,
+        _ if is_lossy => String::from_utf8_lossy(bytes).into_owned(),
         _ => str::from_utf8(bytes).map_err(|error| line_at(bytes, error.valid_up_to()))?.to_owned(),
     };
     match text.find('\0') {

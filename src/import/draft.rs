@@ -1,8 +1,8 @@
 //! What an importer has so far: jobs, and an account of all that it could not carry over.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use tickline_core::definition::JobId;
 use tickline_store::declared::{Cell, Record, Table};
 
@@ -12,16 +12,21 @@ use tickline_jobfile::{rules, write};
 
 /// Leaves room for what makes a name unique.
 const NAME_CHARS: usize = 180;
+/// The most lines of a crontab, or rows of a table.
+pub(super) const MAX_ENTRIES: usize = 100_000;
+/// What `apply` takes.
+const MAX_FILE_MIB: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Draft {
     pub(super) managed_by: String,
     sections: String,
-    names: BTreeSet<JobId>,
+    /// Each name that is taken, with the last number that was tried after it.
+    names: BTreeMap<JobId, usize>,
     imported: usize,
     left_out: Vec<String>,
-    /// Each remark once, with all that it applies to.
-    notes: Vec<(String, Vec<String>)>,
+    /// Pairs of a remark and what it applies to, in the order in which they were made.
+    notes: Vec<(String, String)>,
 }
 
 impl Draft {
@@ -33,11 +38,13 @@ impl Draft {
     pub(super) fn job(&mut self, line: &str, name: &str) -> Record {
         let plain: String = name.chars().map(|c| if c.is_control() { ' ' } else { c }).take(NAME_CHARS).collect();
         let plain = Some(plain.trim()).filter(|plain| !plain.is_empty()).unwrap_or("job");
-        let (mut id, mut number) = (JobId::new(line, plain), 1);
-        while !self.names.insert(id.clone()) {
+        let wanted = JobId::new(line, plain);
+        let (mut id, mut number) = (wanted.clone(), self.names.get(&wanted).copied().unwrap_or(1));
+        while self.names.contains_key(&id) {
             number += 1;
             id.name = format!("{plain}-{number}");
         }
+        self.names.extend([(id.clone(), 1), (wanted, number)]);
         let mut job = Record::new(Table::Jobs);
         job.set("line", id.line);
         job.set("name", id.name);
@@ -77,15 +84,21 @@ impl Draft {
 
     /// A way in which `subject` will behave differently, or a part of it that is lost.
     pub(super) fn note(&mut self, subject: &str, text: &str) {
-        match self.notes.iter_mut().find(|(known, _)| known == text) {
-            Some((_, subjects)) if subjects.iter().any(|known| known == subject) => {}
-            Some((_, subjects)) => subjects.push(subject.to_owned()),
-            None => self.notes.push((text.to_owned(), vec![subject.to_owned()])),
-        }
+        self.notes.push((text.to_owned(), subject.to_owned()));
+    }
+
+    /// Whether the file has outgrown what can be applied, so that there is no use in going on.
+    pub(super) fn is_full(&self) -> bool {
+        self.sections.len() > (MAX_FILE_MIB << 20) - 1024
     }
 
     pub(super) fn print(self) -> Result<()> {
-        for (text, subjects) in &self.notes {
+        ensure!(!self.is_full(), "the jobs take over {MAX_FILE_MIB} MiB, which no job file may; split the source");
+        let (mut subjects, mut seen) = (HashMap::<&str, Vec<&str>>::new(), HashSet::new());
+        for (text, subject) in self.notes.iter().filter(|note| seen.insert(*note)) {
+            subjects.entry(text).or_default().push(subject);
+        }
+        for (text, subjects) in self.notes.iter().filter_map(|(text, _)| subjects.remove_entry(text.as_str())) {
             remark!("note: {text}\n      {}", subjects.join(", "));
         }
         self.left_out.iter().for_each(|line| remark!("{line}"));

@@ -8,6 +8,8 @@ set -- "${1%.}" "${TICKLINE_RUN_SHARD:-0}" "${TICKLINE_RUN_SHARDS:-1}"
 
 /// A script that runs `source` as XXL-JOB does; `None` if that kind of GLUE is no script.
 pub(super) fn script(glue_type: &str, source: &str) -> Option<String> {
+    // Pasted from Windows, where a shell would take the carriage return for a part of each line's last word.
+    let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let (program, extension) = match glue_type {
         "GLUE_SHELL" => return Some(format!("#!/usr/bin/env bash\n{ARGUMENTS}{source}")),
         "GLUE_PYTHON" => ("python3", "py"),
@@ -21,7 +23,7 @@ pub(super) fn script(glue_type: &str, source: &str) -> Option<String> {
     while source.contains(&end) {
         end.push('_');
     }
-    let source = source.strip_suffix('\n').unwrap_or(source);
+    let source = source.strip_suffix('\n').unwrap_or(&source);
     Some(format!(
         "#!/bin/sh\n{ARGUMENTS}folder=$(mktemp -d) || exit\ntrap 'rm -rf \"$folder\"' EXIT\n\
          cat > \"$folder/glue.{extension}\" <<'{end}'\n{source}\n{end}\n{program} \"$folder/glue.{extension}\" \"$@\"\n"

@@ -1,12 +1,15 @@
 //! What Quartz keeps in BLOBs: job data and calendars. Nothing in them is executed.
 
+use chrono::{NaiveDate, NaiveTime};
 use jaded::{Content, ObjectData, Parser, PrimitiveType, Value};
-use serde_json::{Map, Value as Json};
+use serde_json::Value as Json;
 
 const MAGIC: [u8; 2] = [0xac, 0xed];
 
 /// A `JobDataMap`, serialized or as properties. An entry whose value has no JSON form is `None`.
-pub(super) fn job_data(blob: &[u8]) -> Option<Vec<(String, Option<Json>)>> {
+///
+/// `lost` gains the path of each such entry, and of each such field of a bean.
+pub(super) fn job_data(blob: &[u8], lost: &mut Vec<String>) -> Option<Vec<(String, Option<Json>)>> {
     if !blob.starts_with(&MAGIC) {
         return Some(properties(blob)?.into_iter().map(|(key, value)| (key, Some(value.into()))).collect());
     }
@@ -15,7 +18,7 @@ pub(super) fn job_data(blob: &[u8]) -> Option<Vec<(String, Option<Json>)>> {
         return Some(Vec::new());
     }
     let map = value.object_data()?.get_field("map")?.object_data()?;
-    Some(entries(map)?.into_iter().map(|(key, value)| (key.to_owned(), json(value))).collect())
+    Some(entries(map)?.into_iter().map(|(key, value)| (key.to_owned(), member(key, value, lost))).collect())
 }
 
 fn parse(blob: &[u8]) -> Option<Value> {
@@ -47,27 +50,70 @@ fn elements(object: &ObjectData) -> Option<Vec<&Value>> {
 }
 
 fn date_millis(date: &ObjectData) -> Option<i64> {
-    date.get_annotation(0).filter(|_| date.class_name() == "java.util.Date")?.read_i64().ok()
+    // A `Timestamp` keeps its fraction of a second apart.
+    let nanos = date.get_field_as::<i32>("nanos").unwrap_or(0);
+    date.get_annotation(0)?.read_i64().ok()?.checked_add((nanos / 1_000_000).into())
 }
 
-fn json(value: &Value) -> Option<Json> {
-    match value {
-        Value::Null => Some(Json::Null),
-        Value::JavaString(text) | Value::Enum(_, text) => Some(text.as_str().into()),
-        Value::Primitive(value) => primitive(value),
-        Value::PrimitiveArray(items) => items.iter().map(primitive).collect(),
-        Value::Array(items) => items.iter().map(json).collect(),
-        Value::Object(object) => match object.class_name() {
-            "java.util.HashMap" | "java.util.LinkedHashMap" => {
-                let pairs = entries(object)?.into_iter().map(|(key, value)| Some((key.to_owned(), json(value)?)));
-                pairs.collect::<Option<Map<_, _>>>().map(Json::Object)
-            }
-            "java.util.Date" => date_millis(object).map(Json::from),
-            class if class.starts_with("java.lang.") => primitive(object.get_field("value")?.primitive()?),
-            _ => elements(object)?.into_iter().map(json).collect(),
-        },
-        _ => None,
+/// The value at `path`, which is added to `lost` if it has no JSON form.
+fn member(path: &str, value: &Value, lost: &mut Vec<String>) -> Option<Json> {
+    let json = json(path, value, lost);
+    lost.extend(json.is_none().then(|| path.to_owned()));
+    json
+}
+
+fn json(path: &str, value: &Value, lost: &mut Vec<String>) -> Option<Json> {
+    let object = match value {
+        Value::Null => return Some(Json::Null),
+        Value::JavaString(text) | Value::Enum(_, text) => return Some(text.as_str().into()),
+        Value::Primitive(value) => return primitive(value),
+        Value::PrimitiveArray(items) => return items.iter().map(primitive).collect(),
+        Value::Array(items) => return items.iter().map(|item| json(path, item, lost)).collect(),
+        Value::Object(object) => object,
+        Value::Class(_) | Value::Loop(_) => return None,
+    };
+    let members = match object.class_name() {
+        "java.util.HashMap" | "java.util.LinkedHashMap" => {
+            entries(object)?.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+        }
+        "java.util.Date" | "java.sql.Date" | "java.sql.Timestamp" => return date_millis(object).map(Json::from),
+        "java.time.Ser" => return java_time(object),
+        class if class.starts_with("java.lang.") => return primitive(object.get_field("value")?.primitive()?),
+        class if ["java.", "javax.", "sun."].iter().any(|platform| class.starts_with(platform)) => {
+            return elements(object)?.into_iter().map(|item| json(path, item, lost)).collect();
+        }
+        _ => bean_fields(object)?,
+    };
+    let kept =
+        |(name, value): (String, &Value)| member(&format!("{path}.{name}"), value, lost).map(|json| (name, json));
+    Some(Json::Object(members.into_iter().filter_map(kept).collect()))
+}
+
+/// The fields of an application's class, unless that writes itself in a way of its own.
+fn bean_fields(bean: &ObjectData) -> Option<Vec<(String, &Value)>> {
+    // The reader shows the names of the fields only to a serializer.
+    let shown = serde_json::to_value(bean).ok().filter(|_| bean.annotation_count() == 0)?;
+    shown.get("fields")?.as_object()?.keys().map(|name| Some((name.clone(), bean.get_field(name)?))).collect()
+}
+
+/// An `Instant` in milliseconds; a `LocalDate` or a `LocalDateTime` as ISO 8601. The first byte tells which it is.
+fn java_time(object: &ObjectData) -> Option<Json> {
+    let mut written = object.get_annotation(0)?;
+    let kind = written.read_u8().ok().filter(|kind| [2, 3, 5].contains(kind))?;
+    if kind == 2 {
+        let (seconds, nanos) = (written.read_i64().ok()?, written.read_i32().ok()?);
+        return Some(seconds.checked_mul(1_000)?.checked_add((nanos / 1_000_000).into())?.into());
     }
+    let (year, month, day) = (written.read_i32().ok()?, written.read_u8().ok()?, written.read_u8().ok()?);
+    let date = NaiveDate::from_ymd_opt(year, month.into(), day.into())?;
+    if kind == 3 {
+        return Some(date.to_string().into());
+    }
+    // A time ends at its last part that is not zero, whose bits are then inverted.
+    let mut part = || written.read_u8().map_or(0, |part| u32::from(if part > 127 { !part } else { part }));
+    let (hour, minute, second) = (part(), part(), part());
+    let time = NaiveTime::from_hms_nano_opt(hour, minute, second, written.read_i32().unwrap_or(0).cast_unsigned())?;
+    Some(format!("{date}T{time}").into())
 }
 
 fn primitive(value: &PrimitiveType) -> Option<Json> {

@@ -10,7 +10,7 @@ mod source;
 mod xxl_job;
 
 use anyhow::{Context, Result};
-use tickline_core::schedule::{Zone, parse_timezone};
+use tickline_core::schedule::{Schedule, Zone, parse_timezone};
 use tickline_schemas::is_line_name;
 
 #[derive(clap::Args)]
@@ -50,6 +50,16 @@ fn line_arg(text: &str) -> Result<String, &'static str> {
 /// Not a parser of clap's, which would run before `--zone-files` is in force.
 fn zone_arg(text: Option<&str>) -> Result<Option<Zone>> {
     text.map(parse_timezone).transpose().context("--timezone")
+}
+
+/// A schedule that has the fire times which Quartz, or XXL-JOB's copy of it, gives `text`.
+fn quartz_cron(text: &str, notes: &mut Vec<String>) -> String {
+    if text.split_whitespace().nth(3).is_some_and(|days| days.contains(',') && days.contains(['L', 'l', 'W', 'w'])) {
+        notes.push("fires on every day that it lists; with L or W in a list, Quartz passes over some".into());
+    }
+    let Some(plain) = Schedule::quartz_reading(text) else { return text.to_owned() };
+    notes.push(format!("`{text}` fired as `{plain}` does, since Quartz's parser ignores a part of it; that is kept"));
+    plain
 }
 
 /// `text` in the letters of a line's name; empty if it has none of them.

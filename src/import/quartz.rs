@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use chrono::{TimeDelta, Utc};
 use tickline_core::Time;
 use tickline_core::schedule::Zone;
@@ -52,8 +52,14 @@ pub(super) async fn import(args: &Args) -> Result<Draft> {
     let jvm_zone = zone_arg(args.timezone.as_deref())?;
     let mut source = Source::connect(&args.url).await?;
     let draft = Draft::new(format!("quartz:{}", source.database));
+    if source.table(&format!("{}JOB_DETAILS", args.table_prefix)).is_none() {
+        let (database, prefix) = (&source.database, &args.table_prefix);
+        bail!(
+            "database {database} has no table {prefix}JOB_DETAILS that this user may read; check the URL and --table-prefix"
+        );
+    }
     let mut read = async |table: &str| source.rows(&format!("{}{table}", args.table_prefix)).await;
-    let jobs = read("JOB_DETAILS").await.map_err(|error| anyhow!("{error:#} and --table-prefix"))?;
+    let jobs = read("JOB_DETAILS").await?;
     let (triggers, calendars) = (read("TRIGGERS").await?, read("CALENDARS").await?);
     let mut details = Vec::new();
     for table in ["CRON_TRIGGERS", "SIMPLE_TRIGGERS", "SIMPROP_TRIGGERS", "BLOB_TRIGGERS"] {
@@ -169,7 +175,7 @@ impl<'a> Importer<'a> {
     }
 
     fn trigger(&mut self, subject: &str, name: &str, [job, trigger]: [&Row; 2], timing: &Timing) {
-        let mut notes: Vec<String> = timing.notes.iter().map(|note| (*note).to_owned()).collect();
+        let mut notes = timing.notes.clone();
         let state = trigger.text("trigger_state");
         let is_spent = state == "COMPLETE" || trigger.number("next_fire_time") <= 0;
         let comment = match state {
@@ -258,19 +264,19 @@ impl<'a> Importer<'a> {
                 self.draft.note(subject, "its job data is copied as it is now; a run cannot change it for the next");
             }
             descriptions.extend(Some(row.text("description")).filter(|text| !text.is_empty()));
-            let entries = java::job_data(row.bytes("job_data")).unwrap_or_else(|| {
+            let mut lost = Vec::new();
+            let entries = java::job_data(row.bytes("job_data"), &mut lost).unwrap_or_else(|| {
                 self.draft.note(subject, "its job data cannot be read, and is not in the payload");
                 Vec::new()
             });
             for (key, value) in entries {
                 match value {
                     Some(value) => drop(data.insert(key, value)),
-                    None => {
-                        data.remove(&key);
-                        self.draft
-                            .note(subject, &format!("job data `{key}` is a Java object, and is not in the payload"));
-                    }
+                    None => drop(data.remove(&key)),
                 }
+            }
+            for path in lost {
+                self.draft.note(subject, &format!("job data `{path}` is a Java object, and is not in the payload"));
             }
         }
         descriptions.dedup();

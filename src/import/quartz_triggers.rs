@@ -6,10 +6,18 @@ use chrono::{Datelike, TimeDelta, Timelike};
 use tickline_core::schedule::{Zone, parse_timezone};
 use tickline_core::{Time, duration};
 
+use super::quartz_cron;
 use super::source::Row;
 
 /// How many jobs one daily trigger may become.
 const MAX_PARTS: usize = 8;
+/// Java's own short names of zones.
+const JAVA_ZONES: &str = "ACT=Australia/Darwin AET=Australia/Sydney AGT=America/Argentina/Buenos_Aires \
+    ART=Africa/Cairo AST=America/Anchorage BET=America/Sao_Paulo BST=Asia/Dhaka CAT=Africa/Harare \
+    CNT=America/St_Johns CST=America/Chicago CTT=Asia/Shanghai EAT=Africa/Addis_Ababa ECT=Europe/Paris \
+    IET=America/Indiana/Indianapolis IST=Asia/Kolkata JST=Asia/Tokyo MIT=Pacific/Apia NET=Asia/Yerevan \
+    NST=Pacific/Auckland PLT=Asia/Karachi PNT=America/Phoenix PRT=America/Puerto_Rico PST=America/Los_Angeles \
+    SST=Pacific/Guadalcanal VST=Asia/Ho_Chi_Minh";
 
 /// When a trigger fires.
 #[derive(Default)]
@@ -22,7 +30,7 @@ pub(super) struct Timing {
     /// The last instant at which it may fire, in milliseconds.
     pub(super) end: Option<i64>,
     pub(super) misfire: &'static str,
-    pub(super) notes: Vec<&'static str>,
+    pub(super) notes: Vec<String>,
 }
 
 pub(super) enum Unfit {
@@ -39,10 +47,10 @@ pub(super) fn timing(trigger: &Row, detail: &Row, jvm_zone: Option<&Zone>) -> Re
         2 => "skip",
         _ => "fire_once",
     };
-    let timing = Timing { end, misfire, ..Timing::default() };
+    let mut timing = Timing { end, misfire, ..Timing::default() };
     match trigger.text("trigger_type") {
         "CRON" => Ok(Timing {
-            schedules: vec![detail.text("cron_expression").to_owned()],
+            schedules: vec![quartz_cron(detail.text("cron_expression"), &mut timing.notes)],
             zone: Some(zone(detail.text("time_zone_id"), jvm_zone)?),
             ..timing
         }),
@@ -53,14 +61,24 @@ pub(super) fn timing(trigger: &Row, detail: &Row, jvm_zone: Option<&Zone>) -> Re
     }
 }
 
-/// Java also has zones such as `GMT+08:00`.
+/// Java also has zones such as `GMT+08:00` and `CTT`.
 pub(super) fn zone(id: &str, jvm_zone: Option<&Zone>) -> Result<Zone, Unfit> {
     if id.is_empty() {
         return jvm_zone.cloned().ok_or(Unfit::NeedsZone);
     }
-    let hours = id.strip_prefix("GMT").and_then(|offset| offset.strip_suffix(":00")?.parse::<i8>().ok());
-    let name = hours.map_or_else(|| id.to_owned(), |hours| format!("Etc/GMT{:+}", -i16::from(hours)));
-    parse_timezone(&name).map_err(|error| Unfit::Because(error.to_string()))
+    let short = || JAVA_ZONES.split(' ').find_map(|pair| pair.strip_prefix(id)?.strip_prefix('=')).map(str::to_owned);
+    let name = offset_zone(id).or_else(short);
+    parse_timezone(name.as_deref().unwrap_or(id)).map_err(|error| Unfit::Because(error.to_string()))
+}
+
+/// Java takes `GMT+8`, `GMT+0530` and `GMT+5:30`, all east of Greenwich.
+fn offset_zone(id: &str) -> Option<String> {
+    let (sign, time) = id.strip_prefix("GMT")?.split_at_checked(1).filter(|(sign, _)| ["+", "-"].contains(sign))?;
+    let run_together = || time.split_at_checked(time.len().checked_sub(2).filter(|hours| *hours > 0)?);
+    let (hours, minutes) = time.split_once(':').or_else(run_together).unwrap_or((time, "00"));
+    let hours: u8 = hours.parse().ok()?;
+    let iana = format!("Etc/GMT{}{hours}", if sign == "+" && hours > 0 { '-' } else { '+' });
+    Some(if minutes == "00" && parse_timezone(&iana).is_ok() { iana } else { format!("GMT{sign}{hours:02}:{minutes}") })
 }
 
 fn every(millis: i64) -> Vec<String> {
@@ -78,7 +96,7 @@ fn simple(trigger: &Row, detail: &Row, mut timing: Timing) -> Timing {
         return timing;
     }
     if timing.misfire == "fire_once" {
-        timing.notes.push("after a misfire Quartz counts its interval anew from then; this job keeps its times");
+        timing.notes.push("after a misfire Quartz counts its interval anew from then; this job keeps its times".into());
     }
     let last = (repeats > 0).then(|| trigger.number("start_time").saturating_add(repeats.saturating_mul(interval)));
     // Unlike a cron trigger, this one does not fire at its end time.
@@ -101,7 +119,7 @@ fn calendar_interval(
     timing.end = timing.end.map(|end| end - 1);
     if let Some(seconds) = unit_seconds(unit).filter(|_| !matches!((count, unit), (1 | 7, "DAY") | (1, "WEEK"))) {
         if matches!(unit, "DAY" | "WEEK") {
-            timing.notes.push("its days are counted as 24 hours each, so daylight saving moves its time of day");
+            timing.notes.push("its days are counted as 24 hours each, so daylight saving moves its time of day".into());
         }
         return Ok(Timing { schedules: every(count * seconds * 1000), is_anchored: true, ..timing });
     }
@@ -145,7 +163,7 @@ fn daily(detail: &Row, mut timing: Timing) -> Result<Timing, Unfit> {
         return Err(Unfit::Because(format!("its times of day would take {} cron schedules", hours.len())));
     }
     if detail.number("long_prop_1") >= 0 {
-        timing.notes.push("its repeat count is not kept: set ends_at");
+        timing.notes.push("its repeat count is not kept: set ends_at".into());
     }
     let weekdays = Some(detail.text("str_prop_2")).filter(|days| !days.is_empty()).unwrap_or("*");
     timing.schedules = hours.iter().map(|(rest, hours)| format!("{rest} {} ? * {weekdays}", field(hours))).collect();

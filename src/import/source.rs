@@ -3,10 +3,15 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
+use futures_util::TryStreamExt;
 use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Column, ConnectOptions, Executor, MySqlConnection, Row as _};
 
+use super::draft::MAX_ENTRIES;
+
+/// Of all that is read.
+const MAX_MIB: usize = 256;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -14,6 +19,7 @@ pub(super) struct Source {
     connection: MySqlConnection,
     pub(super) database: String,
     tables: Vec<String>,
+    bytes_read: usize,
 }
 
 impl Source {
@@ -26,7 +32,7 @@ impl Source {
             |cause: String| anyhow!("cannot connect to MySQL at {host}:{port} as {user}: {cause}; check the URL");
         let attempt = tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await;
         let connection = attempt.map_err(|_| failed("no answer".into()))?.map_err(|error| failed(error.to_string()))?;
-        let mut source = Self { connection, database: database.to_owned(), tables: Vec::new() };
+        let mut source = Self { connection, database: database.to_owned(), tables: Vec::new(), bytes_read: 0 };
         source.query("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ".into()).await?;
         source.query("START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY".into()).await?;
         for row in source.query("SHOW TABLES".into()).await? {
@@ -35,15 +41,35 @@ impl Source {
         Ok(source)
     }
 
-    /// Every row of the table that has this name in any letter case.
+    /// The table that has this name in any letter case.
+    pub(super) fn table(&self, name: &str) -> Option<&String> {
+        let exact = self.tables.iter().find(|table| *table == name);
+        exact.or_else(|| self.tables.iter().find(|table| table.eq_ignore_ascii_case(name)))
+    }
+
+    /// Every row of [`Self::table`].
     pub(super) async fn rows(&mut self, table: &str) -> Result<Vec<Row>> {
-        let exact = self.tables.iter().find(|name| *name == table);
-        let found = exact.or_else(|| self.tables.iter().find(|name| name.eq_ignore_ascii_case(table)));
-        let name = found.with_context(|| {
+        let name = self.table(table).with_context(|| {
             format!("database {} has no table {table} that this user may read; check the URL", self.database)
         })?;
-        let rows = self.query(format!("SELECT * FROM `{}`", name.replace('`', "``"))).await;
-        rows.with_context(|| format!("cannot read {table}"))?.iter().map(Row::new).collect()
+        let quoted = format!("`{}`", name.replace('`', "``"));
+        let rows = tokio::time::timeout(READ_TIMEOUT, self.read(&quoted)).await.context("MySQL did not answer in time");
+        rows.flatten().with_context(|| format!("cannot read {table}"))
+    }
+
+    async fn read(&mut self, table: &str) -> Result<Vec<Row>> {
+        let remedy = "copy a part of the jobs to another database, and import that";
+        let beyond = self.query(format!("SELECT 1 FROM {table} LIMIT 1 OFFSET {MAX_ENTRIES}")).await?;
+        ensure!(beyond.is_empty(), "it has over {MAX_ENTRIES} rows; {remedy}");
+        let (mut rows, mut result) =
+            (Vec::new(), self.connection.fetch(AssertSqlSafe(format!("SELECT * FROM {table}"))));
+        while let Some(row) = result.try_next().await? {
+            let row = Row::new(&row)?;
+            self.bytes_read += row.0.values().map(Vec::len).sum::<usize>();
+            ensure!(self.bytes_read <= MAX_MIB << 20, "the tables hold over {MAX_MIB} MiB; {remedy}");
+            rows.push(row);
+        }
+        Ok(rows)
     }
 
     async fn query(&mut self, statement: String) -> Result<Vec<MySqlRow>> {

@@ -11,7 +11,7 @@ use tickline_store::declared::{Cell, Record};
 
 use super::draft::Draft;
 use super::source::{Row, Source};
-use super::{glue, line_arg, slug, zone_arg};
+use super::{glue, line_arg, quartz_cron, slug, zone_arg};
 use tickline_jobfile::{job_id, json_string, name_list};
 
 /// How many jobs one child may become, one for each way that leads to it.
@@ -35,6 +35,9 @@ pub(super) struct Args {
 pub(super) async fn import(args: &Args) -> Result<Draft> {
     zone_arg(args.timezone.as_deref())?;
     let mut source = Source::connect(&args.url).await?;
+    if source.table("xxl_job_info").is_none() && source.table("xxl_job_qrtz_trigger_info").is_some() {
+        bail!("these are the tables of XXL-JOB 2.0 or earlier, which is too old to import; upgrade it to 2.2 or later");
+    }
     let (infos, groups) = (source.rows("xxl_job_info").await?, source.rows("xxl_job_group").await?);
     if infos.iter().any(|info| !info.has("trigger_status") || !(info.has("job_cron") || info.has("schedule_type"))) {
         bail!("xxl_job_info does not have the columns of XXL-JOB 2.2 to 3.x");
@@ -133,7 +136,7 @@ impl<'a> Importer<'a> {
     }
 
     fn descend(&mut self, mut steps: VecDeque<Step<'a>>) {
-        while let Some(step) = steps.pop_front() {
+        while let Some(step) = steps.pop_front().filter(|_| !self.draft.is_full()) {
             let Some(parent) = self.job(&step) else { continue };
             let ancestors = [step.ancestors.as_slice(), &[step.info.number("id")]].concat();
             for child in children(step.info) {
@@ -206,7 +209,7 @@ impl<'a> Importer<'a> {
 fn timing(info: &Row, zone: Option<&str>, job: &mut Record, notes: &mut Vec<String>) {
     match schedule(info) {
         ("CRON", text) => {
-            job.set("schedule", text);
+            job.set("schedule", quartz_cron(text, notes));
             job.set("dialect", "quartz");
             job.set("timezone", zone.unwrap_or("UTC"));
         }

@@ -33,6 +33,25 @@ public class WriteTables {
   @DisallowConcurrentExecution
   public static class Alone extends Report {}
 
+  public static class Entity implements java.io.Serializable {
+    Date created = new java.sql.Timestamp(1_700_000_000_250L);
+    Map<String, Object> params = new HashMap<>();
+  }
+
+  /** Job data as admin frameworks store it: their own row for the job. */
+  public static class Task extends Entity {
+    String target = "shop.close('north')";
+    Long id = 7L;
+    String remark;
+    UUID lock = new UUID(1, 2);
+    Object[] times = {
+      java.time.LocalDateTime.of(2030, 1, 2, 3, 0),
+      java.time.LocalDateTime.of(2030, 1, 2, 3, 4, 5, 6_000_000),
+      java.time.LocalDate.of(2030, 1, 2),
+      Instant.ofEpochMilli(1_500)
+    };
+  }
+
   public static class Connections implements ConnectionProvider {
     public Connection getConnection() throws SQLException {
       return DriverManager.getConnection(
@@ -72,6 +91,10 @@ public class WriteTables {
     add("payday", cron("0 0 8 15W * ?", "GMT+08:00"));
     add("last-weekday", cron("0 0 18 LW * ?", "GMT-05:00"));
     add("night-shift", cron("5/20 0 22-2 ? * fri-mon", "Asia/Tokyo"));
+    add("india", cron("0/0 0 9 ? * THUR", "GMT+05:30"));
+    add("far-east", cron("0 0 9 * * ?", "GMT+15"));
+    add("short-zone", cron("0 0 9 * * ?", "CTT"));
+    add("january", cron("0 0 9 1 JAN/3 ? 2036-2045", "UTC"));
     add(trigger("ending", cron("0 0 * * * ?", "UTC")).endAt(at("2036-03-03T09:00:00Z")));
     add("paused", cron("0 0 4 * * ?", "UTC"));
     scheduler.pauseJob(new JobKey("paused"));
@@ -117,6 +140,8 @@ public class WriteTables {
     scheduler.scheduleJob(job, trigger("settle", cron("0 0 1 * * ?", "UTC")).usingJobData("limit", 7).build());
 
     scheduler.addJob(JobBuilder.newJob(Report.class).withIdentity("manual", "ops").storeDurably().build(), false);
+    JobDataMap bean = new JobDataMap(Map.of("TASK", new Task()));
+    scheduler.addJob(job("bean").usingJobData(bean).storeDurably().build(), false);
     add("twice", cron("0 0 6 * * ?", "UTC"));
     scheduler.scheduleJob(trigger("evening", cron("0 0 18 * * ?", "UTC")).forJob("twice").build());
   }

@@ -100,3 +100,70 @@ fn a_name_survives_reordering_and_twins_get_their_own() {
     assert_eq!((&first[0], &first[1]), (&second[1], &second[0]));
     assert_ne!(first[1], first[2]);
 }
+
+#[test]
+fn bash_reads_its_startup_file_and_other_shells_do_not() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "REGION=north").unwrap();
+    let entry = "0 2 * * * echo \"it's $REGION\"";
+    let crontab = format!("BASH_ENV={}\n{entry}\nSHELL=/bin/bash\n{entry}", file.path().display());
+    let outcome = import(&crontab, &[]).ok();
+    assert_eq!(outcome.jobs().iter().map(|job| run_script(job, &[])).collect::<String>(), "it's \nit's north\n");
+    assert_has(&outcome.err, &["the workers need that file"]);
+}
+
+#[test]
+fn a_user_is_told_from_a_program_or_the_doubt_is_noted() {
+    for (crontab, owner) in [
+        ("15 3 * * * postgres /bin/echo ok", Some("postgres")),
+        ("# m h dom mon dow user\tcommand\n15 3 * * * alice echo ok", Some("alice")),
+        ("# m h dom mon dow user command\n15 3 * * * echo ok", None),
+        ("15 3 * * * -n root echo ok", Some("root")),
+        ("15 3 * * * root -n echo ok", Some("root")),
+        ("15 3 * * * -n /bin/echo ok", None),
+    ] {
+        let job = &import(crontab, &[]).ok().jobs()[0];
+        assert_eq!(
+            (job.get("owner").and_then(toml::Value::as_str), &*run_script(job, &[])),
+            (owner, "ok\n"),
+            "{crontab}"
+        );
+    }
+    assert_has(&import("@daily mysql -e 'DO 1'", &[]).ok().out, &["\nmysql -e"]);
+    assert_has(&import("@daily alice /bin/true", &[]).ok().err, &["`alice` is taken for a program", "--system"]);
+    assert_eq!(import("@daily -ns true", &[]).ok().jobs()[0]["overlap"].as_str(), Some("skip"));
+}
+
+#[test]
+fn text_in_another_encoding_costs_only_the_lines_that_need_it() {
+    let import = |text: &str| {
+        let bytes =
+            text.split("GBK").map(str::as_bytes).collect::<Vec<_>>().join(&b"\xc3\xbf\xc8\xd5\xb1\xb8\xb7\xdd"[..]);
+        offline(&["import", "crontab", "-", "--line", "ops", "--timezone", "UTC"], bytes)
+    };
+    let outcome = import("# GBK\n@daily echo a\n@daily echo b # GBK\n@daily echo GBK\n@daily echo ' # GBK'").ok();
+    assert_eq!(outcome.jobs().iter().map(|job| run_script(job, &[])).collect::<String>(), "a\nb\n");
+    assert_eq!(outcome.jobs()[0].get("description"), None);
+    assert_has(&outcome.err, &["<stdin>:1, <stdin>:3", "left out: <stdin>:4: it is not UTF-8", "left out: <stdin>:5"]);
+    assert_has(&import("TO=GBK\n@daily echo $TO").refused(), &["<stdin>:1", "iconv"]);
+}
+
+#[test]
+fn what_crons_read_in_different_ways_has_a_note() {
+    assert_has(&import(CRONTAB, &[]).ok().err, &["in Europe/Berlin, whatever --timezone says", "Debian"]);
+    assert!(!import("CRON_TZ=Asia/Shanghai\n@daily a", &[]).ok().err.contains("CRON_TZ"));
+    let outcome = import("0 0 * * 1#2 a\n0 0 * * fri-sun b\n0~9 0 * * * c\nH 0 * * * d", &[]).ok();
+    assert_has(
+        &outcome.err,
+        &["fires weekly\n      <stdin>:1", "has none\n      <stdin>:2", "cronie's `~`", "Jenkins"],
+    );
+}
+
+#[test]
+fn a_crontab_past_a_limit_is_refused() {
+    assert_has(&import(&"@daily a\n".repeat(100_001), &[]).refused(), &["over 100000 lines"]);
+    let variables: String = (0..1_001).map(|number| format!("V{number}=1\n")).collect();
+    assert_has(&import(&variables, &[]).refused(), &["<stdin>:1001: at most 1000 variables"]);
+    let swollen = format!("V={}\n{}", "x".repeat(60_000), "@daily a\n".repeat(90_000));
+    assert_has(&import(&swollen, &[]).refused(), &["over 32 MiB"]);
+}

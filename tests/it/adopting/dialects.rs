@@ -99,17 +99,42 @@ fn assert_none(differing: impl Iterator<Item = (String, Vec<i64>)>, dialect: Dia
     assert!(differing.is_empty(), "{} differ:\n{}", differing.len(), differing.join("\n"));
 }
 
+fn items(text: &str, field: usize) -> Vec<&str> {
+    text.split(' ').nth(field).unwrap().split(',').collect()
+}
+
+/// Whether there is a `#` whose weekday and count are like this.
+fn has_nth(text: &str, is_like: impl Fn(&str, u32) -> bool) -> bool {
+    let mut nths = items(text, 5).into_iter().filter_map(|item| item.split_once('#'));
+    nths.any(|(day, nth)| nth.parse().is_ok_and(|nth| is_like(day, nth)))
+}
+
 #[test]
 fn what_quartz_takes_is_taken_and_fires_as_there_or_has_a_reading_that_does() {
-    let differs = |(text, theirs): &(String, Vec<i64>)| {
-        let imported = Schedule::quartz_reading(text).unwrap_or_else(|| text.clone());
-        ours(text, Dialect::Quartz).is_err() || ours(&imported, Dialect::Quartz).as_ref() != Ok(theirs)
+    let agrees = |(text, theirs): &(String, Vec<i64>)| {
+        let imported = ours(&Schedule::quartz_reading(text).unwrap_or_else(|| text.clone()), Dialect::Quartz);
+        let (Ok(_), Ok(imported)) = (ours(text, Dialect::Quartz), imported) else {
+            // Before a `#`, Quartz forgets to check that the weekday exists.
+            return has_nth(text, |day, _| matches!(day.parse(), Ok(0 | 8)));
+        };
+        // Quartz's search passes over some days of a list with `L` or `W`, and an import says so.
+        let days = items(text, 3);
+        let may_have_gaps = days.len() > 1 && days.concat().contains(['L', 'W']);
+        imported == *theirs
+            || (may_have_gaps && theirs.iter().all(|at| imported.contains(at) || *at > imported[TIMES - 1]))
     };
-    assert_none(taken(Dialect::Quartz).into_iter().filter(differs), Dialect::Quartz);
+    assert_none(taken(Dialect::Quartz).into_iter().filter(|case| !agrees(case)), Dialect::Quartz);
 }
 
 #[test]
 fn what_spring_takes_is_taken_and_fires_as_there() {
-    let differs = |(text, theirs): &(String, Vec<i64>)| ours(text, Dialect::Spring).as_ref() != Ok(theirs);
-    assert_none(taken(Dialect::Spring).into_iter().filter(differs), Dialect::Spring);
+    let agrees = |(text, theirs): &(String, Vec<i64>)| match ours(text, Dialect::Spring) {
+        Ok(times) => times == *theirs,
+        // Spring lets two slips through: a sixth Friday, and a `?` in a list that has a special day.
+        Err(_) => {
+            let lists_any = |field| items(text, field).len() > 1 && items(text, field).contains(&"?");
+            has_nth(text, |_, nth| nth > 5) || lists_any(3) || lists_any(5)
+        }
+    };
+    assert_none(taken(Dialect::Spring).into_iter().filter(|case| !agrees(case)), Dialect::Spring);
 }

@@ -76,15 +76,20 @@ async fn imported_jobs_fire_when_quartz_says_and_keep_their_settings() {
     database.apply(&outcome.out, &[]).ok();
 
     expected.remove("five-months").unwrap();
-    assert_eq!(expected.len(), 26);
+    assert_eq!(expected.len(), 30);
     for (name, times) in expected {
         assert!(!times.is_empty(), "{name}");
         assert_eq!(fire_times(&database, &name).await, times, "{name}");
     }
 
     let settings = "SELECT line, name, handler, misfire, overlap, description, payload FROM tickline_jobs WHERE name IN \
-        ('forever', 'mondays', 'ops.manual', 'properties', 'settle', 'third-friday') ORDER BY name";
+        ('bean', 'forever', 'mondays', 'ops.manual', 'properties', 'settle', 'third-friday') ORDER BY name";
     let expected = [
+        concat!(
+            r#"billing|bean|WriteTables$Report|fire_once|allow|-|{"TASK":{"created":1700000000250,"id":7,"params":{},"#,
+            r#""remark":null,"target":"shop.close('north')","#,
+            r#""times":["2030-01-02T03:00:00","2030-01-02T03:04:05.006","2030-01-02",1500]}}"#
+        ),
         "billing|forever|WriteTables$Report|skip|allow|-|-",
         "billing|mondays|WriteTables$Report|skip|allow|-|-",
         "billing|ops.manual|WriteTables$Report|fire_once|allow|-|-",
@@ -99,6 +104,8 @@ async fn imported_jobs_fire_when_quartz_says_and_keep_their_settings() {
         "left out: calendar lunch",
         "also fires at the excluded times\n      trigger not-at-lunch",
         "job data `token`",
+        "job data `TASK.lock`",
+        "fired as `0 0 9 1 JAN ? 2036-2045` does",
         "Paused in Quartz\n      trigger paused",
     ];
     assert_has(&outcome.err, &remarks);

@@ -97,13 +97,15 @@ async fn glue_scripts_get_their_three_arguments_and_java_is_reported() {
     let rows = r##"INSERT INTO xxl_job_info (id, job_desc, glue_type, executor_param, glue_source) VALUES
         (1, 'sh', 'GLUE_SHELL', '$(id) `x` *\n', '#!/bin/bash\necho "$1|$2|$3"'),
         (2, 'py', 'GLUE_PYTHON', NULL, 'import sys\n"""\nEND_OF_GLUE\n"""\nprint(sys.argv[1:], "$HOME")'),
-        (3, 'java', 'GLUE_GROOVY', NULL, 'class A {}')"##;
+        (3, 'java', 'GLUE_GROOVY', NULL, 'class A {}'),
+        (4, 'crlf', 'GLUE_SHELL', 'x', CONCAT(_utf8mb4 x'efbbbf', '#!/bin/bash\r\nif true; then\r\n echo $1\r\nfi\r\nexit 0\r\n'))"##;
     let outcome = import(&database(SINCE_2_3, rows).await);
     let jobs = outcome.jobs();
     let shard = [("TICKLINE_RUN_SHARD", "2"), ("TICKLINE_RUN_SHARDS", "5")];
     assert_eq!(run_script(&jobs[0], &shard), "$(id) `x` *\n|2|5\n");
     assert_eq!(run_script(&jobs[1], &[]), "['', '0', '1'] $HOME\n");
     assert_eq!(jobs[2]["handler"].as_str(), Some("glue-3"));
+    assert_eq!(run_script(&jobs[3], &[]), "x\n");
     assert_has(&outcome.err, &["GLUE_GROOVY source cannot run here", "job 3 (java)", "--allow-scripts"]);
 }
 
@@ -114,4 +116,25 @@ async fn a_wrong_database_or_password_is_named_and_the_password_is_not() {
     assert_has(&offline(&["import", "xxl-job", url], "").refused(), &["no table xxl_job_info"]);
     let error = offline(&["import", "xxl-job", &url.replace('@', "hunter2@")], "").refused();
     assert!(error.contains("Access denied") && !error.contains("hunter2"), "{error}");
+}
+
+#[tokio::test]
+async fn a_schedule_keeps_the_times_that_it_had_there() {
+    let rows = "INSERT INTO xxl_job_info (id, job_desc, schedule_conf) VALUES (1, 'a', '0 0 9 1 JAN/3 ?'), (2, 'b', '0/0 0 9 ? * THUR')";
+    let database = database(SINCE_2_3, rows).await;
+    assert_has(&import(&database).err, &["`0 0 9 1 JAN/3 ?` fired as `0 0 9 1 JAN ?` does"]);
+    let schedules = database.rows("SELECT schedule FROM tickline_jobs ORDER BY name").await;
+    assert_eq!(schedules, ["0 0 9 1 JAN ?", "0/0 0 9 ? * THUR"]);
+}
+
+#[tokio::test]
+async fn tables_that_are_too_old_or_too_large_are_refused_as_such() {
+    let database = Database::new().await;
+    let refusal = || offline(&["import", "xxl-job", database.schema.url()], "").refused();
+    database.sql("CREATE TABLE XXL_JOB_QRTZ_TRIGGER_INFO (id INT)").await;
+    assert_has(&refusal(), &["XXL-JOB 2.0 or earlier, which is too old"]);
+    let many = "CREATE TABLE d (id INT); INSERT INTO d VALUES (1), (2), (3), (4), (5), (6), (7); \
+                CREATE TABLE xxl_job_info AS SELECT a.id FROM d a, d b, d c, d e, d f, d g";
+    database.sql(many).await;
+    assert_has(&refusal(), &["xxl_job_info: it has over 100000 rows"]);
 }
