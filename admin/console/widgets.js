@@ -9,8 +9,8 @@ import { at, between } from './time.js';
 const TONES = {
   good: ['succeeded', 'delivered', 'online', 'scheduled', 'healthy'],
   busy: ['running', 'released', 'sent', 'new'],
-  warn: ['retrying', 'paused', 'draining', 'waiting', 'no worker', 'backlog', 'stopping', 'snoozed'],
-  bad: ['failed', 'invalid', 'lost', 'no scanner', 'no topics'],
+  warn: ['retrying', 'paused', 'draining', 'waiting', 'no_worker', 'no_handler', 'backlog', 'stopping', 'snoozed'],
+  bad: ['failed', 'invalid', 'lost', 'no_scanner', 'no_topics'],
 };
 
 export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].includes(state)) ?? 'idle';
@@ -97,7 +97,7 @@ export const runColumns = {
   state: ['State', runBadge],
   attempts: ['Attempts', (run) => run.attempts, 'number'],
   took: ['Took', (run) => between(run.started_at, run.finished_at), 'number'],
-  detail: ['Detail', (run) => (run.error || run.reason) && h('.clip', { title: run.error }, run.error ?? words(run.reason)), 'wide'],
+  detail: ['Detail', (run) => (run.error || run.reason) && h('.clip', { title: run.error }, run.cause ?? words(run.reason)), 'wide'],
 };
 
 function partOf(run) {

@@ -458,6 +458,7 @@ impl Planner<'_> {
         (run.version, run.definition_hash) = (self.plan.status.version, self.plan.status.hash);
         run.handler.clone_from(&self.row.definition.handler);
         run.skipped_until = (last > first).then_some(last);
+        run.occurrences = crate::stretch::occurrences(timetable, first, last);
         let why = if last > first {
             format!("no occurrence from {first} to {last} was planned in time")
         } else {

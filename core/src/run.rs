@@ -64,6 +64,8 @@ pub struct Run {
     pub reduce: Option<String>,
     /// The last fire time of the skipped stretch that this row stands for.
     pub skipped_until: Option<Time>,
+    /// How many occurrences it stands for: more than one in a skipped stretch.
+    pub occurrences: u32,
 
     /// It was told to stop, and is cancelled for this reason when it has.
     pub stopping: Option<Reason>,
@@ -112,6 +114,7 @@ impl Run {
             expanded: None,
             reduce: None,
             skipped_until: None,
+            occurrences: 1,
             stopping: None,
             reason: None,
             worker: None,

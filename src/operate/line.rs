@@ -89,7 +89,8 @@ pub(crate) struct Allowance {
 pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
     match verb {
         Verb::List => {
-            let columns = ["line", "paused", "planning", "workers", "running", "backlog", "failed", "retention"];
+            let columns =
+                ["line", "paused", "planning", "workers", "running", "backlog", "failed", "retention", "health"];
             client.list(&["lines"], &[], &Limit::NONE, &columns).await
         }
         Verb::Show { line } => client.show(&client.get(&["lines", &line]).await?),

@@ -13,6 +13,7 @@ pub mod declared;
 mod error;
 mod gate;
 mod grants;
+mod ledger;
 mod migrate;
 mod outbox;
 mod planning;

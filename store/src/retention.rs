@@ -51,6 +51,7 @@ impl Store {
         }
         let postpone =
             |keys| sql!("UPDATE tickline_runs FORCE INDEX (PRIMARY) SET due_at = {} WHERE run_key IN {}", now, keys);
+        session.note_undone_ends(&kept).await?;
         session.execute_in(&keys(kept), postpone).await?;
         session.commit().await?;
         Ok(runs.len())
@@ -131,6 +132,7 @@ impl Store {
             self.lines().await?.into_iter().map(|line| (line.name, line.retention)).collect();
         let cutoff = |line: &str| Some(now - retentions.get(line).copied().unwrap_or(Some(DEFAULT_RETENTION))?);
         let mut session = self.session().await?;
+        session.purge_undone_ends(now).await?;
         let ended =
             sql!("SELECT state, line FROM tickline_requests WHERE state IN ('done', 'refused') GROUP BY state, line");
         for (state, line) in session.rows::<(String, String)>(ended).await? {

@@ -7,7 +7,7 @@
 
 use sqlx::error::BoxDynError;
 use sqlx::mysql::{MySqlRow, MySqlTypeInfo, MySqlValueRef};
-use sqlx::{AssertSqlSafe, Decode, Execute, FromRow, MySql, Row, SqlSafeStr, SqlStr, Type};
+use sqlx::{AssertSqlSafe, Decode, Encode, Execute, FromRow, MySql, QueryBuilder, Row, SqlSafeStr, SqlStr, Type};
 use tickline_core::vocabulary::{Action, JobState, Kind, Reason, Slot, Source, State, Word};
 
 use crate::Result;
@@ -31,6 +31,14 @@ impl Session {
         Ok(self.fetch(statement).await?.first().map(T::from_row).transpose()?)
     }
 
+    /// The row of a statement that always gives one.
+    pub(crate) async fn one<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<T>
+    where
+        T: for<'r> FromRow<'r, MySqlRow>,
+    {
+        self.first(statement).await?.ok_or(sqlx::Error::RowNotFound.into())
+    }
+
     /// The values of a result that has one column. A number may be of any type that fits.
     pub(crate) async fn values<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Vec<T>>
     where
@@ -45,6 +53,54 @@ impl Session {
         T: for<'r> Decode<'r, MySql>,
     {
         Ok(self.values(statement).await?.into_iter().next())
+    }
+}
+
+/// A statement whose shape depends on its values.
+pub(crate) type Builder = QueryBuilder<MySql>;
+
+/// What can be bound.
+pub(crate) trait Value: for<'q> Encode<'q, MySql> + Type<MySql> {}
+impl<T: for<'q> Encode<'q, MySql> + Type<MySql>> Value for T {}
+
+/// Appends our own SQL together with the values that follow it.
+pub(crate) trait Clauses {
+    fn bind(&mut self, sql: &'static str, value: impl Value) -> &mut Self;
+
+    /// Appends nothing for `None`.
+    fn bind_some(&mut self, sql: &'static str, value: Option<impl Value>) -> &mut Self;
+
+    /// The right side of `IN`. An empty list matches nothing.
+    fn bind_list(&mut self, sql: &'static str, values: impl IntoIterator<Item: Value>) -> &mut Self;
+
+    /// One `SELECT` for each of `items`, of which there must be some, joined by `UNION ALL`.
+    fn union<T>(&mut self, items: &[T], select: impl Fn(&mut Self, &T)) -> &mut Self;
+}
+
+impl Clauses for Builder {
+    fn bind(&mut self, sql: &'static str, value: impl Value) -> &mut Self {
+        self.push(sql).push_bind(value)
+    }
+
+    fn bind_some(&mut self, sql: &'static str, value: Option<impl Value>) -> &mut Self {
+        value.into_iter().fold(self, |this, value| this.bind(sql, value))
+    }
+
+    fn bind_list(&mut self, sql: &'static str, values: impl IntoIterator<Item: Value>) -> &mut Self {
+        let mut values = values.into_iter();
+        match values.next() {
+            Some(first) => self.push(sql).bind("(", first),
+            None => self.push(sql).push("(NULL"),
+        };
+        values.fold(self, |this, value| this.bind(",", value)).push(")")
+    }
+
+    fn union<T>(&mut self, items: &[T], select: impl Fn(&mut Self, &T)) -> &mut Self {
+        for (index, item) in items.iter().enumerate() {
+            select(self.push(if index == 0 { "(" } else { " UNION ALL (" }), item);
+            self.push(")");
+        }
+        self
     }
 }
 

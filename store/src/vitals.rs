@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use tickline_core::Time;
-use tickline_core::vocabulary::State;
 
-use crate::sql::{joined, sql};
+use crate::ledger::reads::backlog::{Backlog, Lack, UNSTARTED};
+use crate::sql::sql;
 use crate::{Result, Store};
 
-/// How many of a line's `sent` runs are looked at.
-const SENT_SAMPLE: usize = 50;
-const LINES_PER_STATEMENT: usize = 100;
+/// How many of a line's runs in each state are looked at.
+const SAMPLE: u32 = 50;
 
 /// One line's state. Each wait is that of the oldest thing which is past its time, and zero if there is none.
 #[derive(Clone, Debug, Default)]
@@ -39,33 +38,15 @@ impl Store {
             lengthen(&mut all.entry(line).or_insert(blank(true)).waiting_for_scanner, due);
         }
 
-        let mut sending = Vec::new();
-        let unstarted = [State::Waiting, State::Retrying, State::Sent, State::Released, State::Queued];
-        for (line, state, due) in self.lines_with(&unstarted).await? {
-            let Some(vitals) = all.get_mut(&line) else { continue };
-            match state {
-                State::Sent => sending.push(line),
-                State::Released | State::Queued => lengthen(&mut vitals.waiting_for_workers, due),
-                _ if lines.iter().any(|own| own.paused && own.name == line) => {}
-                _ => lengthen(&mut vitals.waiting_for_dispatcher, due),
-            }
-        }
-
+        let groups: Vec<_> =
+            self.lines_with(&UNSTARTED).await?.into_iter().map(|(line, state, _)| (line, state)).collect();
         let mut session = self.session().await?;
-        // Each resend moves a run's `due_at` on, so the index alone would never show one as late.
-        for batch in sending.chunks(LINES_PER_STATEMENT) {
-            let first = batch.iter().map(|line| {
-                sql!(
-                    "(SELECT line, release_at FROM tickline_runs FORCE INDEX (by_state) \
-                     WHERE state = 'sent' AND line = {} ORDER BY due_at LIMIT {})",
-                    line,
-                    SENT_SAMPLE
-                )
-            });
-            let first = joined(first.collect::<Vec<_>>(), " UNION ALL ");
-            let statement = sql!("SELECT line, MIN(release_at) FROM ({}) sent GROUP BY line", first);
-            for (line, due) in session.rows::<(String, Option<Time>)>(statement).await? {
-                all.entry(line).and_modify(|vitals| lengthen(&mut vitals.waiting_for_dispatcher, due));
+        for Backlog { line, lack, since, .. } in session.backlogs(&groups, SAMPLE, now).await? {
+            let Some(vitals) = all.get_mut(&line) else { continue };
+            match lack {
+                Lack::Admission | Lack::Handler if lines.iter().any(|own| own.paused && own.name == line) => {}
+                Lack::Release | Lack::Admission => lengthen(&mut vitals.waiting_for_dispatcher, Some(since)),
+                Lack::Worker | Lack::Handler => lengthen(&mut vitals.waiting_for_workers, Some(since)),
             }
         }
 

@@ -51,17 +51,21 @@ function buttons(found, path) {
 
 function why(id, path) {
   const moment = h('input', { type: 'datetime-local', step: 1, 'aria-label': 'Ask about an earlier time', onchange: () => answer.update() });
-  const remedies = (key) => ({
+  const remedies = ({ run_key: key, latest }) => ({
     resume_job: action('Resume the job', change([...path, 'resume'], 'Resumed')),
     resume_line: action('Resume the line', change(['lines', id.line, 'resume'], 'Resumed')),
     edit_job: session.may('operator') && h('a.button', { href: to([...path, 'edit']) }, 'Edit the job'),
-    retry_run: action('Replay', request(['runs', key, 'retry'])),
+    retry_run: latest
+      ? action('Replay as edited', request(['requests'], { action: 'retry', line: id.line, run_key: key, latest }))
+      : action('Replay', request(['runs', key, 'retry'])),
   });
   const answer = live(() => get([...path, 'why'], { at: moment.value && new Date(moment.value).toISOString() }), (found) =>
     h(`.why.${found.ok ? 'good' : 'bad'}`,
       h('div', h('.verdict', words(found.code)), h('p.explanation', localised(found.explanation)),
         found.remedy && h('p.muted', found.remedy.split('`').map((part, index) => (index % 2 ? code(part) : part)))),
-      h('.actions', remedies(found.run_key)[found.action], found.run_key && h('a.button', { href: to(['runs', found.run_key]) }, 'Open the run'))));
+      h('.actions', remedies(found)[found.action],
+        found.parent_run_key && h('a.button', { href: to(['runs', found.parent_run_key]) }, "Open the parent's run"),
+        found.run_key && h('a.button', { href: to(['runs', found.run_key]) }, 'Open the run'))));
   return card(['Why', h('label.aside', 'Ask about ', moment)], answer);
 }
 

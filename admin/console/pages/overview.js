@@ -44,22 +44,15 @@ function charts(stats) {
   ];
 }
 
-function health(line) {
-  if (line.paused) return 'paused';
-  if (line.topic_error) return 'no topics';
-  if (!line.planning) return 'no scanner';
-  if (line.track_results && !line.workers) return 'no worker';
-  return line.backlog_since && Date.now() - Date.parse(line.backlog_since) > 10_000 ? 'backlog' : 'healthy';
-}
-
 const linked = (section, line, text, more) => h('a', { href: to([section], { line, ...more }) }, text);
 
 const COLUMNS = [
   ['Line', ({ line }) => h('b', linked('jobs', line, line))],
-  ['Health', (line) => h('span', { title: line.topic_error }, badge(health(line)))],
+  ['Health', (line) => h('span', { title: line.topic_error }, badge(line.health))],
   ['Workers', ({ line, workers }) => linked('workers', line, workers), 'number'],
   ['Running', ({ line, running }) => linked('runs', line, capped(running), { state: 'running' }), 'number'],
-  ['Backlog', ({ line, backlog }) => linked('runs', line, capped(backlog), { state: 'released' }), 'number'],
+  ['Backlog', ({ line, backlog, health }) =>
+    linked('runs', line, capped(backlog), { state: ['paused', 'no_handler'].includes(health) ? 'waiting' : 'released' }), 'number'],
   ['Oldest waiting', (line) => ago(line.backlog_since), 'number'],
   ['Failed', ({ line, failed }) => linked('dead-letters', line, capped(failed)), 'number'],
   ['', ({ line, paused }) => (paused

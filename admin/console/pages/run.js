@@ -49,6 +49,7 @@ const details = (found) => card('Details', facts([
   ['Worker', found.worker],
   ['Part of', found.parent_key && h('a', { href: to(['runs', found.parent_key]) }, found.parent_key)],
   ['Skipped until', at(found.skipped_until)],
+  ['Occurrences', found.occurrences > 1 && found.occurrences],
   ['Trace', code(found.trace_id)],
 ]));
 

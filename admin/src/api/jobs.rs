@@ -185,7 +185,7 @@ async fn explain_job(
     if moment.at.is_some_and(|at| at > now) {
         return Err(Problem::invalid("at", "at is in the future; leave it out to ask about the present"));
     }
-    let evidence = admin.store.evidence(&id, moment.at.unwrap_or(now), now).await?;
+    let evidence = admin.store.evidence(&id, moment.at, caller.lines.as_deref(), now).await?;
     why::explain(&id, &evidence, moment.at, now).map(Json).ok_or_else(|| no_job(&id))
 }
 

@@ -94,15 +94,14 @@ async fn set_paused(writer: Writer, line: &str, paused: bool) -> Result<Response
 
 async fn change(writer: Writer, line: &str, to: LineFields, action: &str, detail: Option<String>) -> Result<Response> {
     let mut writing = writer.begin().await?;
-    let mut health = writing.lock_line(line).await?;
-    let settings = &mut health.settings;
+    let mut settings = writing.lock_line(line).await?;
     settings.paused = to.paused.unwrap_or(settings.paused);
     settings.retention = to.retention.unwrap_or_else(|| settings.retention.clone());
     settings.partitions = to.partitions.unwrap_or(settings.partitions);
     settings.track_results = to.track_results.unwrap_or(settings.track_results);
     settings.log_bytes = to.log_bytes.unwrap_or(settings.log_bytes);
     settings.description = to.description.or(settings.description.take()).filter(|text| !text.is_empty());
-    writing.update_line(settings).await?;
+    let health = writing.update_line(&settings).await?;
     writer.commit(writing, entry(action, line, None, detail), StatusCode::OK, health).await
 }
 

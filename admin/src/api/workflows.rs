@@ -35,8 +35,11 @@ async fn list_workflows(
     Query(of): Query<OfLine>,
     Query(paging): Query<Paging>,
 ) -> Paged<WorkflowRoot> {
-    let roots =
-        admin.store.workflow_roots(caller.listing(of.line)?.as_deref(), paging.position()?, paging.limit()?).await?;
+    let lines = caller.listing(of.line)?;
+    let roots = admin
+        .store
+        .workflow_roots(lines.as_deref(), caller.lines.as_deref(), paging.position()?, paging.limit()?)
+        .await?;
     let items = roots.items.into_iter().map(|job| WorkflowRoot { line: job.line, name: job.name }).collect();
     paged(Slice { items, next: roots.next })
 }

@@ -1,11 +1,12 @@
 //! Why a job did or did not run. Pure: it weighs [`Evidence`], in the order in which causes hide one another.
 
+mod retry;
 mod runs;
 
 use chrono::TimeDelta;
 use serde::Serialize;
 use tickline_core::Time;
-use tickline_core::definition::JobId;
+use tickline_core::definition::{Definition, JobId};
 use tickline_core::run::Run;
 use tickline_core::timetable::{TICK, Timetable, Trigger};
 use tickline_core::vocabulary::JobState;
@@ -76,13 +77,17 @@ pub(crate) struct Why {
     action: Option<Action>,
     /// The run that it is about.
     run_key: Option<String>,
+    /// The job has been edited since, so `retry_run` should be made with `latest`.
+    latest: bool,
+    /// The run further up its workflow that must succeed first.
+    parent_run_key: Option<String>,
 }
 
 impl Why {
     fn new(code: Code, explanation: String) -> Self {
         use Code::{Ended, NonWorkingDay, NotDue, OnRequest, Running, Starting, Succeeded};
         let ok = matches!(code, Succeeded | Running | Starting | NotDue | OnRequest | Ended | NonWorkingDay);
-        Self { code, ok, explanation, remedy: None, action: None, run_key: None }
+        Self { code, ok, explanation, remedy: None, action: None, run_key: None, latest: false, parent_run_key: None }
     }
 
     fn remedy(self, remedy: impl Into<String>) -> Self {
@@ -109,10 +114,7 @@ pub(crate) fn explain(id: &JobId, facts: &Evidence, at: Option<Time>, now: Time)
     let case = Case { id, facts, now };
     let ended = facts.last.as_ref().filter(|run| run.state.is_final());
     let Some(job) = &facts.job else {
-        return facts
-            .last
-            .as_ref()
-            .map(|last| ended.filter(|_| at.is_some()).map_or_else(|| case.deleted(last), |run| case.ended(run)));
+        return ended.filter(|_| at.is_some()).map(|run| case.ended(run)).or_else(|| case.deleted());
     };
     let past = || case.day_off(job, at.unwrap_or(now)).or_else(|| at.and_then(|at| case.unrecorded(job, at)));
     // What became of a past occurrence does not depend on how things stand now.
@@ -128,16 +130,31 @@ pub(crate) fn explain(id: &JobId, facts: &Evidence, at: Option<Time>, now: Time)
 }
 
 impl Case<'_> {
-    fn deleted(&self, last: &Run) -> Why {
-        let explanation = format!("The job has been deleted; its last run was due at {}.", shown(last.fire_at));
-        Why::new(Code::JobDeleted, explanation)
-            .remedy("Create it again; its last definition is among its versions.")
-            .about(last)
+    fn deleted(&self) -> Option<Why> {
+        let why = |rest: &str| {
+            Why::new(Code::JobDeleted, format!("The job has been deleted; {rest}."))
+                .remedy("Create it again; its last definition is among its versions.")
+        };
+        match &self.facts.last {
+            Some(last) => Some(why(&format!("its last run was due at {}", shown(last.fire_at))).about(last)),
+            None => self.facts.known_since.map(|_| why("no run of it is on record")),
+        }
     }
 
     fn switched_off(&self, job: &StoredJob) -> Option<Why> {
         let (id, line) = (quoted(&self.id.to_string()), &self.id.line);
-        if job.definition.paused {
+        let error = job.status.error.as_deref().filter(|_| has_hash(job, job.status.hash));
+        if let Some(error) = error.filter(|_| job.definition.paused) {
+            let (is_invalid, resume) = (job.status.state == JobState::Invalid, format!("`tickline job resume {id}`"));
+            let fault = if is_invalid { "is also invalid" } else { "has an error" };
+            let why = Why::new(Code::JobPaused, format!("The job is paused, and {fault}: {error}."));
+            Some(match is_invalid {
+                true => why
+                    .remedy(format!("Correct it with `tickline job update {id}`, then run {resume}."))
+                    .action(Action::EditJob),
+                false => why.remedy(format!("Mend that, then run {resume}.")).action(Action::ResumeJob),
+            })
+        } else if job.definition.paused {
             let why = Why::new(Code::JobPaused, "The job is paused, so it has no occurrences.".into());
             Some(
                 why.remedy(format!("Run `tickline job resume {id}`. Resuming does not catch up."))
@@ -182,9 +199,7 @@ impl Case<'_> {
     /// The schedule's last time fell on a day that the calendar has off, and nothing has run since.
     fn day_off(&self, job: &StoredJob, at: Time) -> Option<Why> {
         let calendar = job.definition.calendar.as_ref()?;
-        let every_day =
-            Timetable::of(&tickline_core::definition::Definition { calendar: None, ..job.definition.clone() }, None)
-                .ok()?;
+        let every_day = Timetable::of(&Definition { calendar: None, ..job.definition.clone() }, None).ok()?;
         let since = self.facts.last.as_ref().map_or(at - TimeDelta::days(31), |run| run.fire_at + TICK);
         let off = every_day
             .latest_between(since, at)
@@ -250,7 +265,10 @@ impl Case<'_> {
         let remedy = format!(
             "Start a worker of line {line} with handler {handler}; `tickline workers list --line {line} --all` shows those that have gone."
         );
-        if !self.facts.line.settings.track_results || self.facts.handlers.iter().any(|known| known == handler) {
+        // A heartbeat lists `#!` for scripts, and `*` for a handler of every other name.
+        let is_script = self.facts.job.as_ref().is_some_and(|job| job.definition.script.is_some());
+        let serves = |known: &String| known == handler || known == if is_script { "#!" } else { "*" };
+        if !self.facts.line.settings.track_results || self.facts.handlers.iter().any(serves) {
             None
         } else if self.facts.line.workers == 0 {
             Some(Why::new(Code::NoWorker, format!("{lead} no worker of line {line} is online.")).remedy(remedy))
@@ -272,6 +290,11 @@ impl Case<'_> {
         };
         next.map(|at| format!("; it is next due at {}", shown(at))).unwrap_or_default()
     }
+}
+
+/// Whether the job has the definition that `hash` stands for, apart from a pause.
+fn has_hash(job: &StoredJob, hash: u64) -> bool {
+    [false, true].into_iter().any(|paused| Definition { paused, ..job.definition.clone() }.hash(&job.id) == hash)
 }
 
 fn shown(time: Time) -> String {

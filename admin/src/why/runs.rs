@@ -5,7 +5,7 @@ use tickline_core::run::Run;
 use tickline_core::vocabulary::{Reason, State};
 use tickline_store::admin::Limit;
 
-use super::{Action, Case, Code, PATIENCE, Why, quoted, shown, span};
+use super::{Case, Code, PATIENCE, Why, quoted, shown, span};
 
 /// The tracker's markers take a round trip through Kafka.
 const TRACKER_PATIENCE: TimeDelta = TimeDelta::seconds(20);
@@ -30,7 +30,7 @@ impl Case<'_> {
                 Why::new(Code::Running, format!("{it} is running in {} parts.", run.children.unwrap_or_default()))
             }),
             (State::Retrying, _) => {
-                let (error, next) = (first_line(run), shown(run.due_at.unwrap_or(self.now)));
+                let (error, next) = (cause_of(run), shown(run.due_at.unwrap_or(self.now)));
                 Why::new(Code::Retrying, format!("{it} failed attempt {} ({error}), and is tried again at {next}.", run.failures))
                     .remedy(format!("Read its log with `tickline run logs {}`.", quoted(&run.key)))
             }
@@ -44,7 +44,7 @@ impl Case<'_> {
                 Why::new(Code::Throttled, format!("{it} is held by a limit of line {line}: {}.", limits.join("; ")))
                     .remedy(format!("Wait for its turn, or raise the limit with `tickline line limit {line}`."))
             }
-            (_, Some(Reason::WaitingForParent)) => Why::new(Code::WaitingForParent, format!("{it} has not started: {}.", first_line(run)))
+            (_, Some(Reason::WaitingForParent)) => Why::new(Code::WaitingForParent, format!("{it} has not started: {}.", cause_of(run)))
                 .remedy("Ask `tickline why` about that parent; this run starts when it has succeeded."),
             (_, Some(Reason::Overlap)) => Why::new(Code::Overlap, format!("{it} is queued behind an earlier run of the job, as its overlap setting asks."))
                 .remedy("Wait for the earlier run, or cancel it."),
@@ -68,25 +68,17 @@ impl Case<'_> {
     /// A run that has ended.
     pub(super) fn ended(&self, run: &Run) -> Why {
         let (it, key, next) = (subject(run), quoted(&run.key), self.next());
-        let again = |code, explanation| match run.skipped_until {
-            Some(until) => Why::new(code, explanation).remedy(format!(
-                "To run them: `tickline job backfill {} --from {} --to {}`.",
-                quoted(&self.id.to_string()),
-                shown(run.fire_at),
-                shown(until + TimeDelta::milliseconds(999))
-            )),
-            None => Why::new(code, explanation)
-                .remedy(format!("To run it after all: `tickline run retry {key}`."))
-                .action(Action::RetryRun),
-        };
+        let again = |code, explanation| self.advise_retry(Why::new(code, explanation), run, "To run it after all:");
         let why = match (run.state, run.reason) {
             (State::Succeeded, _) => Why::new(Code::Succeeded, format!("{it} succeeded{next}.")),
             (State::Delivered, _) => Why::new(
                 Code::Succeeded,
                 format!("{it} was delivered to Kafka, and its line does not track results{next}."),
             ),
-            (State::Failed, _) => again(Code::Failed, format!("{it} failed for good: {}.", first_line(run))).remedy(
-                format!("Read `tickline run logs {key}`, mend the cause, then run `tickline run retry {key}`."),
+            (State::Failed, _) => self.advise_retry(
+                Why::new(Code::Failed, format!("{it} failed for good: {}.", cause_of(run))),
+                run,
+                &format!("Read `tickline run logs {key}`, mend the cause, then run"),
             ),
             (_, Some(Reason::Misfire)) => {
                 let stretch =
@@ -102,8 +94,12 @@ impl Case<'_> {
                 again(Code::Overlap, format!("{it} was skipped, because an earlier run had not ended."))
             }
             (_, Some(Reason::ParentFailed | Reason::ParentCancelled | Reason::ParentNotRun)) => {
-                Why::new(Code::ParentFailed, format!("{it} did not start: {}.", first_line(run)))
-                    .remedy("Retry or backfill that parent; this job follows it.")
+                let explanation = format!("{it} did not start: {}.", cause_of(run));
+                match self.facts.job.as_ref().is_some_and(|job| job.definition.depends_on.is_some()) {
+                    true => again(Code::ParentFailed, explanation),
+                    false => Why::new(Code::ParentFailed, explanation)
+                        .remedy("Retry or backfill that parent; this job follows it."),
+                }
             }
             (_, Some(Reason::NonWorkingDay)) => again(
                 Code::NonWorkingDay,
@@ -120,7 +116,7 @@ impl Case<'_> {
                     Some(Reason::JobChanged | Reason::JobInvalid | Reason::JobDeleted) => {
                         "because the job was changed".to_owned()
                     }
-                    _ => format!("({})", first_line(run)),
+                    _ => format!("({})", cause_of(run)),
                 };
                 again(Code::Cancelled, format!("{it} was {} {cause}{next}.", run.state))
             }
@@ -143,10 +139,13 @@ fn subject(run: &Run) -> String {
     format!("The run for {}", shown(run.fire_at))
 }
 
-/// The start of its error, or else its reason.
-fn first_line(run: &Run) -> String {
-    let error = run.error.as_deref().and_then(|error| error.lines().next());
-    let text = error.map(str::to_owned).or(run.reason.map(|reason| reason.to_string().replace('_', " ")));
+/// What its error comes down to, or else its reason.
+fn cause_of(run: &Run) -> String {
+    let text = run
+        .error
+        .as_deref()
+        .map(tickline_core::failure::cause)
+        .or(run.reason.map(|reason| reason.to_string().replace('_', " ")));
     tickline_schemas::limits::cut_text(text.unwrap_or_default().trim_end_matches('.').to_owned(), 500)
 }
 

@@ -7,3 +7,4 @@ mod lists;
 mod settings;
 mod support;
 mod why;
+mod workflows;

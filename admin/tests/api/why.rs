@@ -56,6 +56,7 @@ macro_rules! cases {
 }
 
 const DAILY: &str = ", schedule = '@daily'";
+const OUTPUT: &str = r", error = 'the command exited with code 2: ow 17\ncopied row 18\n10%\rdisk full\n'";
 const SOON: &str = ", due_at = NOW(3) + INTERVAL 1 HOUR";
 
 cases! {
@@ -93,6 +94,12 @@ cases! {
     a_misfire_is_explained: DAILY, Some(("skipped", ", reason = 'misfire'")), "" => "misfire", "over a minute late";
     an_expiry_is_explained: DAILY, Some(("skipped", ", reason = 'expired'")), "" => "expired", "expires_after";
     a_cancel_is_explained: DAILY, Some(("cancelled", ", reason = 'cancel_requested'")), "" => "cancelled", "on request";
+    a_run_that_a_pause_took_after_its_time_is_owned_up_to: DAILY, Some(("cancelled", ", reason = 'job_paused', finished_at = NOW(3)")), "" => "cancelled", "was paused";
+    a_paused_job_gives_its_error_too: ", schedule = 'x', paused = 1", None, "UPDATE tickline_jobs SET state = 'invalid', error = 'no cron'" => "job_paused", "invalid: no cron";
+    a_commands_cause_is_its_last_line: DAILY, Some(("failed", OUTPUT)), "" => "failed", "for good: the command exited with code 2: disk full.";
+    a_handlers_cause_is_its_first_line: DAILY, Some(("failed", r", error = 'refused: no\n  at main'")), "" => "failed", "for good: refused: no.";
+    a_worker_that_takes_any_handler_serves_the_job: DAILY, None, r#"UPDATE tickline_heartbeats SET handlers = '["*"]'"# => "not_due", "next due at";
+    a_worker_that_takes_scripts_serves_a_script: ", schedule = '@daily', script = 'true'", None, r##"UPDATE tickline_heartbeats SET handlers = '["#!"]'"## => "not_due", "next due at";
 }
 
 #[tokio::test]
@@ -103,4 +110,83 @@ async fn an_earlier_time_is_answered_by_its_own_run_or_by_the_lack_of_one() {
     assert_answer(&api.ok("GET jobs/a/j/why?at=2025-01-01T03:00:00Z", "").await, "failed", "disk full");
     assert_answer(&api.ok("GET jobs/a/j/why?at=2025-01-02T03:00:00Z", "").await, "no_record", "2025-01-02T02:00:00Z");
     assert_eq!(api.call("GET jobs/a/typo/why", "").await.status, 404);
+}
+
+#[tokio::test]
+async fn an_occurrence_that_was_withdrawn_before_its_time_is_not_the_last_run() {
+    let api = well(DAILY).await;
+    let last = key_ago("a/j", 600);
+    api.add_run(&last, "succeeded", "").await;
+    for (seconds, reason) in [(50, "job_paused"), (40, "job_changed"), (30, "job_invalid"), (20, "job_deleted")] {
+        let ahead = format!(", reason = '{reason}', finished_at = fire_at - INTERVAL 20 SECOND");
+        api.add_run(&key_ago("a/j", seconds), "cancelled", &ahead).await;
+    }
+    assert_answer(&api.ok("GET jobs/a/j/why", "").await, "succeeded", "next due at");
+    assert_eq!(api.all("jobs", "last_state").await, ["succeeded"]);
+    let paused_at = api.value("SELECT run_key FROM tickline_runs WHERE reason = 'job_paused'").await;
+    assert_answer(&api.ok(&format!("GET jobs/a/j/why?at={}", &paused_at[4..]), "").await, "cancelled", "was paused");
+
+    api.sql("DELETE FROM tickline_jobs").await;
+    assert_eq!(api.ok("GET jobs/a/j/why", "").await["run_key"], last);
+    api.sql(
+        "DELETE FROM tickline_runs WHERE state = 'succeeded'; INSERT INTO tickline_versions \
+         SET line = 'a', name = 'j', version = 1, hash = 1, definition = '{}', reviewed_at = NOW()",
+    )
+    .await;
+    assert_answer(&api.ok("GET jobs/a/j/why", "").await, "job_deleted", "no run of it");
+}
+
+#[tokio::test]
+async fn a_list_of_runs_gives_each_cause_in_one_line() {
+    let api = Api::start().await;
+    api.add_run(&key_ago("a/j", 30), "failed", OUTPUT).await;
+    assert_eq!(api.all("dead-letters", "cause").await, ["the command exited with code 2: disk full"]);
+}
+
+#[tokio::test]
+async fn the_retry_that_is_advised_after_an_edit_takes_the_present_definition() {
+    let api = well(DAILY).await;
+    let key = key_ago("a/j", 30);
+    let hash = ", definition_hash = (SELECT planned_hash FROM tickline_jobs)";
+    api.add_run(&key, "failed", hash).await;
+    let remedy = async || {
+        let why = api.ok(&format!("GET jobs/a/j/why?at={}", &key[4..]), "").await;
+        why["remedy"].as_str().unwrap().to_owned()
+    };
+    assert!(remedy().await.contains(&format!("`tickline run retry {key}`")), "{}", remedy().await);
+    api.sql("UPDATE tickline_jobs SET paused = 1, planned_version = 2").await;
+    assert!(!remedy().await.contains("--latest"), "a pause is no edit: {}", remedy().await);
+    api.sql("UPDATE tickline_jobs SET paused = 0, script = 'mended'").await;
+    let remedy = remedy().await;
+    assert!(
+        remedy.contains("edited since") && remedy.contains(&format!("`tickline run retry {key} --latest`")),
+        "{remedy}"
+    );
+}
+
+#[tokio::test]
+async fn a_step_whose_parent_has_not_succeeded_is_sent_to_that_parent_however_it_ended() {
+    let api = well(r#", depends_on = '["p"]'"#).await;
+    let step = key_ago("a/j", 30);
+    let parent = step.replace("a/j", "a/p");
+    api.sql("INSERT INTO tickline_jobs (line, name, handler, schedule) VALUES ('a', 'p', 'h', '@daily')").await;
+    api.add_run(&step, "skipped", ", source = 'workflow'").await;
+    api.add_run(&parent, "failed", ", started_at = fire_at").await;
+    let why_with = async |sql: &str| {
+        api.sql(sql).await;
+        let why = api.ok("GET jobs/a/j/why", "").await;
+        (why["remedy"].as_str().unwrap().to_owned(), why["action"] == "retry_run")
+    };
+    for end in ["'parent_failed'", "'expired'", "'misfire'", "'cancel_requested', state = 'cancelled'"] {
+        let (remedy, retries) = why_with(&format!("UPDATE tickline_runs SET reason = {end} WHERE name = 'j'")).await;
+        assert!(remedy.contains(&format!("run retry {parent}")) && !remedy.contains(&step) && !retries, "{remedy}");
+    }
+    for (change, advice) in [
+        ("UPDATE tickline_runs SET state = 'running', is_open = 1", "has not ended".to_owned()),
+        ("UPDATE tickline_runs SET state = 'succeeded', is_open = 0", format!("run retry {step}")),
+        ("DELETE FROM tickline_runs", "job backfill a/p".to_owned()),
+    ] {
+        let (remedy, retries) = why_with(&format!("{change} WHERE name = 'p'")).await;
+        assert!(remedy.contains(&advice) && retries == advice.contains(&step), "{remedy}");
+    }
 }

@@ -8,7 +8,7 @@ use chrono::TimeDelta;
 use opentelemetry::metrics::{Counter, Gauge, Histogram};
 use opentelemetry::{KeyValue, global};
 use tickline_core::run::Run;
-use tickline_core::vocabulary::{Reason, State, Word};
+use tickline_core::vocabulary::{Kind, Reason, State, Word};
 use tickline_store::Folded;
 
 /// In seconds, from a punctual start to an hour's work.
@@ -67,6 +67,9 @@ pub(super) fn changed(runs: &[Run]) {
         let reason = || KeyValue::new("reason", run.reason.map_or("none", Word::as_str));
         match (run.state, run.reason) {
             (state, _) if state.is_final() => {
+                // As in the charts, a fan-out counts once, and a skipped stretch as its occurrences.
+                let whole = alike.iter().filter(|run| run.kind == Kind::Job);
+                let count = whole.map(|run| u64::from(run.occurrences)).sum();
                 INSTRUMENTS.ended.add(count, &[line(), reason(), KeyValue::new("state", state.as_str())]);
             }
             (State::Retrying, _) => INSTRUMENTS.retries.add(count, &[line()]),

@@ -5,13 +5,13 @@ use tickline_core::Time;
 use tickline_core::definition::Definition;
 use tickline_core::table::Table;
 
+use super::charts::KEEP_MINUTES;
 use super::{Lines, Slice, when};
 use crate::session::Session;
 use crate::sql::{Raw, joined, sql};
 use crate::{BATCH_ROWS, Error, Result, Store};
 
 const KEEP_REPLIES: TimeDelta = TimeDelta::days(1);
-const KEEP_MINUTES: TimeDelta = TimeDelta::days(8);
 const KEEP_CHANGES: TimeDelta = TimeDelta::days(400);
 
 record! {

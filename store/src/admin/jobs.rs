@@ -36,6 +36,9 @@ record! {
         /// The state of its latest run that has ended.
         last_state: Option<String> = "(SELECT r.state FROM tickline_runs r FORCE INDEX (by_job) \
             WHERE r.line = j.line AND r.name = j.name AND r.is_open = 0 AND r.fire_at <= NOW(3) AND r.kind = 'job' \
+            AND (r.state <> 'cancelled' OR r.committed OR r.replayed \
+              OR r.reason NOT IN ('job_changed', 'job_paused', 'job_deleted', 'job_invalid', 'non_working_day') \
+              OR (r.reason <> 'job_changed' AND r.finished_at > r.release_at + INTERVAL 10 SECOND)) \
             ORDER BY r.line DESC, r.name DESC, r.is_open DESC, r.fire_at DESC LIMIT 1)",
     }
 }

@@ -5,12 +5,15 @@ use tickline_core::Time;
 
 use super::workers::LIVE;
 use super::{Lines, Slice, Writing, among, when};
+use crate::ledger::reads::backlog::{Lack, Load, UNSTARTED};
 use crate::session::Session;
-use crate::sql::{Raw, sql};
+use crate::sql::sql;
 use crate::{Error, Result, Store};
 
 /// Counting stops here, so that a flood costs a page no more than this.
-const COUNT_CAP: usize = 500;
+const COUNT_CAP: u32 = 500;
+/// Runs that have waited for longer are more than a passing queue.
+const BACKLOG_PATIENCE: TimeDelta = TimeDelta::seconds(10);
 /// A scanner that keeps up stays seconds ahead.
 pub(super) const SCANNER_PATIENCE: TimeDelta = TimeDelta::seconds(10);
 
@@ -29,20 +32,34 @@ record! {
     }
 }
 
+/// The first thing that keeps a line from its work, or `healthy`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Paused,
+    NoTopics,
+    NoScanner,
+    NoWorker,
+    NoHandler,
+    Backlog,
+    Healthy,
+}
+
 /// A line, and how it is doing. Counts of runs stop at 500.
 #[derive(Debug, serde::Serialize, utoipa::ToSchema)]
 #[schema(as = Line)]
 pub struct LineHealth {
     #[serde(flatten)]
     pub settings: LineSettings,
+    pub health: Health,
     /// Workers that take runs.
     pub workers: u32,
     pub running: u32,
-    /// Runs that have been released, and that no worker has started.
+    /// Runs that should have started, and wait for a worker, a handler, a dispatcher or the end of a pause.
     pub backlog: u32,
     /// Since when the oldest of them has waited.
     pub backlog_since: Option<DateTime<Utc>>,
-    /// Failed runs, the children of fan-outs included.
+    /// Dead letters. A fan-out counts once.
     pub failed: u32,
     /// False while the line has jobs and no scanner keeps up with them.
     pub planning: bool,
@@ -110,7 +127,7 @@ impl Store {
 }
 
 impl Session {
-    pub(super) async fn health(&mut self, line: &str, now: Time) -> Result<LineHealth> {
+    async fn line_settings(&mut self, line: &str) -> Result<LineSettings> {
         // A line without a row has the table's defaults.
         let select = sql!(
             "SELECT {} FROM tickline_lines WHERE line = {} UNION ALL SELECT {}, 0, '7d', 12, 65536, 1, NULL",
@@ -118,45 +135,39 @@ impl Session {
             line,
             line
         );
-        let settings = self.row(select).await?.ok_or(Error::Database(sqlx::Error::RowNotFound))?;
-        let count = |states| {
-            sql!(
-                "(SELECT COUNT(*) FROM (SELECT 1 FROM tickline_runs FORCE INDEX (by_state) \
-                 WHERE state IN ({}) AND line = {} LIMIT {}) counted)",
-                Raw(states),
-                line,
-                COUNT_CAP
-            )
-        };
+        self.row(select).await?.ok_or(Error::Database(sqlx::Error::RowNotFound))
+    }
+
+    pub(super) async fn health(&mut self, line: &str, now: Time) -> Result<LineHealth> {
+        let settings = self.line_settings(line).await?;
         let select = sql!(
-            "SELECT (SELECT COUNT(*) FROM tickline_heartbeats WHERE state = 'online' AND line = {} AND {}), {}, {}, {}, \
-             (SELECT MIN(due_at) FROM tickline_runs WHERE state = 'released' AND line = {}), \
+            "SELECT (SELECT COUNT(*) FROM tickline_heartbeats WHERE state = 'online' AND line = {} AND {}), \
              EXISTS (SELECT 1 FROM tickline_jobs WHERE line = {}), \
              (SELECT planned_until FROM tickline_line_status WHERE line = {}), \
              (SELECT topic_error FROM tickline_line_status WHERE line = {})",
             line,
             LIVE,
-            count("'running'"),
-            count("'released', 'queued'"),
-            count("'failed'"),
-            line,
             line,
             line,
             line
         );
-        type Row = ((u32, u32, u32, u32), Option<Time>, bool, Option<Time>, Option<String>);
-        let row: Row = self.row(select).await?.unwrap_or_default();
-        let ((workers, running, backlog, failed), backlog_since, has_jobs, planned_until, topic_error) = row;
-        Ok(LineHealth {
-            settings,
-            workers,
-            running,
-            backlog,
-            backlog_since: backlog_since.filter(|since| *since <= now),
-            failed,
-            planning: !has_jobs || planned_until.is_some_and(|until| until > now - SCANNER_PATIENCE),
-            topic_error,
-        })
+        type Row = (u32, bool, Option<Time>, Option<String>);
+        let (workers, has_jobs, planned_until, topic_error): Row = self.row(select).await?.unwrap_or_default();
+        let planning = !has_jobs || planned_until.is_some_and(|until| until > now - SCANNER_PATIENCE);
+        let Load { running, failed } = self.load(line, COUNT_CAP).await?;
+        let backlogs = self.backlogs(&UNSTARTED.map(|state| (line.to_owned(), state)), COUNT_CAP, now).await?;
+        let backlog = backlogs.iter().map(|backlog| backlog.runs).sum::<u32>().min(COUNT_CAP);
+        let backlog_since = backlogs.iter().map(|backlog| backlog.since).min();
+        let faults = [
+            (Health::Paused, settings.paused),
+            (Health::NoTopics, topic_error.is_some()),
+            (Health::NoScanner, !planning),
+            (Health::NoWorker, settings.track_results && workers == 0),
+            (Health::NoHandler, backlogs.iter().any(|backlog| backlog.lack == Lack::Handler)),
+            (Health::Backlog, backlog_since.is_some_and(|since| now - since > BACKLOG_PATIENCE)),
+        ];
+        let health = faults.into_iter().find(|(_, applies)| *applies).map_or(Health::Healthy, |(fault, _)| fault);
+        Ok(LineHealth { settings, health, workers, running, backlog, backlog_since, failed, planning, topic_error })
     }
 
     /// The limits that apply to a handler.
@@ -173,13 +184,13 @@ impl Session {
 
 impl Writing {
     /// Makes the line if it is new.
-    pub async fn lock_line(&mut self, line: &str) -> Result<LineHealth> {
+    pub async fn lock_line(&mut self, line: &str) -> Result<LineSettings> {
         let upsert = sql!("INSERT INTO tickline_lines (line) VALUES ({}) ON DUPLICATE KEY UPDATE line = line", line);
         self.session.execute(upsert).await?;
-        self.session.health(line, self.now).await
+        self.session.line_settings(line).await
     }
 
-    pub async fn update_line(&mut self, to: &LineSettings) -> Result<()> {
+    pub async fn update_line(&mut self, to: &LineSettings) -> Result<LineHealth> {
         let update = sql!(
             "UPDATE tickline_lines SET paused = {}, retention = {}, partitions = {}, track_results = {}, \
              description = {}, log_bytes = {} WHERE line = {}",
@@ -191,7 +202,8 @@ impl Writing {
             to.log_bytes,
             to.line
         );
-        self.session.execute(update).await.map(drop)
+        self.session.execute(update).await?;
+        self.session.health(&to.line, self.now).await
     }
 
     pub async fn put_limit(&mut self, limit: &Limit) -> Result<()> {

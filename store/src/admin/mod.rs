@@ -33,6 +33,7 @@ mod checks;
 mod evidence;
 mod jobs;
 mod lines;
+mod pairing;
 mod requests;
 mod run_lists;
 mod runs;
@@ -47,9 +48,9 @@ pub use calendars::{CalendarDay, CalendarEntry};
 pub use change::{Change, ChangeEntry, Reply, Writing};
 pub use charts::Point;
 pub use checks::{Privilege, Server};
-pub use evidence::Evidence;
+pub use evidence::{Evidence, Holdup};
 pub use jobs::{JobFilter, JobSummary, JobVersion, StoredJob};
-pub use lines::{Limit, LineHealth, LineSettings};
+pub use lines::{Health, Limit, LineHealth, LineSettings};
 pub use requests::{NewRequest, Request};
 pub use run_lists::{RunFilter, RunPosition};
 pub use runs::{Attempt, Run, RunSummary};
@@ -62,7 +63,7 @@ use crate::sql::{Sql, list, sql};
 pub use crate::table::logs::{Log, LogPosition};
 
 /// The most rows that one page looks at when no index serves its filter.
-const SCAN_ROWS: usize = 5_000;
+pub(crate) const SCAN_ROWS: usize = 5_000;
 
 /// Any JSON, kept as it was written.
 #[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema)]

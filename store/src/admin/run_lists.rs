@@ -3,12 +3,13 @@
 use chrono::TimeDelta;
 use tickline_core::Time;
 use tickline_core::definition::JobId;
-use tickline_core::vocabulary::{Kind, State, Word};
-use tickline_schemas::key;
+use tickline_core::vocabulary::{State, Word};
 
-use super::{Lines, RunSummary, SCAN_ROWS, Slice, among, starting_with, when};
+use super::{Lines, RunSummary, SCAN_ROWS, Slice, among, when};
+use crate::ledger::reads::occurrences::Counted;
 use crate::session::Session;
 use crate::sql::{Sql, joined, list, sql};
+use crate::table::runs::borrowed;
 use crate::{BATCH_ROWS, Result, Store};
 
 /// A run that has only just been written may bear a time a little ahead of this process's estimate.
@@ -39,8 +40,9 @@ impl Store {
     ) -> Result<Slice<RunSummary, RunPosition>> {
         let until = state.is_none_or(State::is_final).then(|| self.now() + CLOCK_SLACK);
         let before = before.map(|(_, key)| key).or(until.map(|until| job.key(until)));
-        let slice = self.session().await?.runs_before(job, state, before, limit).await?;
-        Ok(Slice { items: slice.items, next: slice.next.map(|key| (None, key)) })
+        let mut session = self.session().await?;
+        let keys = session.keys_before(job, state.map_or(Counted::All, Counted::InState), before, limit).await?;
+        Ok(Slice { items: session.summaries(&borrowed(&keys.items)).await?, next: keys.next.map(|key| (None, key)) })
     }
 
     /// The runs of whole lines, the one that changed last first.
@@ -94,50 +96,6 @@ impl Session {
         ))
         .await
     }
-
-    /// Walks a job's stretch of the primary key backwards, and hops over the children of each fan-out.
-    pub(super) async fn runs_before(
-        &mut self,
-        job: &JobId,
-        state: Option<State>,
-        mut before: Option<String>,
-        limit: usize,
-    ) -> Result<Slice<RunSummary, String>> {
-        let (mut keys, mut looked_at) = (Vec::new(), 0);
-        let batch = if state.is_some() { BATCH_ROWS } else { limit.max(20) + 1 };
-        while keys.len() <= limit && looked_at < SCAN_ROWS {
-            let select = sql!(
-                "SELECT run_key, name, kind, state FROM tickline_runs FORCE INDEX (PRIMARY) \
-                 WHERE run_key LIKE {} AND {} ORDER BY run_key DESC LIMIT {}",
-                starting_with(&format!("{job}@")),
-                when(before.take(), |key| sql!("run_key < {}", key)),
-                batch
-            );
-            let rows: Vec<(String, String, Kind, State)> = self.rows(select).await?;
-            looked_at += batch;
-            before = rows.last().filter(|_| rows.len() == batch).map(|(key, _, kind, _)| match kind {
-                Kind::Job => key.clone(),
-                _ => below_children(key),
-            });
-            let wanted = rows.into_iter().filter(|(_, name, kind, found)| {
-                *name == job.name && *kind == Kind::Job && state.is_none_or(|state| state == shown(*found))
-            });
-            keys.extend(wanted.map(|(key, ..)| key));
-            if before.is_none() {
-                break;
-            }
-        }
-        let slice = Slice::of(keys, limit, String::clone);
-        let items = self.summaries(&slice.items.iter().map(String::as_str).collect::<Vec<_>>()).await?;
-        Ok(Slice { items, next: slice.next.or(before) })
-    }
-}
-
-/// A key that sorts before all the children of `child`'s occurrence, and after the occurrence and its manual runs.
-fn below_children(child: &str) -> String {
-    let time_starts = child.rfind('@').unwrap_or(0);
-    let time_ends = child[time_starts..].find('#').map_or(child.len(), |at| time_starts + at);
-    format!("{}{}#n", &child[..time_ends], key::manual_part(child))
 }
 
 fn shown(state: State) -> State {

@@ -21,6 +21,8 @@ record! {
         /// A stable code for why it waits, or ended as it did.
         reason: Option<String>,
         error: Option<String>,
+        /// The line of `error` that says what went wrong: its first, or the last that a command printed.
+        cause: Option<String> = "error",
         /// `schedule`, `run_at`, `workflow`, `manual` or `backfill`.
         source: String,
         /// `job`, or for a child: `shard`, `broadcast`, `subtask` or `reduce`.
@@ -43,6 +45,14 @@ record! {
         retry_at: Option<DateTime<Utc>> = "IF(state = 'retrying', due_at, NULL)",
         /// The last fire time of the skipped stretch that this run stands for.
         skipped_until: Option<DateTime<Utc>>,
+        /// How many occurrences it stands for: more than one in a skipped stretch.
+        occurrences: u32,
+    }
+}
+
+impl RunSummary {
+    fn with_cause(self) -> Self {
+        Self { cause: self.error.as_deref().map(tickline_core::failure::cause), ..self }
     }
 }
 
@@ -80,6 +90,7 @@ impl Store {
         let mut session = self.session().await?;
         let select = sql!("SELECT {}, result FROM tickline_runs WHERE run_key = {}", RunSummary::columns(), key);
         let Some((summary, result)) = session.row::<(RunSummary, Option<Json>)>(select).await? else { return Ok(None) };
+        let summary = summary.with_cause();
         let select = match tickline_schemas::key::nearest_subtask(key) {
             Some((parent, position)) if summary.kind != "job" => {
                 sql!(
@@ -142,7 +153,8 @@ impl Store {
             after.unwrap_or_else(|| format!("{key}#n")),
             limit + 1
         );
-        Ok(Slice::of(self.session().await?.rows(select).await?, limit, |run: &RunSummary| run.key.clone()))
+        let runs = self.session().await?.rows(select).await?.into_iter().map(RunSummary::with_cause).collect();
+        Ok(Slice::of(runs, limit, |run: &RunSummary| run.key.clone()))
     }
 }
 
@@ -154,6 +166,6 @@ impl Session {
         };
         let mut runs: Vec<RunSummary> = self.rows_in(keys, select).await?;
         runs.sort_by_cached_key(|run| keys.iter().position(|key| *key == run.key));
-        Ok(runs)
+        Ok(runs.into_iter().map(RunSummary::with_cause).collect())
     }
 }

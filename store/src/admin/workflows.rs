@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use tickline_core::definition::JobId;
-use tickline_core::policy;
-use tickline_schemas::key;
+use tickline_core::workflow::{Graph, Occurrence};
+use tickline_core::{Time, policy};
 
-use super::{Lines, RunSummary, Slice, among, when};
+use super::pairing::Part;
+use super::{Lines, RunSummary, SCAN_ROWS, Slice, among, when};
+use crate::ledger::reads::occurrences::Counted;
+use crate::rows::{Builder, Clauses};
 use crate::session::Session;
 use crate::sql::{list, sql};
 use crate::table::by_line;
@@ -34,15 +37,18 @@ pub struct WorkflowStep {
     pub paused: bool,
     /// Each as `line/name`.
     pub parents: Vec<String>,
-    /// Its run for the occurrence. For a job with a schedule of its own, the latest at or before it.
+    /// Its run for the occurrence. Of a job with a schedule of its own, the run that was waited for, or the first that waits.
     pub run: Option<RunSummary>,
 }
 
 impl Store {
     /// The jobs that others depend on and that depend on none, by line and name.
+    ///
+    /// A workflow that enters `lines` from outside is given by its first jobs among the `readable` lines.
     pub async fn workflow_roots(
         &self,
         lines: Lines<'_>,
+        readable: Lines<'_>,
         after: Option<(String, String)>,
         limit: usize,
     ) -> Result<Slice<JobId, (String, String)>> {
@@ -53,7 +59,7 @@ impl Store {
                WHERE {} AND {} GROUP BY parent_line, parent_name ORDER BY parent_line, parent_name LIMIT {}) p \
              ORDER BY line, name",
             when(lines, |lines| sql!("parent_line IN {}", list(lines))),
-            when(after, |(line, name)| sql!(
+            when(after.as_ref(), |(line, name)| sql!(
                 "(parent_line > {} OR (parent_line = {} AND parent_name > {}))",
                 line,
                 line,
@@ -61,35 +67,51 @@ impl Store {
             )),
             limit + 1
         );
-        let rows: Vec<(JobId, bool)> = self.session().await?.rows(select).await?;
-        let slice = Slice::of(rows, limit, |(job, _)| (job.line.clone(), job.name.clone()));
-        let roots = slice.items.into_iter().filter_map(|(job, is_root)| is_root.then_some(job));
-        Ok(Slice { items: roots.collect(), next: slice.next })
+        let mut session = self.session().await?;
+        let position = |job: &JobId| (job.line.clone(), job.name.clone());
+        let own = Slice::of(session.rows(select).await?, limit, |(job, _): &(JobId, bool)| position(job));
+        let mut roots = match lines {
+            Some(lines) => session.roots_outside(lines, readable, self.now()).await?,
+            None => BTreeSet::new(),
+        };
+        roots.retain(|job| after < Some(position(job)) && own.next.as_ref().is_none_or(|end| position(job) <= *end));
+        roots.extend(own.items.into_iter().filter_map(|(job, is_root)| is_root.then_some(job)));
+        let slice = Slice::of(Vec::from_iter(roots), limit, position);
+        Ok(Slice { next: slice.next.or(own.next), ..slice })
     }
 
     /// With no `run`, shows the occurrence of the latest run of `job`.
     pub async fn workflow(&self, job: &JobId, run: Option<&str>, lines: Lines<'_>) -> Result<Workflow> {
-        let mut session = self.session().await?;
+        let (mut session, now) = (self.session().await?, self.now());
         let (members, truncated) = session.joined_to(job, lines).await?;
         let shown = match run {
-            Some(key) => session.summaries(&[key]).await?.pop(),
-            None => session.runs_before(job, None, Some(job.key(self.now()) + "$"), 1).await?.items.pop(),
+            Some(key) => session.run_with(Some(key.to_owned())).await?,
+            None => session.latest_run(job, Counted::Owed, now).await?,
         };
-        let mut workflow = Workflow { fire_at: shown.as_ref().map(|run| run.fire_at), steps: Vec::new(), truncated };
-        for (id, member) in &members {
-            let mut run = None;
-            if let Some(shown) = &shown {
-                let key = id.key(shown.fire_at);
-                run = session.summaries(&[&format!("{key}{}", key::manual_part(&shown.key))]).await?.pop();
-                if run.is_none() && member.is_scheduled {
-                    run = session.runs_before(id, None, Some(key + "$"), 1).await?.items.pop();
-                }
+        let (fire_at, mut parts) = (shown.as_ref().map(|run| run.fire_at), BTreeMap::new());
+        if let Some(run) = shown {
+            let first = match members.contains_key(&run.job) {
+                true if run.parent_key.is_none() => Part::of(run),
+                true => session.part(Occurrence::of(&run)).await?,
+                false => session.part(Occurrence::of(&run).in_job(job)).await?,
+            };
+            let mut edges = Vec::new();
+            for (child, member) in &members {
+                edges.extend(member.parents.iter().filter(|up| members.contains_key(up)).map(|up| (up, child)));
             }
-            let parents = member.parents.iter().filter(|parent| members.contains_key(parent));
-            let (line, name, parents) = (id.line.clone(), id.name.clone(), parents.map(JobId::to_string).collect());
-            workflow.steps.push(WorkflowStep { line, name, paused: member.paused, parents, run });
+            let graph = session.graph(Vec::from_iter(members.keys().cloned()), now).await?;
+            parts = session.parts_with(&graph, first, edges).await?;
         }
-        Ok(workflow)
+        let keys: Vec<&str> = parts.values().filter_map(|part| Some(part.run.as_ref()?.key.as_str())).collect();
+        let runs = session.summaries(&keys).await?;
+        let step = |(id, member): (&JobId, &Member)| WorkflowStep {
+            line: id.line.clone(),
+            name: id.name.clone(),
+            paused: member.paused,
+            parents: member.parents.iter().filter(|up| members.contains_key(up)).map(JobId::to_string).collect(),
+            run: runs.iter().find(|run| run.line == id.line && run.name == id.name).cloned(),
+        };
+        Ok(Workflow { fire_at, steps: members.iter().map(step).collect(), truncated })
     }
 
     /// The lines of the jobs that are joined to `job`, or `None` if there are too many jobs to tell.
@@ -99,13 +121,65 @@ impl Store {
     }
 }
 
+#[derive(sqlx::FromRow)]
+struct Named {
+    line: String,
+    name: String,
+}
+
 struct Member {
     parents: Vec<JobId>,
     paused: bool,
-    is_scheduled: bool,
+}
+
+pub(super) fn covers(lines: Lines<'_>, job: &JobId) -> bool {
+    lines.is_none_or(|lines| lines.contains(&job.line))
 }
 
 impl Session {
+    /// Where the workflows start that enter `lines` from others, going up through `readable` lines alone.
+    async fn roots_outside(&mut self, lines: &[String], readable: Lines<'_>, now: Time) -> Result<BTreeSet<JobId>> {
+        let mut select = Builder::new("SELECT DISTINCT line, name FROM tickline_dependencies FORCE INDEX (PRIMARY)");
+        select.bind_list(" WHERE line IN ", lines).bind_list(" AND parent_line NOT IN ", lines);
+        let entries: Vec<Named> = self.all(select.bind(" LIMIT ", SCAN_ROWS as u64).build()).await?;
+        let mut next: Vec<JobId> = entries.into_iter().map(|Named { line, name }| JobId { line, name }).collect();
+        let graph = self.graph(next.clone(), now).await?;
+        let (mut seen, mut roots) = (BTreeSet::new(), BTreeSet::new());
+        while let Some(job) = next.pop() {
+            let Some(node) = graph.nodes.get(&job).filter(|_| seen.insert(job.clone())) else { continue };
+            let before = next.len();
+            next.extend(node.parents.iter().filter(|up| covers(readable, up) && graph.nodes.contains_key(up)).cloned());
+            if next.len() == before {
+                roots.insert(job);
+            }
+        }
+        Ok(roots)
+    }
+
+    /// The parts that belong with `first`, along `edges` from parent to child.
+    async fn parts_with(
+        &mut self,
+        graph: &Graph,
+        first: Part,
+        mut edges: Vec<(&JobId, &JobId)>,
+    ) -> Result<BTreeMap<JobId, Part>> {
+        let mut parts = BTreeMap::from([(first.occurrence.job.clone(), first)]);
+        loop {
+            edges.retain(|(parent, child)| !(parts.contains_key(parent) && parts.contains_key(child)));
+            // Upwards first: a child waits for one run of its parent, while several may wait for one.
+            let up = edges.iter().position(|(_, child)| parts.contains_key(child));
+            let Some(index) = up.or_else(|| edges.iter().position(|(parent, _)| parts.contains_key(parent))) else {
+                return Ok(parts);
+            };
+            let (parent, child) = edges.remove(index);
+            let found = match parts.get(child) {
+                Some(known) => self.awaited_by(graph, known, parent).await?,
+                None => self.following(graph, &parts[parent], child).await?,
+            };
+            parts.extend(found.map(|part| (part.occurrence.job.clone(), part)));
+        }
+    }
+
     /// Also says whether it stopped short.
     async fn joined_to(&mut self, job: &JobId, lines: Lines<'_>) -> Result<(BTreeMap<JobId, Member>, bool)> {
         let (mut members, mut truncated) = (BTreeMap::new(), false);
@@ -116,8 +190,7 @@ impl Session {
                 for row in self.jobs(line, &names, Read::Timing).await? {
                     let parents = policy::parents(line, &row.definition).unwrap_or_default();
                     neighbours.extend(parents.iter().cloned());
-                    let is_scheduled = row.definition.schedule.is_some() || row.definition.once_at().is_some();
-                    members.insert(row.id, Member { parents, paused: row.definition.paused, is_scheduled });
+                    members.insert(row.id, Member { parents, paused: row.definition.paused });
                 }
                 let select = sql!(
                     "SELECT DISTINCT line, name FROM tickline_dependencies FORCE INDEX (by_parent) \
@@ -129,7 +202,7 @@ impl Session {
                 );
                 neighbours.append(&mut self.rows(select).await?);
             }
-            neighbours.retain(|job| lines.is_none_or(|lines| lines.contains(&job.line)) && asked.insert(job.clone()));
+            neighbours.retain(|job| covers(lines, job) && asked.insert(job.clone()));
             let room = MAX_STEPS.saturating_sub(members.len());
             truncated |= neighbours.len() > room;
             neighbours.truncate(room);

@@ -92,6 +92,7 @@ run_columns!(
     expanded,
     reduce,
     skipped_until,
+    occurrences,
     stopping,
     reason,
     worker,

@@ -69,6 +69,9 @@ impl Batch {
         let (mut stored, mut new): (Vec<Run>, Vec<Run>) = changed.partition(|run| originals.contains_key(&run.key));
         let write = Write::changes(&stored, |run| originals.get(&run.key));
         session.write_runs(&stored, write).await?;
+        let before =
+            |run: &Run| originals.get(&run.key).filter(|old| (old.state, old.due_at) != (run.state, run.due_at));
+        session.note_undone_ends(&stored.iter().filter_map(before).collect::<Vec<_>>()).await?;
         session.insert_runs(&new).await?;
         stored.append(&mut new);
         Ok(stored)

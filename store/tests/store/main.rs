@@ -2,6 +2,7 @@
 
 mod attempts;
 mod calendars;
+mod charts;
 mod checks;
 mod connections;
 mod edits;

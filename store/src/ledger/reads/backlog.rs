@@ -1,0 +1,108 @@
+//! The runs that should have started by now. Line health, the gauges and the alerts all go by this.
+
+use sqlx::mysql::MySqlTypeInfo;
+use sqlx::{MySql, Type};
+use tickline_core::Time;
+use tickline_core::vocabulary::{State, Word};
+
+use crate::Result;
+use crate::rows::{Builder, Clauses};
+use crate::session::Session;
+
+/// The states of a run that no handler is working on.
+pub(crate) const UNSTARTED: [State; 5] = [State::Sent, State::Released, State::Queued, State::Waiting, State::Retrying];
+const GROUPS_PER_STATEMENT: usize = 100;
+/// Failed runs are counted among a line's latest so many failures, most of which may be children of fan-outs.
+const FAILURES_LOOKED_AT: u32 = 20_000;
+
+/// What runs are waiting for. A wait for a limit, a parent or an earlier run is as the job asks, and is no backlog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Decode)]
+#[sqlx(rename_all = "lowercase")]
+pub(crate) enum Lack {
+    /// A dispatcher has not taken them from the delay buckets.
+    Release,
+    /// A dispatcher has not taken them from MySQL, or their line is paused.
+    Admission,
+    /// A worker with room.
+    Worker,
+    /// A worker that has their handler.
+    Handler,
+}
+
+/// The derived one takes only an `ENUM` column.
+impl Type<MySql> for Lack {
+    fn type_info() -> MySqlTypeInfo {
+        <str as Type<MySql>>::type_info()
+    }
+
+    fn compatible(column: &MySqlTypeInfo) -> bool {
+        <str as Type<MySql>>::compatible(column)
+    }
+}
+
+/// A line's runs that lack the same thing.
+#[derive(Debug, sqlx::FromRow)]
+pub(crate) struct Backlog {
+    pub(crate) line: String,
+    pub(crate) lack: Lack,
+    pub(crate) runs: u32,
+    /// Since when the oldest has waited.
+    pub(crate) since: Time,
+    pub(crate) example_key: String,
+}
+
+/// How many runs a line has in two states.
+#[derive(sqlx::FromRow)]
+pub(crate) struct Load {
+    pub(crate) running: u32,
+    /// As among the dead letters, a fan-out counts once.
+    pub(crate) failed: u32,
+}
+
+impl Session {
+    /// What has waited since `before` or longer, among the first `sample` runs of each line and state in `groups`.
+    ///
+    /// Each resend and each hand-back moves a run's `due_at` on, so the index alone would never show it as late.
+    pub(crate) async fn backlogs(
+        &mut self,
+        groups: &[(String, State)],
+        sample: u32,
+        before: Time,
+    ) -> Result<Vec<Backlog>> {
+        let mut backlogs = Vec::new();
+        for groups in groups.chunks(GROUPS_PER_STATEMENT) {
+            let mut select = Builder::new(
+                "SELECT line, lack, CAST(COUNT(*) AS UNSIGNED) AS runs, MIN(since) AS since, MIN(run_key) AS example_key \
+                 FROM (SELECT line, run_key, \
+                   CASE WHEN waiting_since IS NOT NULL OR reason = 'no_handler' THEN 'handler' \
+                     WHEN state IN ('released', 'queued') OR reason = 'worker_busy' THEN 'worker' \
+                     WHEN state = 'sent' THEN 'release' ELSE 'admission' END AS lack, \
+                   COALESCE(waiting_since, CASE WHEN state = 'sent' THEN release_at \
+                     WHEN reason IN ('no_handler', 'worker_busy') THEN COALESCE(released_at, release_at) \
+                     ELSE due_at END) AS since FROM (",
+            );
+            select.union(groups, |head, (line, state)| {
+                head.push("SELECT line, run_key, state, reason, release_at, released_at, waiting_since, due_at")
+                    .bind(" FROM tickline_runs FORCE INDEX (by_state) WHERE state = ", state.as_str())
+                    .bind(" AND line = ", line)
+                    .bind(" AND due_at IS NOT NULL ORDER BY due_at LIMIT ", sample);
+            });
+            select.bind(") heads) waits WHERE waits.since <= ", before).push(" GROUP BY line, lack");
+            backlogs.append(&mut self.all(select.build()).await?);
+        }
+        Ok(backlogs)
+    }
+
+    /// Each count stops at `cap`.
+    pub(crate) async fn load(&mut self, line: &str, cap: u32) -> Result<Load> {
+        // The index holds the key, so telling a child by its key reads no row.
+        let select = sqlx::query(
+            "SELECT (SELECT CAST(COUNT(*) AS UNSIGNED) FROM (SELECT 1 FROM tickline_runs FORCE INDEX (by_state) \
+               WHERE state = 'running' AND line = ? LIMIT ?) out_now) AS running, \
+             (SELECT CAST(COUNT(*) AS UNSIGNED) FROM (SELECT 1 FROM (SELECT run_key FROM tickline_runs \
+               FORCE INDEX (by_state) WHERE state = 'failed' AND line = ? ORDER BY due_at DESC LIMIT ?) latest \
+               WHERE SUBSTRING_INDEX(run_key, '@', -1) NOT REGEXP '#(shard|task|reduce)' LIMIT ?) whole) AS failed",
+        );
+        self.one(select.bind(line).bind(cap).bind(line).bind(FAILURES_LOOKED_AT).bind(cap)).await
+    }
+}

@@ -1,0 +1,7 @@
+//! What people, charts and alerts ask about runs. Nothing here locks or writes.
+//!
+//! The answers come from the indexes that the services need anyway, since another would slow every run.
+
+pub(crate) mod backlog;
+pub(crate) mod ends;
+pub(crate) mod occurrences;

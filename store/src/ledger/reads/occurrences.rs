@@ -1,0 +1,130 @@
+//! Finds the runs of one job by their time, without the children of fan-outs.
+//!
+//! A key starts with its job and goes on with its time, so a job's runs are a stretch of the primary key.
+
+use tickline_core::Time;
+use tickline_core::definition::JobId;
+use tickline_core::run::Run;
+use tickline_core::vocabulary::{Kind, State, Word};
+use tickline_schemas::key;
+
+use crate::admin::{SCAN_ROWS, Slice};
+use crate::rows::{Builder, Clauses, Known};
+use crate::session::Session;
+use crate::table::runs::NOT_WITHDRAWN;
+use crate::{BATCH_ROWS, Result};
+
+/// A run's state as users see it.
+pub(crate) const SHOWN_STATE: &str =
+    "CASE state WHEN 'queued' THEN 'released' WHEN 'joining' THEN 'running' ELSE state END";
+
+/// Which of a job's runs count. Runs are planned ahead, so an edit, a pause or a deletion leaves some withdrawn.
+#[derive(Clone, Copy)]
+pub(crate) enum Counted {
+    All,
+    /// As users see it.
+    InState(State),
+    /// None that was withdrawn.
+    Standing,
+    /// Also those that were withdrawn while overdue: they were owed, and did not run.
+    Owed,
+    /// All but the times that an edit took out of the schedule.
+    InSchedule,
+}
+
+impl Counted {
+    /// For a query on the runs' table.
+    pub(crate) fn condition(self) -> String {
+        let or_withdrawn = |when| format!("({} OR (reason <> 'job_changed' AND {when})) IS TRUE", NOT_WITHDRAWN.0);
+        match self {
+            Self::All => "TRUE".to_owned(),
+            Self::InState(state) => format!("{SHOWN_STATE} = '{}'", state.as_str()),
+            Self::Standing => NOT_WITHDRAWN.0.to_owned(),
+            Self::Owed => or_withdrawn("finished_at > release_at + INTERVAL 10 SECOND"),
+            Self::InSchedule => or_withdrawn("TRUE"),
+        }
+    }
+}
+
+#[derive(sqlx::FromRow)]
+struct Entry {
+    run_key: String,
+    #[sqlx(try_from = "Known<Kind>")]
+    kind: Kind,
+    counts: bool,
+}
+
+impl Session {
+    /// The job's run with the latest fire time up to `at`.
+    pub(crate) async fn latest_run(&mut self, job: &JobId, counted: Counted, at: Time) -> Result<Option<Run>> {
+        // `$` sorts after the `#` of a manual run at that very time.
+        let key = self.keys_before(job, counted, Some(job.key(at) + "$"), 1).await?.items.pop();
+        self.run_with(key).await
+    }
+
+    /// The job's first run from `at` on that was neither asked for nor withdrawn.
+    pub(crate) async fn first_planned_run(&mut self, job: &JobId, at: Time) -> Result<Option<Run>> {
+        let mut select = Builder::new("SELECT run_key");
+        runs_of(&mut select, job).bind(" AND run_key >= ", job.key(at)).bind(" AND name = ", &job.name);
+        select.push(format!(" AND kind = 'job' AND source <> 'manual' AND {}", Counted::Standing.condition()));
+        let key = self.value(select.push(" ORDER BY run_key LIMIT 1").build()).await?;
+        self.run_with(key).await
+    }
+
+    /// The job's oldest run that fired by `at` and has not ended. The children of a fan-out sort after it.
+    pub(crate) async fn oldest_open_run(&mut self, job: &JobId, at: Time) -> Result<Option<Run>> {
+        let select = sqlx::query(
+            "SELECT run_key FROM tickline_runs FORCE INDEX (by_job) WHERE line = ? AND name = ? AND is_open = 1 \
+             AND fire_at <= ? ORDER BY fire_at, run_key LIMIT 1",
+        );
+        let key = self.value(select.bind(&job.line).bind(&job.name).bind(at)).await?;
+        self.run_with(key).await
+    }
+
+    pub(crate) async fn run_with(&mut self, key: Option<String>) -> Result<Option<Run>> {
+        Ok(self.runs(key.as_deref().as_slice()).await?.pop())
+    }
+
+    /// Walks a job's keys backwards, and hops over the children of each fan-out.
+    pub(crate) async fn keys_before(
+        &mut self,
+        job: &JobId,
+        counted: Counted,
+        mut before: Option<String>,
+        limit: usize,
+    ) -> Result<Slice<String, String>> {
+        let (mut keys, mut looked_at) = (Vec::new(), 0);
+        let batch = if matches!(counted, Counted::InState(_)) { BATCH_ROWS } else { limit.max(20) + 1 };
+        while keys.len() <= limit && looked_at < SCAN_ROWS {
+            let mut select = Builder::new(format!("SELECT run_key, kind, {}", counted.condition()));
+            select.bind(" AND kind = 'job' AND name = ", &job.name).push(" AS counts");
+            runs_of(&mut select, job).bind_some(" AND run_key < ", before.take());
+            let rows: Vec<Entry> = self.all(select.bind(" ORDER BY run_key DESC LIMIT ", batch as u64).build()).await?;
+            looked_at += batch;
+            before = rows.last().filter(|_| rows.len() == batch).map(|last| match last.kind {
+                Kind::Job => last.run_key.clone(),
+                _ => below_children(&last.run_key),
+            });
+            keys.extend(rows.into_iter().filter(|row| row.counts).map(|row| row.run_key));
+            if before.is_none() {
+                break;
+            }
+        }
+        let slice = Slice::of(keys, limit, String::clone);
+        Ok(Slice { next: slice.next.or(before), ..slice })
+    }
+}
+
+/// The keys that start with `line/name@`. A job whose own name starts like that has its runs among them.
+fn runs_of<'a>(select: &'a mut Builder, job: &JobId) -> &'a mut Builder {
+    select
+        .bind(" FROM tickline_runs FORCE INDEX (PRIMARY) WHERE run_key > ", format!("{job}@"))
+        .bind(" AND run_key < ", format!("{job}A"))
+}
+
+/// A key that sorts before all the children of `child`'s occurrence, and after the occurrence and its manual runs.
+fn below_children(child: &str) -> String {
+    let time_starts = child.rfind('@').unwrap_or(0);
+    let time_ends = child[time_starts..].find('#').map_or(child.len(), |at| time_starts + at);
+    format!("{}{}#n", &child[..time_ends], key::manual_part(child))
+}
