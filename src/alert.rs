@@ -35,6 +35,6 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         let said = outcome.map_or_else(|error| format!("{error:#}"), |()| "sent".to_owned());
         crate::stdout::print(&format!("{}: {said}\n", route.name()))?;
     }
-    ensure!(failed == 0, "{failed} of {} did not arrive; check their url and secret", routes.len());
+    ensure!(failed == 0, "{failed} of {} did not arrive; check their url, secret and addresses", routes.len());
     Ok(())
 }

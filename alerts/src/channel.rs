@@ -8,10 +8,11 @@ use crate::http::Endpoint;
 use crate::mail::Mailer;
 use crate::news::Message;
 use crate::outbox::Refusal;
+use crate::recipients::Audience;
 use crate::text::one_line;
 
 /// Within the time that a stopping process waits for its tasks.
-const TIMEOUT: Duration = Duration::from_secs(12);
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(12);
 const REASON_BYTES: usize = 400;
 
 pub(crate) enum Channel {
@@ -21,16 +22,23 @@ pub(crate) enum Channel {
 
 impl Channel {
     /// Tries once.
-    pub(crate) async fn send(&self, message: &Message) -> Result<(), Refusal> {
+    pub(crate) async fn send(&self, message: &Message, audience: &Audience) -> Result<(), Refusal> {
         let (outcome, secrets) = match self {
-            Self::Http(endpoint) => (tokio::time::timeout(TIMEOUT, endpoint.send(message)).await, &endpoint.secrets),
-            Self::Mail(mailer) => (tokio::time::timeout(TIMEOUT, mailer.send(message)).await, &mailer.secrets),
+            Self::Http(endpoint) => {
+                let outcome = tokio::time::timeout(TIMEOUT, endpoint.send(message)).await;
+                (outcome.unwrap_or_else(|_| Err(no_answer().into())), &endpoint.secrets)
+            }
+            Self::Mail(mailer) => (mailer.send(message, audience).await, &mailer.secrets),
         };
-        let outcome = outcome.unwrap_or_else(|_| Err(format!("no answer in {} s", TIMEOUT.as_secs()).into()));
-        // A receiver may quote the request in its answer.
-        outcome.map_err(|refusal| Refusal {
-            why: cut_text(one_line(&secrets.hide(&refusal.why)), REASON_BYTES),
-            ..refusal
+        outcome.map_err(|refusal| {
+            // A receiver may quote the request in its answer.
+            let why = cut_text(one_line(&secrets.hide(&refusal.why)), REASON_BYTES);
+            let whom = if refusal.addresses.is_empty() { "" } else { " did not get it: " };
+            Refusal { why: format!("{}{whom}{why}", refusal.addresses.join(", ")), ..refusal }
         })
     }
+}
+
+pub(crate) fn no_answer() -> String {
+    format!("no answer in {} s", TIMEOUT.as_secs())
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::TimeDelta;
 use tickline_core::Time;
-use tickline_store::alerts::{Condition, Finding};
+use tickline_store::alerts::{Condition, Finding, Shares};
 
 use crate::news::Status;
 
@@ -12,8 +12,7 @@ use crate::news::Status;
 #[derive(Clone, Copy)]
 pub(crate) struct Patience {
     pub(crate) raise: TimeDelta,
-    /// `None` when the findings are incomplete, so that an absence proves nothing.
-    pub(crate) clear: Option<TimeDelta>,
+    pub(crate) clear: TimeDelta,
 }
 
 #[derive(Debug, Default)]
@@ -24,12 +23,14 @@ pub(crate) struct Changes {
 }
 
 /// Compares what is `known` with what was `found`. Of several findings on one subject, the first speaks.
-pub(crate) fn compare(known: Vec<Condition>, found: Vec<Finding>, patience: Patience, now: Time) -> Changes {
+///
+/// Where a line's findings were cut short, an absence proves nothing.
+pub(crate) fn compare(known: Vec<Condition>, found: Shares<Finding>, patience: Patience, now: Time) -> Changes {
     let mut all = BTreeMap::<_, (Option<Condition>, Option<String>)>::new();
     for condition in known {
         all.insert((condition.line.clone(), condition.subject.clone()), (Some(condition), None));
     }
-    for finding in found {
+    for finding in found.rows {
         all.entry((finding.line, finding.subject)).or_default().1.get_or_insert(finding.detail);
     }
     let mut changes = Changes::default();
@@ -43,7 +44,7 @@ pub(crate) fn compare(known: Vec<Condition>, found: Vec<Finding>, patience: Pati
                 next.told = true;
                 changes.news.push((Status::Firing, Finding { line, subject, detail }));
             }
-            None if !told || patience.clear.is_some_and(|clear| now - since >= clear) => {
+            None if !told || (now - since >= patience.clear && !found.cut_lines.contains(&line)) => {
                 changes.news.extend(told.then(|| (Status::Resolved, Finding { line, subject, detail: String::new() })));
                 changes.over.push(next);
                 continue;
@@ -62,13 +63,18 @@ mod tests {
     use super::*;
 
     /// One character a second: `x` where it is found. Gives `!` where it is raised and `=` where it is cleared.
-    fn told(facts: &str, clear: Option<i64>) -> String {
-        let patience = Patience { raise: TimeDelta::seconds(2), clear: clear.map(TimeDelta::seconds) };
+    fn told(facts: &str, cut_line: &str) -> String {
+        let patience = Patience { raise: TimeDelta::seconds(2), clear: TimeDelta::seconds(2) };
         let mut known = Vec::new();
         let step = |(second, fact)| {
             let found = (fact == 'x').then(|| Finding { line: "a".into(), subject: "".into(), detail: "".into() });
             let now = Time::UNIX_EPOCH + TimeDelta::seconds(second);
-            let changes = compare(known.clone(), found.into_iter().collect(), patience, now);
+            let changes = compare(
+                known.clone(),
+                Shares { rows: Vec::from_iter(found), cut_lines: vec![cut_line.into()] },
+                patience,
+                now,
+            );
             if !changes.changed.is_empty() || !changes.over.is_empty() {
                 known = changes.changed;
             }
@@ -79,16 +85,16 @@ mod tests {
 
     #[test]
     fn a_condition_is_told_once_when_it_has_lasted_and_once_when_it_has_stayed_away() {
-        assert_eq!(told("xxxxx....xxx", Some(2)), "..!....=...!");
+        assert_eq!(told("xxxxx....xxx", "b"), "..!....=...!");
     }
 
     #[test]
     fn a_flicker_is_no_news_either_way() {
-        assert_eq!(told("xx.xx.xxx..x..x", Some(2)), "........!......");
+        assert_eq!(told("xx.xx.xxx..x..x", "b"), "........!......");
     }
 
     #[test]
     fn incomplete_findings_clear_nothing() {
-        assert_eq!(told("xxx.....", None), "..!.....");
+        assert_eq!(told("xxx.....", "a"), "..!.....");
     }
 }

@@ -78,7 +78,7 @@ impl Endpoint {
             return Ok(());
         }
         let why = format!("refused with HTTP {}: {reply}", status.as_u16());
-        Err(Refusal { why, retry_after: seconds.and_then(TimeDelta::try_seconds) })
+        Err(Refusal { why, retry_after: seconds.and_then(TimeDelta::try_seconds), ..Refusal::default() })
     }
 
     fn request(&self, message: &Message, now: Time) -> RequestBuilder {

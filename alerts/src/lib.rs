@@ -9,6 +9,7 @@ mod http;
 mod mail;
 mod news;
 mod outbox;
+mod recipients;
 mod round;
 mod route;
 mod text;

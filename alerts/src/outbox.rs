@@ -20,15 +20,19 @@ const LONGEST_RETRY_AFTER: TimeDelta = TimeDelta::hours(1);
 const GIVE_UP_AFTER: TimeDelta = TimeDelta::days(1);
 
 /// Why a message did not arrive. It holds no secret.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Refusal {
     pub(crate) why: String,
     pub(crate) retry_after: Option<TimeDelta>,
+    /// The mail addresses that it is about. With none, it is about the receiver as a whole.
+    pub(crate) addresses: Vec<String>,
+    /// Other addresses got the message.
+    pub(crate) is_partial: bool,
 }
 
 impl From<String> for Refusal {
     fn from(why: String) -> Self {
-        Self { why, retry_after: None }
+        Self { why, ..Self::default() }
     }
 }
 
@@ -44,6 +48,20 @@ pub(crate) struct Outbox {
 }
 
 impl Outbox {
+    /// One that is trying to send `message`.
+    pub(crate) fn holding(message: Message) -> Self {
+        Self { sending: Some(message), ..Self::default() }
+    }
+
+    /// The message that has been claimed, and has neither arrived nor been given up.
+    pub(crate) fn sending(&self) -> Option<&Message> {
+        self.sending.as_ref()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.sending.is_none() && self.waiting.is_empty()
+    }
+
     pub(crate) fn add(&mut self, group: Group, now: Time) {
         self.waiting_since.get_or_insert(now);
         news::add(&mut self.waiting, group);
@@ -140,7 +158,8 @@ mod tests {
         let mut outbox = Outbox::default();
         outbox.add(failure("a", at(0)), at(0));
         let message = outbox.claim(at(3)).unwrap();
-        let refusal = Err(Refusal { why: "429".into(), retry_after: Some(TimeDelta::seconds(100)) });
+        let refusal =
+            Err(Refusal { why: "429".into(), retry_after: Some(TimeDelta::seconds(100)), ..Refusal::default() });
         assert_eq!(outbox.record(&message.id, &refusal, EVERY, at(3)), None);
         assert_eq!(outbox.claim(at(102)), None);
         assert_eq!(outbox.claim(at(103)).as_ref(), Some(&message));

@@ -5,15 +5,16 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
-use tickline_core::Time;
+use tickline_core::{Time, failure};
 use tickline_service::{Context, RepeatedTask};
 use tickline_store::Line;
-use tickline_store::alerts::{FAILURES_PER_TURN, MAX_INVALID_JOBS, Turn};
+use tickline_store::alerts::Turn;
 
 use crate::Route;
 use crate::conditions::{Patience, compare};
 use crate::news::{Event, Example, Group, Status};
-use crate::outbox::{Outbox, Refusal};
+use crate::outbox::Refusal;
+use crate::recipients::{Outboxes, Parcel};
 
 const ROUND: Duration = Duration::from_secs(1);
 const BUSY_PAUSE: Duration = Duration::from_millis(50);
@@ -27,6 +28,7 @@ const REREAD_EVERY: TimeDelta = TimeDelta::seconds(15);
 const REREAD_OVERLAP: TimeDelta = TimeDelta::minutes(2);
 /// A condition must be seen twice, to begin and to end.
 const CONFIRM: TimeDelta = TimeDelta::seconds(4);
+const ERROR_CHARS: usize = 300;
 
 /// What a route keeps in its row.
 #[derive(Default, Serialize, Deserialize)]
@@ -37,7 +39,8 @@ struct State {
     read_at: Time,
     reread_at: Time,
     looked_at: Time,
-    outbox: Outbox,
+    #[serde(flatten)]
+    outboxes: Outboxes,
 }
 
 impl State {
@@ -49,14 +52,14 @@ impl State {
     }
 
     async fn commit(&self, turn: Turn) -> Result<()> {
-        Ok(turn.commit(&serde_json::to_string(self)?, self.outbox.last_error.as_deref()).await?)
+        Ok(turn.commit(&serde_json::to_string(self)?, self.outboxes.last_error().as_deref()).await?)
     }
 }
 
 pub(crate) struct Round {
     route: Route,
-    /// A message's id and fate, until MySQL has them.
-    unrecorded: Option<(String, Result<(), Refusal>)>,
+    /// What was sent and its fate, until MySQL has them.
+    unrecorded: Option<(Parcel, Result<(), Refusal>)>,
 }
 
 impl RepeatedTask for Round {
@@ -71,19 +74,20 @@ impl RepeatedTask for Round {
         let mut state = State::of(&turn, now)?;
         let more = now - state.read_at >= READ_EVERY && self.read_failures(&mut turn, &mut state, &lines, now).await?;
         if now - state.looked_at >= LOOK_EVERY {
-            self.look(&mut turn, &mut state.outbox, &lines, now).await?;
+            self.look(&mut turn, &mut state.outboxes, &lines, now).await?;
             state.looked_at = now;
         }
-        let message = state.outbox.claim(context.store.now());
+        let parcel = state.outboxes.claim(context.store.now());
         state.commit(turn).await?;
 
-        if let Some(message) = message {
-            let (route, outcome) = (self.route.name.as_str(), self.route.channel.send(&message).await);
+        if let Some(parcel) = parcel {
+            let (route, message) = (self.route.name.as_str(), &parcel.message);
+            let outcome = self.route.channel.send(message, &parcel.audience).await;
             match &outcome {
                 Ok(()) => tracing::info!(route, id = message.id, "alert sent"),
                 Err(refusal) => tracing::warn!(route, id = message.id, error = refusal.why, "alert not delivered"),
             }
-            self.unrecorded = Some((message.id, outcome));
+            self.unrecorded = Some((parcel, outcome));
             self.record(context).await?;
         }
         Ok(if more { BUSY_PAUSE } else { ROUND })
@@ -97,16 +101,23 @@ impl Round {
 
     /// Waits for the turn even while the process is stopping: an outcome that is left out means a second message.
     async fn record(&mut self, context: &Context) -> Result<()> {
-        while let Some((id, outcome)) = &self.unrecorded {
+        while let Some((parcel, outcome)) = &self.unrecorded {
             let Some(turn) = context.store.alert_turn(&self.route.name).await? else {
                 tokio::time::sleep(BUSY_PAUSE).await;
                 continue;
             };
             let now = context.store.now();
             let mut state = State::of(&turn, now)?;
-            if let Some(message) = state.outbox.record(id, outcome, self.route.every, now) {
-                let summary = crate::text::subject(&message);
-                tracing::error!(route = self.route.name, id, summary, "giving an alert up after a day of refusals");
+            if let Some(message) = state.outboxes.record(parcel, outcome, self.route.every, now) {
+                let (id, summary) = (&message.id, crate::text::subject(&message));
+                let error = outcome.as_ref().err().map(|refusal| refusal.why.as_str());
+                tracing::error!(
+                    route = self.route.name,
+                    id,
+                    summary,
+                    error,
+                    "giving an alert up after a day of refusals"
+                );
             }
             state.commit(turn).await?;
             self.unrecorded = None;
@@ -120,13 +131,16 @@ impl Round {
         let from = if rereads { state.reread_at - REREAD_OVERLAP } else { state.read_at - OVERLAP };
         let failures = match self.route.wants(Event::RunFailed) {
             true => turn.take_failures(&names(lines, |_| true), from, state.born_at, now).await?,
-            false => Vec::new(),
+            false => Vec::new().into(),
         };
-        let more = failures.len() == FAILURES_PER_TURN;
-        for run in failures {
-            let detail = run.reason.into_iter().chain(run.error).collect::<Vec<_>>().join(": ");
+        let more = !failures.cut_lines.is_empty();
+        for run in failures.rows {
+            let error = run.error.map(|error| failure::gist(&error).chars().take(ERROR_CHARS).collect());
+            let detail = run.reason.into_iter().chain(error).collect::<Vec<_>>().join(": ");
             let example = Example { subject: run.run_key, detail };
-            state.outbox.add(Group::of_one(Event::RunFailed, Status::Firing, &run.line, example, run.finished_at), now);
+            state
+                .outboxes
+                .add(Group::of_one(Event::RunFailed, Status::Firing, &run.line, example, run.finished_at), now);
         }
         if !more {
             state.read_at = now;
@@ -135,27 +149,27 @@ impl Round {
         Ok(more)
     }
 
-    async fn look(&self, turn: &mut Turn, outbox: &mut Outbox, lines: &[Line], now: Time) -> Result<()> {
+    async fn look(&self, turn: &mut Turn, outboxes: &mut Outboxes, lines: &[Line], now: Time) -> Result<()> {
         let route = &self.route;
         let events = [Event::NoWorker, Event::RunOverdue, Event::JobInvalid, Event::ClockDrift];
         for event in events.into_iter().filter(|event| route.wants(*event)) {
             let found = match event {
-                Event::NoWorker => turn.lines_without_workers(&names(lines, |l| !l.paused && l.track_results)).await?,
-                Event::RunOverdue => turn.overdue_lines(&names(lines, |l| !l.paused), now - route.after).await?,
+                Event::NoWorker => {
+                    turn.lines_without_workers(&names(lines, |l| !l.paused && l.track_results)).await?.into()
+                }
+                Event::RunOverdue => turn.overdue_lines(&names(lines, |l| !l.paused), now - route.after).await?.into(),
                 Event::JobInvalid => turn.invalid_jobs(&names(lines, |_| true)).await?,
-                _ => turn.drifting_clocks(&names(lines, |_| true), route.covers_all(), now).await?,
+                _ => turn.drifting_clocks(&names(lines, |_| true), route.covers_all(), now).await?.into(),
             };
-            let patience = Patience {
-                raise: if event == Event::NoWorker { route.after } else { CONFIRM },
-                clear: (event != Event::JobInvalid || found.len() < MAX_INVALID_JOBS).then_some(CONFIRM),
-            };
+            let patience =
+                Patience { raise: if event == Event::NoWorker { route.after } else { CONFIRM }, clear: CONFIRM };
             let changes = compare(turn.conditions(event.name()).await?, found, patience, now);
             turn.save_conditions(event.name(), &changes.changed, &changes.over).await?;
             for (status, finding) in changes.news {
                 // A line that was taken off the route has not recovered for that.
                 if route.covers(&finding.line) {
                     let example = Example { subject: finding.subject, detail: finding.detail };
-                    outbox.add(Group::of_one(event, status, &finding.line, example, now), now);
+                    outboxes.add(Group::of_one(event, status, &finding.line, example, now), now);
                 }
             }
         }

@@ -9,6 +9,7 @@ use crate::channel::Channel;
 use crate::http::{Endpoint, Service};
 use crate::mail::Mailer;
 use crate::news::{Event, Example, Group, Message, Status};
+use crate::recipients::Audience;
 
 /// One `[[alerts]]` table, as written.
 #[derive(Deserialize)]
@@ -93,7 +94,10 @@ impl Route {
     pub async fn send_test(&self) -> Result<()> {
         let example = Example { subject: self.name.clone(), detail: "this route works".into() };
         let group = Group::of_one(Event::Test, Status::Firing, "", example, Utc::now());
-        self.channel.send(&Message::new(vec![group], Utc::now())).await.map_err(|refusal| anyhow!(refusal.why))
+        self.channel
+            .send(&Message::new(vec![group], Utc::now()), &Audience::AllBut(Vec::new()))
+            .await
+            .map_err(|refusal| anyhow!(refusal.why))
     }
 
     pub(crate) fn covers(&self, line: &str) -> bool {

@@ -3,6 +3,7 @@
 mod access;
 mod fairness;
 mod jobs;
+mod lines;
 mod lists;
 mod settings;
 mod support;

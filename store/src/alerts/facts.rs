@@ -4,21 +4,23 @@ use chrono::TimeDelta;
 use tickline_core::vocabulary::State;
 use tickline_core::{DRIFT_LIMIT_MS, Time};
 
-use super::Turn;
+use super::{Shares, Turn};
 use crate::Result;
 use crate::columns::{Columns, FromRow};
+use crate::ledger::reads::backlog::{Backlog, Lack, UNSTARTED};
+use crate::rows::{Builder, Clauses};
 use crate::sql::{list, sql};
 use crate::watch::earliest;
 
-/// The most invalid jobs that a route follows at once.
-pub const MAX_INVALID_JOBS: usize = 20_000;
-/// A resend moves a run's `due_at` on, so a late one is looked for among so many of the first.
-const SENT_SAMPLE: usize = 500;
+/// The most invalid jobs of one line that a route follows at once.
+const MAX_INVALID_JOBS: usize = 20_000;
+/// A late run is looked for among so many of a line's first in each state.
+const SAMPLE: u32 = 500;
 /// A service renews its note of a drift well within this time.
 const DRIFT_NOTE_LIFE: TimeDelta = TimeDelta::seconds(30);
 
 /// One thing that is wrong.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, sqlx::FromRow)]
 pub struct Finding {
     /// Empty for what belongs to no line.
     pub line: String,
@@ -42,34 +44,18 @@ impl Finding {
 impl Turn {
     /// Those of `lines` with a run that should have started before `before`, or a job that should have been planned.
     pub async fn overdue_lines(&mut self, lines: &[&str], before: Time) -> Result<Vec<Finding>> {
-        let mut found = Vec::new();
-        let unstarted = [State::Sent, State::Released, State::Queued, State::Waiting, State::Retrying];
-        let earliest = earliest(&unstarted, &sql!("line IN {}", list(lines)));
-        for (line, state, due_at) in self.session.rows::<(String, State, Option<Time>)>(earliest).await? {
-            let (since, sample, why) = match state {
-                State::Sent => {
-                    (sql!("release_at"), SENT_SAMPLE, "has not been released; check the dispatchers and Kafka")
-                }
-                _ if due_at.is_none_or(|at| at >= before) => continue,
-                State::Released | State::Queued => {
-                    (sql!("due_at"), 1, "has not been started; check the line's workers")
-                }
-                _ => (sql!("due_at"), 1, "has not been admitted; check the dispatchers"),
+        let groups = self.session.rows(earliest(&UNSTARTED, &sql!("line IN {}", list(lines)))).await?;
+        let overdue = |Backlog { line, lack, since, example_key, .. }| {
+            let (what, remedy) = match lack {
+                Lack::Release => ("been released", "check the dispatchers and Kafka"),
+                Lack::Admission => ("been admitted", "check the dispatchers"),
+                Lack::Worker => ("been started", "check the line's workers"),
+                Lack::Handler => ("found a handler", "start a worker that has it"),
             };
-            let oldest = sql!(
-                "SELECT run_key, since FROM (SELECT run_key, {} AS since FROM tickline_runs FORCE INDEX (by_state) \
-                 WHERE state = {} AND line = {} AND due_at IS NOT NULL ORDER BY due_at LIMIT {}) head \
-                 WHERE since < {} ORDER BY since LIMIT 1",
-                since,
-                state,
-                line,
-                sample,
-                before
-            );
-            if let Some((key, since)) = self.session.row::<(String, Time)>(oldest).await? {
-                found.push(Finding::of_line(&line, format!("due since {since} and {why}: {key}")));
-            }
-        }
+            Finding::of_line(&line, format!("runs due since {since} have not {what}; {remedy}. One is {example_key}"))
+        };
+        let mut found: Vec<_> =
+            self.session.backlogs(&groups, SAMPLE, before).await?.into_iter().map(overdue).collect();
         for (line, due_at) in self.next_scans(lines).await? {
             if let Some(since) = due_at.filter(|at| *at < before) {
                 found.push(Finding::of_line(
@@ -93,16 +79,18 @@ impl Turn {
         Ok(busy.iter().map(|line| Finding::of_line(line, "it has work ahead; start a worker".into())).collect())
     }
 
-    /// The first [`MAX_INVALID_JOBS`] invalid jobs of `lines` that are not paused.
-    pub async fn invalid_jobs(&mut self, lines: &[&str]) -> Result<Vec<Finding>> {
-        let select = sql!(
-            "SELECT i.line, i.name, LEFT(COALESCE(j.error, ''), 300) FROM tickline_invalid_jobs i \
-             STRAIGHT_JOIN tickline_jobs j ON j.line = i.line AND j.name = i.name \
-             WHERE i.line IN {} AND j.state = 'invalid' AND j.paused = 0 ORDER BY i.line, i.name LIMIT {}",
-            list(lines),
-            MAX_INVALID_JOBS
-        );
-        self.session.rows(select).await
+    /// The invalid jobs of `lines` that are not paused.
+    pub async fn invalid_jobs(&mut self, lines: &[&str]) -> Result<Shares<Finding>> {
+        let select = |lines: &[&str]| {
+            let mut select = Builder::new(
+                "SELECT i.line, i.name AS subject, LEFT(COALESCE(j.error, ''), 300) AS detail FROM tickline_invalid_jobs i \
+                 STRAIGHT_JOIN tickline_jobs j ON j.line = i.line AND j.name = i.name",
+            );
+            select.bind_list(" WHERE j.state = 'invalid' AND j.paused = 0 AND i.line IN ", lines);
+            select.push(" ORDER BY i.line, i.name");
+            select
+        };
+        self.session.in_shares(lines, MAX_INVALID_JOBS, select, |job: &Finding| &job.line).await
     }
 
     /// The hosts whose clock is off: those of the workers of `lines`, and with `services` those of the services.

@@ -1,20 +1,23 @@
 //! What alerts remember. Each route has a row, and one process at a time has its turn.
 
 mod facts;
+mod shares;
 
 use chrono::TimeDelta;
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 
-pub use facts::{Finding, MAX_INVALID_JOBS};
+pub use facts::Finding;
+pub use shares::Shares;
 
 use crate::columns::{Columns, FromRow};
+use crate::rows::{Builder, Clauses};
 use crate::session::Session;
-use crate::sql::{Raw, Sql, joined, list, sql};
+use crate::sql::{Raw, Sql, joined, sql};
 use crate::{BATCH_ROWS, Result, Store};
 
-/// The most failures that one turn takes.
-pub const FAILURES_PER_TURN: usize = 2_000;
+/// The most failures of one line that are taken at once.
+const MAX_FAILURES: usize = 2_000;
 const REVIEW_AFTER: TimeDelta = TimeDelta::days(1);
 
 /// A transaction that holds one route's row.
@@ -26,19 +29,13 @@ pub struct Turn {
 }
 
 /// A run that has failed for good.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, sqlx::FromRow)]
 pub struct Failure {
     pub line: String,
     pub run_key: String,
     pub finished_at: Time,
     pub reason: Option<String>,
     pub error: Option<String>,
-}
-
-impl FromRow for Failure {
-    fn read(c: &mut Columns<'_>) -> Result<Self> {
-        Ok(Self { line: c.next()?, run_key: c.next()?, finished_at: c.next()?, reason: c.next()?, error: c.next()? })
-    }
 }
 
 /// Something that a route has found wrong.
@@ -144,24 +141,24 @@ impl Turn {
         written_from: Time,
         ended_from: Time,
         now: Time,
-    ) -> Result<Vec<Failure>> {
-        let select = sql!(
-            "SELECT r.line, r.run_key, r.finished_at, r.reason, LEFT(r.error, 300) \
-             FROM tickline_runs r FORCE INDEX (by_state) \
-             LEFT JOIN tickline_alert_failures f ON f.route = {} AND f.run_key = r.run_key \
-             WHERE r.state = 'failed' AND r.line IN {} AND r.due_at >= {} AND r.kind = 'job' AND r.finished_at >= {} \
-             AND NOT (f.finished_at <=> r.finished_at) LIMIT {}",
-            self.route,
-            list(lines),
-            written_from,
-            ended_from,
-            FAILURES_PER_TURN
-        );
-        let failures: Vec<Failure> = self.session.rows(select).await?;
+    ) -> Result<Shares<Failure>> {
+        let select = |lines: &[&str]| {
+            let mut select = Builder::new(
+                "SELECT r.line, r.run_key, r.finished_at, r.reason, r.error FROM tickline_runs r FORCE INDEX (by_state)",
+            );
+            select
+                .bind(" LEFT JOIN tickline_alert_failures f ON f.run_key = r.run_key AND f.route = ", &self.route)
+                .bind_list(" WHERE r.state = 'failed' AND r.line IN ", lines)
+                .bind(" AND r.due_at >= ", written_from)
+                .bind(" AND r.kind = 'job' AND r.finished_at >= ", ended_from)
+                .push(" AND NOT (f.finished_at <=> r.finished_at) ORDER BY r.line");
+            select
+        };
+        let failures = self.session.in_shares(lines, MAX_FAILURES, select, |run: &Failure| &run.line).await?;
         let row = |run: &Failure| sql!("({},{},{},{})", self.route, run.run_key, run.finished_at, now + REVIEW_AFTER);
         let head = Raw("INSERT INTO tickline_alert_failures (route, run_key, finished_at, review_at)");
         let tail = Raw("ON DUPLICATE KEY UPDATE finished_at = VALUES(finished_at), review_at = VALUES(review_at)");
-        self.session.insert(head, failures.iter().map(row).collect(), tail).await?;
+        self.session.insert(head, failures.rows.iter().map(row).collect(), tail).await?;
         Ok(failures)
     }
 

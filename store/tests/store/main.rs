@@ -1,5 +1,6 @@
 //! The store on a real server, as a user without SUPER. Tests move time by hand and play the services and the workers.
 
+mod alerts;
 mod attempts;
 mod calendars;
 mod charts;

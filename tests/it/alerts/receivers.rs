@@ -33,6 +33,8 @@ pub(super) struct Receivers {
     posts: Arc<Mutex<Vec<Post>>>,
     /// All that SMTP clients have said.
     pub(super) mail: Arc<Mutex<String>>,
+    /// The recipient of each mail that was taken. An address that starts with `gone` is refused.
+    pub(super) delivered: Arc<Mutex<Vec<String>>>,
 }
 
 impl Receivers {
@@ -80,7 +82,7 @@ impl Receivers {
     async fn take_mail(self, listener: TcpListener) {
         while let Ok((stream, _)) = listener.accept().await {
             let (input, mut output) = stream.into_split();
-            let (mut lines, mut in_data) = (BufReader::new(input).lines(), false);
+            let (mut lines, mut in_data, mut to) = (BufReader::new(input).lines(), false, Vec::new());
             output.write_all(b"220 sink\r\n").await.unwrap();
             while let Ok(Some(line)) = lines.next_line().await {
                 self.mail.lock().unwrap().push_str(&format!("{line}\n"));
@@ -89,6 +91,15 @@ impl Receivers {
                     "EHLO" => "250-sink\r\n250 AUTH PLAIN",
                     "AUTH" if self.refusing.load(Ordering::SeqCst) => "535 5.7.8 bad login",
                     "AUTH" => "235 ok",
+                    "RCPT" if line.contains("<gone") => "550 5.1.1 no such user",
+                    "RCPT" => {
+                        to.push(line.split(['<', '>']).nth(1).unwrap().to_owned());
+                        "250 ok"
+                    }
+                    "." => {
+                        self.delivered.lock().unwrap().append(&mut to);
+                        "250 ok"
+                    }
                     "DATA" => "354 go on",
                     "QUIT" => "221 bye",
                     _ => "250 ok",

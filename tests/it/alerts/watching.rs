@@ -68,6 +68,23 @@ async fn ten_thousand_failures_are_a_few_messages_sent_once_through_refusals_res
 }
 
 #[tokio::test]
+async fn a_refused_address_is_named_and_the_others_get_each_mail_once() {
+    let (rig, receivers) = tokio::join!(Rig::new(), Receivers::start());
+    let settings = receivers.route("team", "mail", QUICK).replace("'b@", "'gone@example.com', 'b@");
+    rig.sql("INSERT INTO tickline_lines (line) VALUES ('a')").await;
+    let _serve = serve(&rig, &settings, "tracker");
+    rig.until("SELECT COUNT(*) FROM tickline_alert_routes", "1").await;
+    let delivered = || receivers.delivered.lock().unwrap().clone();
+    for (name, mails) in [("first", 2), ("second", 4)] {
+        fail(&rig, name, 1, 0).await;
+        eventually("the mail", PATIENCE, async || (delivered().len() >= mails).then_some(())).await;
+    }
+    rig.until("SELECT last_error LIKE 'gone@example.com %no such user%' FROM tickline_alert_routes", "1").await;
+    assert_eq!(delivered(), ["a@example.com", "b@example.com"].repeat(2));
+    assert!(receivers.mail.lock().unwrap().contains("a/second"));
+}
+
+#[tokio::test]
 async fn each_condition_is_told_to_its_lines_route_once_and_so_is_its_end() {
     let (rig, receivers) = tokio::join!(Rig::new(), Receivers::start());
     let settings = receivers.route("all", "webhook", QUICK)

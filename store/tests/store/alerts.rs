@@ -1,0 +1,26 @@
+//! What alerts read.
+
+use crate::world::{World, at, time};
+
+#[tokio::test]
+async fn a_flood_of_failures_in_one_line_keeps_no_other_lines_waiting() {
+    let mut w = World::new().await;
+    for (line, count) in [("a", 3), ("b", 2_500), ("c", 2)] {
+        w.sql(&format!(
+            "INSERT INTO tickline_runs (run_key, line, state, is_open, due_at, finished_at) \
+             WITH RECURSIVE n AS (SELECT 0 i UNION ALL SELECT i + 1 FROM n WHERE i < 49) \
+             SELECT CONCAT('{line}/j@', a.i, '-', b.i), '{line}', 'failed', 0, {0}, {0} FROM n a, n b LIMIT {count}",
+            at(0)
+        ))
+        .await;
+    }
+    let mut rounds = Vec::new();
+    for _ in 0..3 {
+        let mut route = w.store.alert_turn("all").await.unwrap().unwrap();
+        let taken = route.take_failures(&["c", "b", "a"], time(0), time(0), w.now).await.unwrap();
+        route.commit("", None).await.unwrap();
+        let counts = ["a", "b", "c"].map(|line| taken.rows.iter().filter(|run| run.line == line).count());
+        rounds.push((counts, taken.cut_lines.concat()));
+    }
+    assert_eq!(rounds, [([3, 1_000, 2], "b".into()), ([0, 1_500, 0], String::new()), ([0; 3], String::new())]);
+}
