@@ -1,10 +1,14 @@
 //! A parent run, its children, and how their ends add up to its own.
 
+use chrono::TimeDelta;
 use tickline_schemas::key;
 
 use crate::Time;
+use crate::attempt::HANDLER_WAIT;
 use crate::run::Run;
 use crate::vocabulary::{Kind, Reason, State};
+
+const LOOK_FOR_WORKER: TimeDelta = TimeDelta::seconds(1);
 
 /// Turns an occurrence into a parent of `count` shards, and returns them.
 pub fn shard(parent: &mut Run, count: u32, now: Time) -> Vec<Run> {
@@ -25,6 +29,35 @@ pub fn broadcast(parent: &mut Run, workers: &[&str], now: Time) -> Vec<Run> {
         (child.kind, child.worker) = (Kind::Broadcast, Some((*worker).to_owned()));
     }
     children
+}
+
+/// The keys of all runs of the broadcast that `part` is one of.
+pub fn part_keys(part: &Run) -> Vec<String> {
+    let parent = part.parent_key.as_deref().unwrap_or_default();
+    (0..part.shards.unwrap_or(0)).map(|index| key::shard(parent, index)).collect()
+}
+
+/// Gives a broadcast's run whose worker has left to one of the `able` workers, and returns true; or else has it wait,
+/// or ends it. `parts` are all runs of that broadcast.
+pub fn rehome(part: &mut Run, parts: &[&Run], able: &[&str], now: Time) -> bool {
+    let load = |worker: &&&str| parts.iter().filter(|other| other.worker.as_deref() == Some(**worker)).count();
+    // Only at an operator's word does a worker get a second run of one broadcast.
+    if let Some(worker) = able.iter().min_by_key(load).filter(|worker| part.replayed || load(worker) == 0) {
+        (part.worker, part.waiting_since, part.error) = (Some((*worker).to_owned()), None, None);
+        return true;
+    }
+    let why = "the worker that it was for is no longer online";
+    let has_failed = part.deaths > 0 || part.failures > part.forgiven;
+    // Excusing the last of them would fail the occurrence, and in a deploy the next worker is about to come.
+    let is_needed = able.is_empty() && (part.replayed || !parts.iter().any(|other| other.state.is_success()));
+    if is_needed && now < *part.waiting_since.get_or_insert(now) + HANDLER_WAIT {
+        part.wait(Some(Reason::WorkerGone), Some(now + LOOK_FOR_WORKER));
+        part.error = Some(format!("{why}, and it waits for another"));
+    } else {
+        let state = if has_failed || part.replayed { State::Failed } else { State::Skipped };
+        part.end_because(state, Reason::WorkerGone, why, now);
+    }
+    false
 }
 
 /// The run of a map step's subtask.
@@ -64,7 +97,7 @@ fn child(parent: &Run, kind: Kind, key: String, shard: Option<u32>, now: Time) -
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
     pub succeeded: u32,
-    /// Runs of a broadcast whose worker left before it got them.
+    /// Runs of a broadcast whose worker left before it had done them.
     pub excused: u32,
     pub failed: u32,
     pub cancelled: u32,
@@ -102,7 +135,7 @@ pub fn join(parent: &mut Run, tally: &Tally, now: Time) -> Option<Run> {
         let why = format!("{} of its {total} child runs were cancelled", tally.cancelled);
         parent.end_because(State::Cancelled, Reason::ChildFailed, why, now);
     } else if tally.succeeded == 0 && tally.excused > 0 {
-        parent.end_because(State::Failed, Reason::NoWorker, "every worker left before it got its run", now);
+        parent.end_because(State::Failed, Reason::NoWorker, "every worker left before it had done its run", now);
     } else if let Some(handler) = parent.reduce.clone().filter(|_| !tally.reduced) {
         return Some(Run {
             handler,

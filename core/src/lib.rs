@@ -16,6 +16,7 @@ pub mod limit;
 pub mod overlap;
 pub mod plan;
 pub mod policy;
+pub mod request;
 pub mod run;
 pub mod schedule;
 pub mod secrets;

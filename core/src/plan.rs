@@ -83,6 +83,8 @@ pub struct Facts {
     /// The job's open runs that follow it. Needed after an edit, and for a fixed delay.
     pub unreleased: Vec<Run>,
     pub last_run: LastRun,
+    /// A one-shot's run, if that has ended. Needed where [`may_have_ended`] says so.
+    pub ended_one_shot: Option<Run>,
 }
 
 /// What to write and send for one job.
@@ -121,6 +123,13 @@ pub fn graph_hash(error: Option<&str>) -> u64 {
 pub fn revive(stored: &Run, fresh: &Run, revive_from: Time) -> Option<Run> {
     let wanted = fresh.source != Source::Schedule || (!fresh.state.is_final() && fresh.fire_at >= revive_from);
     (wanted && stored.is_withdrawn()).then(|| Run { delivery: stored.delivery + 1, ..fresh.clone() })
+}
+
+/// The key of a one-shot's run, if planning must know whether that has ended: the job has had another definition, or
+/// it is woken before its time, as it is by a cancel.
+pub fn may_have_ended(row: &JobRow, has_previous: bool, now: Time) -> Option<String> {
+    let is_woken = |at: &Time| row.status.version > 0 && row.status.plan_from.is_none() && *at > now;
+    row.definition.run_at.filter(|at| has_previous || is_woken(at)).map(|at| row.id.key(at))
 }
 
 /// Plans one job. `hash` is that of its definition.
@@ -178,6 +187,7 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn run(mut self, unreleased: Vec<Run>) -> Plan {
+        let has_ended = self.one_shot_has_ended();
         let (version, timetable) = match self.validate() {
             Ok(valid) => valid,
             Err(error) => {
@@ -194,6 +204,7 @@ impl Planner<'_> {
             let cursor = self.cursor(&version, &timetable);
             match timetable.trigger {
                 Trigger::None => {}
+                Trigger::Once(_) if has_ended => self.plan.status.state = JobState::Done,
                 Trigger::Once(at) => self.once(&version, &timetable, at),
                 Trigger::Recurring(_) => self.recurring(&version, &timetable, cursor),
                 Trigger::FixedDelay(delay) => self.fixed_delay(&version, &timetable, delay, kept),
@@ -201,6 +212,21 @@ impl Planner<'_> {
         }
         self.plan.version = Some(version);
         self.plan
+    }
+
+    /// A cancel holds for the order that it was aimed at. A row that is inserted anew, or given that time anew, is
+    /// another order, so the cancelled run counts as withdrawn, and comes back.
+    fn one_shot_has_ended(&mut self) -> bool {
+        let Some(mut run) = self.facts.ended_one_shot.clone().filter(|run| !run.is_withdrawn()) else { return false };
+        let is_inserted = self.row.status.version == 0;
+        let is_moved = self.old_definition().is_some_and(|old| old.run_at != self.row.definition.run_at);
+        if !(is_inserted || is_moved) || run.state != State::Cancelled || run.children.is_some() {
+            return true;
+        }
+        (run.source, run.committed, run.replayed) = (Source::RunAt, false, false);
+        run.reason = Some(if is_inserted { Reason::JobDeleted } else { Reason::JobChanged });
+        self.plan.changed.push(run);
+        false
     }
 
     fn validate(&self) -> Result<(Version, Timetable), String> {

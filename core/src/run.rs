@@ -174,6 +174,12 @@ impl Run {
             || (self.state.is_final() && (self.settles || self.parent_key.is_some() || stopped_on_its_way))
     }
 
+    /// Whether its present state may give admission something to do: for itself, or with the slot that it has left.
+    pub fn wakes_admission(&self) -> bool {
+        let has_time = matches!(self.state, State::Waiting | State::Retrying) && self.due_at.is_some();
+        has_time || (self.limited && self.state != State::Released)
+    }
+
     /// Marks it as on its way to the gate, and sets when to send it again.
     pub fn send(&mut self, now: Time) {
         self.state = State::Sent;
@@ -261,5 +267,11 @@ impl Run {
         if self.committed {
             self.state = State::Joining;
         }
+    }
+
+    /// As [`Self::reopen`], but as an ordinary occurrence, which a pause or a deletion of its job reaches.
+    pub fn resume(&mut self, now: Time) {
+        self.reopen(now);
+        self.replayed = false;
     }
 }

@@ -84,6 +84,11 @@ impl State {
         matches!(self, Self::Succeeded | Self::Delivered)
     }
 
+    /// Whether the run has ended in a way that a retry can undo.
+    pub fn is_unsuccessful(self) -> bool {
+        self.is_final() && !self.is_success()
+    }
+
     /// Whether a worker has the run, or may have it without the tracker knowing yet.
     pub fn is_out(self) -> bool {
         matches!(self, Self::Released | Self::Queued | Self::Running)

@@ -24,6 +24,7 @@ pub struct Node {
     pub timetable: Option<Timetable>,
     /// Neither paused nor invalid.
     pub is_active: bool,
+    pub is_paused: bool,
     /// Occurrences from here on have no run yet, and will get one.
     pub unplanned_from: Option<Time>,
 }
@@ -201,9 +202,19 @@ impl Graph {
 }
 
 /// Whether a run ended for its parents' sake alone, so that a parent's later success reopens it.
-pub fn was_blocked(run: &Run) -> bool {
+fn was_blocked(run: &Run) -> bool {
     run.state.is_final()
         && matches!(run.reason, Some(Reason::ParentFailed | Reason::ParentCancelled | Reason::ParentNotRun))
+}
+
+/// Tells the run of the job `node` that one of its parents' runs has succeeded.
+pub fn unblock(run: &mut Run, node: &Node, now: Time) {
+    if was_blocked(run) && node.is_active {
+        run.resume(now);
+    } else if was_blocked(run) {
+        let reason = if node.is_paused { Reason::JobPaused } else { Reason::JobInvalid };
+        run.end_because(State::Skipped, reason, "its job was not active when its parent succeeded", now);
+    }
 }
 
 fn stored<'a>(runs: &'a HashMap<String, Run>, occurrence: &Occurrence) -> Option<&'a Run> {

@@ -43,7 +43,7 @@ impl RepeatedTask for Poll {
     }
 
     fn waker(&self, context: &Context) -> Arc<Notify> {
-        context.signals.admit.clone()
+        context.store.signals.admit.clone()
     }
 }
 

@@ -42,7 +42,7 @@ pub(crate) async fn pass(
             Ok(_) if half.is_empty() => {}
             Ok((gated, at)) => {
                 origins.extend(half.iter().map(|entry| entry.origin.clone()));
-                hand_on(context, releaser, outlet.clone(), half, gated, at);
+                hand_on(releaser, outlet.clone(), half, gated, at);
             }
             Err(error) => {
                 batch.append(&mut half);
@@ -70,12 +70,9 @@ async fn offer(
     Ok((context.store.pass_gate(line, &offered, traffic, now).await?, now))
 }
 
-fn hand_on(context: &Context, releaser: &Releaser, outlet: Outlet, entries: Vec<Entry>, gated: Gated, at: Time) {
+fn hand_on(releaser: &Releaser, outlet: Outlet, entries: Vec<Entry>, gated: Gated, at: Time) {
     entries.iter().for_each(|entry| observe::spans::gated(&entry.parcel, &entry.origin.partition, entry.wake_at, at));
     observe::changed(&gated.stopped);
-    if !gated.stopped.is_empty() {
-        context.signals.admit.notify_one();
-    }
     // Removed as they are found: a run that was sent again can be in the batch twice.
     let mut released: HashSet<Delivery> = gated.released.into_iter().collect();
     let passed = entries.into_iter().map(|entry| entry.parcel).filter(|parcel| released.remove(&parcel.delivery()));

@@ -18,7 +18,8 @@ pub fn faults(record: &Record) -> Vec<Fault> {
 
 /// The workflows among `jobs`. A parent from elsewhere stands in it as a job that nothing is known of.
 pub(crate) fn graph<'a>(jobs: impl Iterator<Item = &'a Record>) -> Graph {
-    let node = |parents, timetable| Node { parents, timetable, is_active: true, unplanned_from: None };
+    let node =
+        |parents, timetable| Node { parents, timetable, is_active: true, is_paused: false, unplanned_from: None };
     let mut graph = Graph::default();
     for job in jobs {
         let (id, definition) = (job.job_id(), Definition { calendar: None, ..Definition::of(job) });

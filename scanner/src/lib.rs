@@ -19,6 +19,6 @@ pub fn start(context: &Context, horizon: TimeDelta) {
     context.repeat(keeper);
     context.repeat(resend::Poll::new(horizon));
     context.repeat(Floods);
-    context.repeat(requests::Requests);
+    context.repeat(requests::Poll::default());
     context.repeat(sweep::Sweep::new(horizon));
 }

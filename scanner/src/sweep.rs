@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::TimeDelta;
-use tickline_core::Time;
 use tickline_core::vocabulary::State;
 use tickline_service::{Context, RepeatedTask, observe};
-use tickline_store::SweepCursor;
+use tickline_store::{RunCursor, SweepCursor};
 
 use crate::plan::announce;
 
@@ -19,7 +18,7 @@ pub(crate) struct Sweep {
     round: usize,
     jobs: SweepCursor,
     dependents: SweepCursor,
-    orphans: HashMap<(String, State), Option<(Time, String)>>,
+    orphans: HashMap<(String, State), Option<RunCursor>>,
 }
 
 impl Sweep {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 use tickline_bus::{Cluster, Publisher, Settings};
 use tickline_store::Store;
-use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -24,20 +23,10 @@ pub struct Context {
     pub cluster: Cluster,
     /// False when topics are left to Kafka's owner.
     pub creates_topics: bool,
-    pub signals: Signals,
     /// Cancelled to stop every task, and by any task that dies.
     pub stop: CancellationToken,
     tasks: TaskTracker,
     failure: Arc<OnceLock<String>>,
-}
-
-/// Lets a role spare another in the same process the wait for its next poll.
-#[derive(Clone, Default)]
-pub struct Signals {
-    /// Runs may be waiting for admission.
-    pub admit: Arc<Notify>,
-    /// Runs may need settling.
-    pub settle: Arc<Notify>,
 }
 
 impl Context {
@@ -52,7 +41,6 @@ impl Context {
             cluster: Cluster::new(&kafka)?,
             kafka: Arc::new(kafka),
             creates_topics: true,
-            signals: Signals::default(),
             stop: CancellationToken::new(),
             tasks: TaskTracker::new(),
             failure: Arc::default(),

@@ -9,7 +9,7 @@ pub mod observe;
 pub mod records;
 mod repeat;
 
-pub use context::{Context, Signals};
+pub use context::Context;
 pub use failure_streak::FailureStreak;
 pub use floods::Floods;
 pub use lanes::{Lanes, LineTask};

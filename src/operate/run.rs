@@ -54,6 +54,9 @@ pub(crate) enum Verb {
     Retry {
         /// The run's key
         key: String,
+        /// Use the job's present definition, not the one that the run had
+        #[arg(long)]
+        latest: bool,
         #[command(flatten)]
         patience: Patience,
     },
@@ -77,6 +80,9 @@ pub(crate) enum Verb {
         /// Only those with a fire time up to here
         #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
         to: Option<String>,
+        /// Use the job's present definition, not the one that each run had
+        #[arg(long)]
+        latest: bool,
         #[command(flatten)]
         patience: Patience,
     },
@@ -116,10 +122,15 @@ pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
         Verb::Children { key, limit } => client.list(&["runs", &key, "children"], &[], &limit, COLUMNS).await,
         Verb::Logs { key, follow } => super::logs::print(client, &key, follow).await,
         Verb::Wait { key } => wait_for(client, &key).await,
-        Verb::Retry { key, patience } => client.settle(client.post(&["runs", &key, "retry"]).await?, &patience).await,
+        Verb::Retry { key, latest, patience } => {
+            let body = json!({ "latest": latest }).to_string();
+            client.settle(client.call("POST", &["runs", &key, "retry"], &[], body).await?, &patience).await
+        }
         Verb::Cancel { key, patience } => client.settle(client.post(&["runs", &key, "cancel"]).await?, &patience).await,
-        Verb::Replay { scope, from, to, patience } => {
-            let body = json!({ "line": scope.line, "name": scope.name, "from_at": from, "to_at": to }).to_string();
+        Verb::Replay { scope, from, to, latest, patience } => {
+            let body =
+                json!({ "line": scope.line, "name": scope.name, "from_at": from, "to_at": to, "latest": latest })
+                    .to_string();
             client.settle(client.call("POST", &["dead-letters", "replay"], &[], body).await?, &patience).await
         }
     }

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 
 use crate::clock::Reading;
 use crate::pools::{CONNECT_TIMEOUT, Pools};
-use crate::{Error, Result};
+use crate::{Error, Result, Signals};
 
 /// A pool of connections to Tickline's tables, and the database's clock. Clones share both.
 #[derive(Clone)]
@@ -19,6 +19,7 @@ pub struct Store {
     pub(crate) pool: MySqlPool,
     pub(crate) uncommitted: MySqlPool,
     pub(crate) pools: Arc<Pools>,
+    pub signals: Signals,
     pub(crate) clock: watch::Sender<Reading>,
 }
 
@@ -33,6 +34,7 @@ impl Store {
             pool: pools.services.clone(),
             uncommitted: pools.uncommitted.clone(),
             pools,
+            signals: Signals::default(),
             clock: watch::Sender::new(Reading { time: Time::UNIX_EPOCH, received: Instant::now() }),
         };
         store.check_schema().await?;

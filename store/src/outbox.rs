@@ -14,7 +14,7 @@ use crate::planning::outbound;
 use crate::sql::{Raw, Sql, sql};
 use crate::table::by_line;
 use crate::table::jobs::{self, Read};
-use crate::table::runs::{Batch, borrowed, names};
+use crate::table::runs::{Batch, RunCursor, borrowed, names};
 use crate::{BATCH_ROWS, Outbound, Result, Store, keep_a_batch_of};
 
 /// What became of overdue runs.
@@ -161,15 +161,15 @@ impl Store {
         &self,
         line: &str,
         state: State,
-        after: &mut Option<(Time, String)>,
+        after: &mut Option<RunCursor>,
         now: Time,
     ) -> Result<Vec<Run>> {
         let mut session = self.begin().await?;
         let is_orphan =
             Raw("NOT r.replayed AND (SELECT 1 FROM tickline_jobs j WHERE j.line = r.line AND j.name = r.name) IS NULL");
-        let next: Vec<(Time, String, bool)> = session.walk_runs(is_orphan, line, state, after).await?;
+        let next: Vec<(String, bool)> = session.walk_runs(is_orphan, line, state, after).await?;
         let mut batch = Batch::default();
-        let orphans: Vec<&str> = next.iter().filter(|(.., gone)| *gone).map(|(_, key, _)| key.as_str()).collect();
+        let orphans: Vec<&str> = next.iter().filter(|(.., gone)| *gone).map(|(key, _)| key.as_str()).collect();
         batch.lock(&mut session, &orphans).await?;
         // Looked up again under the locks: the job may be back, and planned with these very runs.
         let names = names(batch.runs());

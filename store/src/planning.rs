@@ -1,6 +1,6 @@
 //! The scanner's transaction: lock jobs, plan them, write their runs as `sent`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use chrono::TimeDelta;
 use tickline_core::definition::JobId;
@@ -172,10 +172,16 @@ async fn gather(
     let with_runs: Vec<&str> = with_runs.map(|row| row.id.name.as_str()).collect();
     let open: Vec<String> =
         session.open_runs(Raw("run_key"), line, &with_runs, sql!("NOT committed AND kind = 'job'")).await?;
-    let mut unreleased = HashMap::<String, Vec<Run>>::new();
+    let one_shots =
+        rows.iter().filter_map(|row| plan::may_have_ended(row, previous.contains_key(&row.id.name), base.now));
+    let one_shots = session.runs(&borrowed(&one_shots.collect::<Vec<_>>())).await?;
+    let ended: HashSet<&str> = keys(one_shots.iter().filter(|run| run.state.is_final())).into_iter().collect();
+    let (mut unreleased, mut ended_one_shots) = (HashMap::<String, Vec<Run>>::new(), HashMap::new());
     let mut passed = Vec::new();
-    for run in session.lock_runs(&borrowed(&open)).await? {
-        if run.state == State::Released {
+    for run in session.lock_runs(&[borrowed(&open), ended.iter().copied().collect()].concat()).await? {
+        if run.state.is_final() && ended.contains(run.key.as_str()) {
+            ended_one_shots.insert(run.job.name.clone(), run);
+        } else if run.state == State::Released {
             passed.push(run);
         } else if run.follows_job() && !run.state.is_final() {
             unreleased.entry(run.job.name.clone()).or_default().push(run);
@@ -208,6 +214,7 @@ async fn gather(
             previous,
             planned_until,
             unreleased: unreleased.remove(&row.id.name).unwrap_or_default(),
+            ended_one_shot: ended_one_shots.remove(&row.id.name),
             last_run: if row.definition.is_fixed_delay() {
                 last_run(session, &row.id).await?
             } else {

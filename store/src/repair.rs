@@ -11,7 +11,7 @@ use tickline_core::{Time, attempt};
 use crate::session::Session;
 use crate::sql::{Raw, sql};
 use crate::table::lines::Progress;
-use crate::table::runs::{Batch, borrowed};
+use crate::table::runs::{Batch, RunCursor, borrowed};
 use crate::table::workers::{DEFAULT_GRACE, Worker};
 use crate::{BATCH_ROWS, Result, Store};
 
@@ -76,18 +76,13 @@ impl Store {
     }
 
     /// Ends those of a line's next unclaimed runs that no worker may start any more. `after` is where the walk goes on.
-    pub async fn expire_unclaimed(
-        &self,
-        line: &str,
-        after: &mut Option<(Time, String)>,
-        now: Time,
-    ) -> Result<Vec<Run>> {
+    pub async fn expire_unclaimed(&self, line: &str, after: &mut Option<RunCursor>, now: Time) -> Result<Vec<Run>> {
         let mut session = self.begin().await?;
         let deadline = session.progress(line).await?.seen_until - REPORT_DELAY;
-        let next: Vec<(Time, String, Option<Time>)> =
+        let next: Vec<(String, Option<Time>)> =
             session.walk_runs(Raw("r.expires_at"), line, State::Released, after).await?;
         let keys: Vec<&str> =
-            next.iter().filter(|(.., at)| at.is_some_and(|at| at < deadline)).map(|(_, key, _)| key.as_str()).collect();
+            next.iter().filter(|(.., at)| at.is_some_and(|at| at < deadline)).map(|(key, _)| key.as_str()).collect();
         let mut batch = Batch::default();
         batch.lock(&mut session, &keys).await?;
         batch.runs_mut().filter(|run| run.state == State::Released).for_each(|run| run.expire(now));

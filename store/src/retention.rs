@@ -33,7 +33,7 @@ impl Store {
         needed.extend(still_needed(&mut session, &runs, cutoff).await?);
         let (kept, gone): (Vec<&Run>, Vec<&Run>) = runs.iter().partition(|run| needed.contains(&run.key));
 
-        let tried = keys(gone.iter().copied().filter(|run| run.committed || run.replayed));
+        let tried = keys(gone.iter().copied().filter(|run| run.committed || run.delivery > 1));
         let (has_subtasks, has_attempts, has_logs) = side_tables(&mut session, line).await?;
         let subtasks =
             || sql!("DELETE FROM tickline_subtasks WHERE run_key IN {} LIMIT {}", list(&tried), SUBTASKS_PER_STEP);

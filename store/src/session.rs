@@ -9,6 +9,7 @@ use sqlx::{Execute, Executor, MySql, MySqlPool};
 
 use crate::columns::{Columns, FromRow};
 use crate::pools::{Pools, STATEMENT_TIMEOUT};
+use crate::signals::{Raised, Signals};
 use crate::sql::{Literal, Sql, joined, list, sql};
 use crate::{BATCH_ROWS, Error, Result, Store};
 
@@ -23,6 +24,8 @@ pub(crate) struct Session {
     /// When the statement was sent whose answer has not been read.
     unanswered_since: Option<Instant>,
     in_transaction: bool,
+    signals: Signals,
+    pub(crate) raised: Raised,
 }
 
 impl Store {
@@ -41,7 +44,15 @@ impl Store {
 
     async fn session_from(&self, pool: &MySqlPool) -> Result<Session> {
         let connection = Some(pool.acquire().await?);
-        Ok(Session { connection, pools: self.pools.clone(), unanswered_since: None, in_transaction: false })
+        let (pools, signals) = (self.pools.clone(), self.signals.clone());
+        Ok(Session {
+            connection,
+            pools,
+            signals,
+            raised: Raised::default(),
+            unanswered_since: None,
+            in_transaction: false,
+        })
     }
 
     /// A transaction under READ COMMITTED.
@@ -57,6 +68,7 @@ impl Session {
     pub(crate) async fn commit(mut self) -> Result<()> {
         self.execute(sql!("COMMIT")).await?;
         self.in_transaction = false;
+        self.signals.send(&self.raised);
         Ok(())
     }
 

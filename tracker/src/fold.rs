@@ -2,7 +2,6 @@
 
 use anyhow::{Result, ensure};
 use tickline_bus::{Partition, Record};
-use tickline_core::vocabulary::State;
 use tickline_schemas::{Report, limits};
 use tickline_service::records::undecodable;
 use tickline_service::{Context, observe};
@@ -91,11 +90,5 @@ fn announce(context: &Context, line: &str, folded: &Folded) {
     // Not waited for: a worker's next heartbeat, or its next request, brings each of them again.
     for control in &folded.controls {
         drop(context.send_control(line, control));
-    }
-    if folded.runs.iter().any(|run| run.needs_settling()) {
-        context.signals.settle.notify_one();
-    }
-    if folded.runs.iter().any(|run| run.limited || matches!(run.state, State::Waiting | State::Retrying)) {
-        context.signals.admit.notify_one();
     }
 }

@@ -26,7 +26,7 @@ impl RepeatedTask for Poll {
     }
 
     fn waker(&self, context: &Context) -> Arc<Notify> {
-        context.signals.settle.clone()
+        context.store.signals.settle.clone()
     }
 }
 
@@ -39,9 +39,6 @@ impl LineTask for Settle {
     async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {
         let settled = context.store.settle(line, context.store.now()).await?;
         observe::changed(&settled.runs);
-        if !settled.runs.is_empty() {
-            context.signals.admit.notify_one();
-        }
         if !settled.controls.is_empty() {
             context.spawn("cancelling runs", cancel(context.clone(), line.to_owned(), settled.controls));
         }

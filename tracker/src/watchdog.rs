@@ -110,7 +110,7 @@ impl LineTask for Silent {
 
 /// Ends the released runs that no worker may start any more. It keeps its place in the walk over them.
 #[derive(Clone, Default)]
-struct Expired(Option<(Time, String)>);
+struct Expired(Option<tickline_store::RunCursor>);
 
 impl LineTask for Expired {
     const WHAT: &'static str = "looking for expired runs";

@@ -82,15 +82,18 @@ struct RequestFields {
     /// The first fire time to backfill, retry or cancel.
     from_at: Option<DateTime<Utc>>,
     to_at: Option<DateTime<Utc>>,
+    /// For a retry: use the job's present definition, not the one that the run had.
+    #[serde(default)]
+    latest: bool,
 }
 
 /// Make any request, such as a backfill
 #[utoipa::path(post, path = "/requests", tag = "requests", request_body = RequestFields, responses((status = 202, description = "The request", body = Request)))]
 async fn create_request(writer: Writer, Body(fields): Body<RequestFields>) -> Result<Response> {
-    let RequestFields { action, line, name, run_key, from_at, to_at } = fields;
+    let RequestFields { action, line, name, run_key, from_at, to_at, latest } = fields;
     let action =
         Action::parse(&action).ok_or_else(|| Problem::invalid("action", "action is run, retry, cancel or backfill"))?;
-    submit(writer, NewRequest { action, line, name, run_key, from_at, to_at }).await
+    submit(writer, NewRequest { action, line, name, run_key, from_at, to_at, latest }).await
 }
 
 /// Run a job now, under a new key
@@ -100,11 +103,20 @@ async fn run_job(writer: Writer, Path((line, name)): JobPath) -> Result<Response
     submit(writer, about(Action::Run, JobId { line, name }, None)).await
 }
 
+/// How to retry a run.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Retry {
+    /// Use the job's present definition, not the one that the run had.
+    #[serde(default)]
+    latest: bool,
+}
+
 /// Retry a failed, cancelled or skipped run, under its own key
-#[utoipa::path(post, path = "/runs/{key}/retry", tag = "runs", params(("key" = String, Path)), responses((status = 202, description = "The request", body = Request)))]
-async fn retry_run(writer: Writer, Path(key): Path<String>) -> Result<Response> {
+#[utoipa::path(post, path = "/runs/{key}/retry", tag = "runs", params(("key" = String, Path)), request_body = Option<Retry>, responses((status = 202, description = "The request", body = Request)))]
+async fn retry_run(writer: Writer, Path(key): Path<String>, body: Result<Body<Retry>>) -> Result<Response> {
     let job = writer.caller.run(Role::Operator, &key)?;
-    submit(writer, about(Action::Retry, job, Some(key))).await
+    submit(writer, NewRequest { latest: body?.0.latest, ..about(Action::Retry, job, Some(key)) }).await
 }
 
 /// Cancel a run
@@ -124,19 +136,22 @@ struct Replay {
     /// Only those with a fire time from here on.
     from_at: Option<DateTime<Utc>>,
     to_at: Option<DateTime<Utc>>,
+    /// For a retry: use the job's present definition, not the one that the run had.
+    #[serde(default)]
+    latest: bool,
 }
 
 /// Replay dead letters in bulk
 #[utoipa::path(post, path = "/dead-letters/replay", tag = "runs", request_body = Replay, responses((status = 202, description = "The request", body = Request)))]
 async fn replay_dead_letters(
     writer: Writer,
-    Body(Replay { line, name, from_at, to_at }): Body<Replay>,
+    Body(Replay { line, name, from_at, to_at, latest }): Body<Replay>,
 ) -> Result<Response> {
-    submit(writer, NewRequest { action: Action::Retry, line, name, run_key: None, from_at, to_at }).await
+    submit(writer, NewRequest { action: Action::Retry, line, name, run_key: None, from_at, to_at, latest }).await
 }
 
 fn about(action: Action, job: JobId, run_key: Option<String>) -> NewRequest {
-    NewRequest { action, line: job.line, name: Some(job.name), run_key, from_at: None, to_at: None }
+    NewRequest { action, line: job.line, name: Some(job.name), run_key, from_at: None, to_at: None, latest: false }
 }
 
 async fn submit(writer: Writer, mut new: NewRequest) -> Result<Response> {
@@ -153,25 +168,10 @@ async fn submit(writer: Writer, mut new: NewRequest) -> Result<Response> {
     if let (Action::Run | Action::Backfill, Some(name)) = (new.action, &new.name) {
         let job = JobId::new(&new.line, name);
         writer.store.job(&job).await?.ok_or_else(|| no_job(&job))?;
-        if new.action == Action::Backfill {
-            check_whole_workflow(&writer, &job).await?;
-        }
     }
     let mut writing = writer.begin().await?;
-    let request = writing.insert_request(&new).await?;
+    let request = writing.insert_request(&new, writer.caller.lines.as_deref()).await?;
     let detail = format!("request {}{}", request.id, new.run_key.map(|key| format!(" for {key}")).unwrap_or_default());
     let entry = entry(&format!("request.{}", new.action), &new.line, new.name.as_deref(), Some(detail));
     writer.commit(writing, entry, StatusCode::ACCEPTED, request).await
-}
-
-/// A backfill runs a job's whole workflow, parents included.
-async fn check_whole_workflow(writer: &Writer, job: &JobId) -> Result<()> {
-    let Some(own) = &writer.caller.lines else { return Ok(()) };
-    match writer.store.lines_joined_to(job).await? {
-        Some(lines) if lines.iter().all(|line| own.contains(line)) => Ok(()),
-        Some(_) => Err(Problem::forbidden(
-            "a backfill runs the whole workflow, which reaches a line that the token is not for",
-        )),
-        None => Err(Problem::forbidden("the backfill of a workflow of over 200 jobs needs a token for all lines")),
-    }
 }

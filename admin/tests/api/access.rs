@@ -125,7 +125,11 @@ async fn a_token_for_one_line_can_neither_read_nor_change_another_on_any_route()
 
     api.ok("PATCH jobs/mine/own", r#"{"depends_on": ["theirs/secret"]}"#).await;
     let backfill = r#"{"action": "backfill", "line": "mine", "name": "own", "from_at": "2026-01-01T00:00:00Z"}"#;
-    assert_eq!(send(api.request("POST requests", backfill).bearer_auth(&token)).await.status, 403);
+    assert_eq!(send(api.request("POST requests", backfill).bearer_auth(&token)).await.status, 202);
+    let reach = "SELECT also_lines FROM tickline_requests ORDER BY id DESC LIMIT 1";
+    assert_eq!(api.value(reach).await, "mine", "a request reaches only the lines of its token");
+    api.ok("POST requests", backfill).await;
+    assert_eq!(api.value(reach).await, "*");
     let drawn = send(api.request("GET jobs/mine/own/workflow", "").bearer_auth(&token)).await;
     assert!(drawn.status == 200 && !drawn.text.contains("theirs"), "{}", drawn.text);
 }

@@ -21,7 +21,7 @@ proptest! {
             let schedule = parents.is_empty().then(|| format!("0 {hour} * * *"));
             let timetable = Timetable::of(&Definition { schedule, ..Definition::default() }, None).ok();
             let parents = parents.iter().copied().map(id).collect();
-            graph.nodes.insert(id(index), Node { parents, timetable, is_active: true, unplanned_from: None });
+            graph.nodes.insert(id(index), Node { parents, timetable, is_active: true, is_paused: false, unplanned_from: None });
         }
         // From the roots down: the hours of each job whose parents all have theirs.
         let mut hours: Vec<Option<BTreeSet<u32>>> = vec![None; 8];
@@ -44,7 +44,9 @@ fn faults_of_a_chain(first_parents: &[&str]) -> Vec<String> {
     let mut add = |name: &str, schedule: Option<&str>, parents| {
         let definition = Definition { schedule: schedule.map(str::to_owned), ..Definition::default() };
         let timetable = Timetable::of(&definition, None).ok();
-        graph.nodes.insert(id(name), Node { parents, timetable, is_active: true, unplanned_from: None });
+        graph
+            .nodes
+            .insert(id(name), Node { parents, timetable, is_active: true, is_paused: false, unplanned_from: None });
     };
     add("one", Some("0 1 * * *"), Vec::new());
     add("two", Some("0 2 * * *"), Vec::new());

@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Utc};
 use tickline_core::Time;
+use tickline_core::request::EVERY_LINE;
 use tickline_core::vocabulary::{Action, Word};
 
 use super::{Lines, Slice, Writing, among, when};
@@ -29,6 +30,8 @@ record! {
         /// How many runs it has touched.
         runs: u32,
         finished_at: Option<DateTime<Utc>>,
+        /// A retry uses the job's present definition.
+        latest: bool,
     }
 }
 
@@ -40,6 +43,7 @@ pub struct NewRequest {
     pub run_key: Option<String>,
     pub from_at: Option<Time>,
     pub to_at: Option<Time>,
+    pub latest: bool,
 }
 
 impl Store {
@@ -83,16 +87,19 @@ impl Store {
 }
 
 impl Writing {
-    pub async fn insert_request(&mut self, new: &NewRequest) -> Result<Request> {
+    /// `reach` is the lines whose steps it may cancel or backfill.
+    pub async fn insert_request(&mut self, new: &NewRequest, reach: Lines<'_>) -> Result<Request> {
         let insert = sql!(
-            "INSERT INTO tickline_requests (action, line, name, run_key, from_at, to_at, requested_by) \
-             VALUES ({}, {}, {}, {}, {}, {}, {})",
+            "INSERT INTO tickline_requests (action, line, name, run_key, from_at, to_at, latest, also_lines, \
+             requested_by) VALUES ({}, {}, {}, {}, {}, {}, {}, {}, {})",
             new.action.as_str(),
             new.line,
             new.name,
             new.run_key,
             new.from_at,
             new.to_at,
+            new.latest,
+            reach.map_or(EVERY_LINE.to_owned(), |lines| lines.join(",")),
             self.by
         );
         self.session.execute(insert).await?;

@@ -113,12 +113,6 @@ impl Store {
         };
         Ok(Workflow { fire_at, steps: members.iter().map(step).collect(), truncated })
     }
-
-    /// The lines of the jobs that are joined to `job`, or `None` if there are too many jobs to tell.
-    pub async fn lines_joined_to(&self, job: &JobId) -> Result<Option<BTreeSet<String>>> {
-        let (members, truncated) = self.session().await?.joined_to(job, None).await?;
-        Ok((!truncated).then(|| members.into_keys().map(|job| job.line).collect()))
-    }
 }
 
 #[derive(sqlx::FromRow)]

@@ -1,6 +1,6 @@
 //! Releases the runs that wait in MySQL: retries, requests, children, and all that must be decided at the fire time.
 
-mod parents;
+pub(crate) mod parents;
 
 use std::collections::HashMap;
 
@@ -86,14 +86,18 @@ async fn admit_batch(session: &mut Session, line: &str, now: Time) -> Result<Adm
     let exclusive = with_versions.iter().filter(|(run, version)| is_exclusive(run, version)).map(|(run, _)| *run);
     let exclusive = names(exclusive);
     let occurrences = sql!("kind = 'job' AND state <> 'sent'");
+    let is_broadcast =
+        |(run, version): &(&Run, &Version)| run.kind == Kind::Broadcast || version.policy.spread == Spread::Broadcast;
+    let workers = if with_versions.iter().any(is_broadcast) { session.online_workers(line).await? } else { Vec::new() };
+    let homeless = due.iter().filter(|run| is_homeless(run, &workers));
+    let broadcasts: HashMap<_, &Run> = homeless.map(|part| (&part.parent_key, part)).collect();
+    let parts: Vec<String> = broadcasts.into_values().flat_map(fan_out::part_keys).collect();
     let mut pass = Pass {
         // Read before the runs, so that no heartbeat is newer than what they show.
         heard_at: if exclusive.is_empty() { HashMap::new() } else { session.heard_at(line).await? },
         open: session.open_runs(runs::COLUMNS, line, &exclusive, occurrences).await?,
-        workers: match with_versions.iter().any(|(_, version)| version.policy.spread == Spread::Broadcast) {
-            true => session.online_workers(line).await?,
-            false => Vec::new(),
-        },
+        parts: session.runs(&borrowed(&parts)).await?,
+        workers,
         parents: Parents::read(session, &with_versions, now).await?,
         payloads: session.subtask_payloads(&all).await?,
         admitted: Admitted { tracked: checks.line.track_results, more, ..Admitted::default() },
@@ -113,7 +117,7 @@ async fn admit_batch(session: &mut Session, line: &str, now: Time) -> Result<Adm
             Some(version) => pass.decide(session, &mut run, version).await?,
             None => run.end_because(State::Failed, Reason::JobInvalid, "its version of the job is not valid", now),
         }
-        if let Some(known) = pass.open.iter_mut().find(|known| known.key == run.key) {
+        if let Some(known) = pass.open.iter_mut().chain(&mut pass.parts).find(|known| known.key == run.key) {
             known.clone_from(&run);
         }
         pass.batch.put(run);
@@ -125,12 +129,18 @@ fn is_exclusive(run: &Run, version: &Version) -> bool {
     run.kind == Kind::Job && !run.committed && version.policy.overlap != Overlap::Allow
 }
 
+fn is_homeless(run: &Run, workers: &[(String, Vec<String>)]) -> bool {
+    run.kind == Kind::Broadcast && !workers.iter().any(|(id, _)| run.worker.as_ref() == Some(id))
+}
+
 struct Pass {
     checks: Checks,
     allowance: Allowance,
     parents: Parents,
     /// The open occurrences of the jobs that must not overlap, as this pass leaves them.
     open: Vec<Run>,
+    /// All runs of the broadcasts that have lost a worker, as this pass leaves them.
+    parts: Vec<Run>,
     heard_at: HashMap<String, Time>,
     workers: Vec<(String, Vec<String>)>,
     payloads: HashMap<String, String>,
@@ -160,7 +170,7 @@ impl Pass {
         }
         let is_free = self.parents_allow(run)
             && (!is_exclusive(run, version) || self.overlap_allows(session, run, version).await?);
-        if is_free && !self.fans_out(run, version) && self.has_its_worker(run) && self.limits_allow(run) {
+        if is_free && !self.fans_out(run, version) && self.has_a_worker(run, version) && self.limits_allow(run) {
             self.release(run, version);
         }
         Ok(())
@@ -221,15 +231,7 @@ impl Pass {
             _ if run.kind != Kind::Job => return false,
             Spread::One => return false,
             Spread::Shards(count) => fan_out::shard(run, count, self.now),
-            Spread::Broadcast => {
-                // A heartbeat lists `#!` for scripts, and `*` for a handler of every other name.
-                let wanted = if version.definition.script.is_some() { ["#!"; 2] } else { [run.handler.as_str(), "*"] };
-                let able = self
-                    .workers
-                    .iter()
-                    .filter(|(_, handlers)| handlers.iter().any(|name| wanted.contains(&name.as_str())));
-                fan_out::broadcast(run, &able.map(|(id, _)| id.as_str()).collect::<Vec<_>>(), self.now)
-            }
+            Spread::Broadcast => fan_out::broadcast(run, &self.able_workers(version), self.now),
         };
         self.children += children.len();
         self.admitted.more = true;
@@ -237,13 +239,20 @@ impl Pass {
         true
     }
 
-    fn has_its_worker(&self, run: &mut Run) -> bool {
-        if run.kind != Kind::Broadcast || self.workers.iter().any(|(id, _)| run.worker.as_ref() == Some(id)) {
+    fn able_workers(&self, version: &Version) -> Vec<&str> {
+        // A heartbeat lists `#!` for scripts, and `*` for a handler of every other name.
+        let definition = &version.definition;
+        let wanted = if definition.script.is_some() { ["#!"; 2] } else { [definition.handler.as_str(), "*"] };
+        let able = self.workers.iter().filter(|(_, names)| names.iter().any(|name| wanted.contains(&name.as_str())));
+        able.map(|(id, _)| id.as_str()).collect()
+    }
+
+    fn has_a_worker(&self, run: &mut Run, version: &Version) -> bool {
+        if !is_homeless(run, &self.workers) {
             return true;
         }
-        let state = if run.started_at.is_some() { State::Failed } else { State::Skipped };
-        run.end_because(state, Reason::WorkerGone, "the worker that it was for is no longer online", self.now);
-        false
+        let parts: Vec<&Run> = self.parts.iter().filter(|part| part.parent_key == run.parent_key).collect();
+        fan_out::rehome(run, &parts, &self.able_workers(version), self.now)
     }
 
     fn limits_allow(&mut self, run: &mut Run) -> bool {

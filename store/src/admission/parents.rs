@@ -20,7 +20,7 @@ use crate::table::runs::{self, borrowed};
 const RESULTS_BYTES: usize = 384 * 1024;
 
 #[derive(Default)]
-pub(super) struct Parents {
+pub(crate) struct Parents {
     graph: Graph,
     /// By the child's key.
     awaited: HashMap<String, Vec<Result<Occurrence, JobId>>>,
@@ -29,7 +29,7 @@ pub(super) struct Parents {
 }
 
 impl Parents {
-    pub(super) async fn read(session: &mut Session, batch: &[(&Run, &Version)], now: Time) -> Result<Self> {
+    pub(crate) async fn read(session: &mut Session, batch: &[(&Run, &Version)], now: Time) -> Result<Self> {
         // A manual run is an order to run now, whatever the parents did.
         let children: Vec<_> = batch
             .iter()
@@ -57,9 +57,9 @@ impl Parents {
         Ok(this)
     }
 
-    pub(super) fn readiness(&self, run: &Run, now: Time) -> Readiness {
+    pub(crate) fn readiness(&self, run: &Run, now: Time) -> Readiness {
         // A run that has started once has met its parents, which retention may have removed since.
-        let must_ask = run.kind == Kind::Job && !run.committed && run.started_at.is_none();
+        let must_ask = run.kind == Kind::Job && (!run.committed || run.state.is_final()) && run.started_at.is_none();
         let awaited = self.awaited.get(&run.key).filter(|_| must_ask);
         awaited.map_or(Readiness::Ready, |parents| self.graph.readiness(parents, &self.runs, now))
     }

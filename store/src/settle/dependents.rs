@@ -6,7 +6,7 @@ use tickline_core::Time;
 use tickline_core::definition::JobId;
 use tickline_core::run::Run;
 use tickline_core::vocabulary::{Reason, Source};
-use tickline_core::workflow::{Graph, Occurrence, was_blocked};
+use tickline_core::workflow::{Graph, Node, Occurrence, unblock};
 
 use super::wake;
 use crate::session::Session;
@@ -21,9 +21,9 @@ pub(super) async fn follow(session: &mut Session, batch: &mut Batch, ended: &[&R
         let Some(node) = graph.nodes.get(child).filter(|node| node.parents.contains(parent)) else { continue };
         let runs: Vec<&Run> = ended.iter().copied().filter(|run| run.job == *parent).collect();
         if node.is_step() {
-            follow_with_step(session, batch, &graph, &runs, child, now).await?;
+            follow_with_step(session, batch, &graph, &runs, (child, node), now).await?;
         } else {
-            follow_with_scheduled(session, batch, &runs, child, now).await?;
+            follow_with_scheduled(session, batch, &runs, (child, node), now).await?;
         }
     }
     Ok(())
@@ -35,7 +35,7 @@ async fn follow_with_step(
     batch: &mut Batch,
     graph: &Graph,
     parents: &[&Run],
-    step: &JobId,
+    (step, node): (&JobId, &Node),
     now: Time,
 ) -> Result<()> {
     let occurrences: Vec<Occurrence> = parents.iter().map(|parent| Occurrence::of(parent).in_job(step)).collect();
@@ -49,7 +49,7 @@ async fn follow_with_step(
         // Judged as of the parent's end, however long it has waited to be settled.
         let is_coming = is_occurrence && graph.is_coming(&occurrence, &stored, parent.finished_at.unwrap_or(now));
         match (batch.get_mut(&occurrence.key()), &version) {
-            (Some(run), _) if !run.is_withdrawn() => react(run, parent.state.is_success(), now),
+            (Some(run), _) if !run.is_withdrawn() => react(run, node, parent.state.is_success(), now),
             (withdrawn, Some(version)) if is_coming => {
                 let delivery = withdrawn.map_or(1, |run| run.delivery + 1);
                 let run = version.immediate_run(
@@ -71,7 +71,7 @@ async fn follow_with_scheduled(
     session: &mut Session,
     batch: &mut Batch,
     parents: &[&Run],
-    child: &JobId,
+    (child, node): (&JobId, &Node),
     now: Time,
 ) -> Result<()> {
     let from = parents.iter().map(|parent| parent.fire_at).min();
@@ -86,15 +86,15 @@ async fn follow_with_scheduled(
     batch.lock(session, &borrowed(&keys)).await?;
     for key in &keys {
         if let Some(run) = batch.get_mut(key) {
-            react(run, first_success.is_some_and(|from| from <= run.fire_at), now);
+            react(run, node, first_success.is_some_and(|from| from <= run.fire_at), now);
         }
     }
     Ok(())
 }
 
-fn react(child: &mut Run, parent_succeeded: bool, now: Time) {
-    if parent_succeeded && was_blocked(child) {
-        child.reopen(now);
+fn react(child: &mut Run, node: &Node, parent_succeeded: bool, now: Time) {
+    if parent_succeeded {
+        unblock(child, node, now);
     }
     wake(child, Reason::WaitingForParent, now);
 }

@@ -112,6 +112,7 @@ fn node(row: &JobRow, calendars: &Calendars, now: Time) -> Node {
         parents: policy::parents(&row.id.line, &row.definition).unwrap_or_default(),
         timetable: Timetable::of(&row.definition, calendars.of(&row.definition)).ok(),
         is_active: !row.definition.paused && status.state != JobState::Invalid,
+        is_paused: row.definition.paused,
         unplanned_from: status.plan_from.into_iter().chain(unscanned_since).min(),
     }
 }

@@ -18,6 +18,10 @@ use crate::{BATCH_ROWS, Result};
 pub(crate) const NOT_WITHDRAWN: Raw = Raw("(state <> 'cancelled' OR committed OR replayed OR COALESCE(reason, '') \
     NOT IN ('job_changed', 'job_paused', 'job_deleted', 'job_invalid', 'non_working_day'))");
 
+/// Where a slow walk over a line's runs goes on. Those that wait with no time to be looked at come first.
+#[derive(Clone, Debug)]
+pub struct RunCursor(Option<Time>, String);
+
 /// Locked runs that an operation changes, and writes back at its end.
 #[derive(Default)]
 pub(crate) struct Batch {
@@ -199,7 +203,7 @@ impl Session {
         .await
     }
 
-    /// The due time, the key and `column` of the next batch of a line's runs in `state`, whose table is called `r`.
+    /// The key and `column` of the next batch of a line's runs in `state`, whose table is called `r`.
     ///
     /// Moves `after` on, and back to the start at the end.
     pub(crate) async fn walk_runs<T: FromRow>(
@@ -207,23 +211,25 @@ impl Session {
         column: Raw,
         line: &str,
         state: State,
-        after: &mut Option<(Time, String)>,
-    ) -> Result<Vec<(Time, String, T)>> {
-        let (from, key) = after.take().unwrap_or_default();
+        after: &mut Option<RunCursor>,
+    ) -> Result<Vec<(String, T)>> {
+        let further = match after.take() {
+            None => sql!("TRUE"),
+            Some(RunCursor(None, key)) => sql!("(due_at IS NOT NULL OR (due_at IS NULL AND run_key > {}))", key),
+            Some(RunCursor(at, key)) => sql!("(due_at > {} OR (due_at = {} AND run_key > {}))", at, at, key),
+        };
         let statement = sql!(
             "SELECT due_at, run_key, {} FROM tickline_runs r FORCE INDEX (by_state) WHERE state = {} AND line = {} \
-             AND (due_at > {} OR (due_at = {} AND run_key > {})) ORDER BY due_at, run_key LIMIT {}",
+             AND {} ORDER BY due_at, run_key LIMIT {}",
             column,
             state,
             line,
-            from,
-            from,
-            key,
+            further,
             BATCH_ROWS
         );
-        let next: Vec<(Time, String, T)> = self.rows(statement).await?;
-        *after = next.get(BATCH_ROWS - 1).map(|(at, key, _)| (*at, key.clone()));
-        Ok(next)
+        let next: Vec<(Option<Time>, String, T)> = self.rows(statement).await?;
+        *after = next.get(BATCH_ROWS - 1).map(|(at, key, _)| RunCursor(*at, key.clone()));
+        Ok(next.into_iter().map(|(_, key, value)| (key, value)).collect())
     }
 
     /// The results of those runs that have one.
@@ -263,6 +269,7 @@ impl Session {
     async fn write_runs(&mut self, runs: &[Run], write: Write) -> Result<()> {
         self.insert(write.head, write.rows, write.tail).await?;
         self.write_slots(runs).await?;
+        self.raised.admit |= runs.iter().any(Run::wakes_admission);
         let ended = runs.iter().filter(|run| run.state.is_final() && !run.needs_settling());
         let parents = self.parents_among(&ended.map(|run| &run.job).collect::<Vec<_>>()).await?;
         let has_consequences =
@@ -271,6 +278,7 @@ impl Session {
     }
 
     pub(crate) async fn settle_later(&mut self, runs: Vec<&Run>) -> Result<()> {
+        self.raised.settle |= !runs.is_empty();
         let rows = runs.iter().map(|run| sql!("({},{})", run.job.line, run.key)).collect();
         self.insert(Raw("INSERT INTO tickline_unsettled (line, run_key)"), rows, Raw("")).await
     }

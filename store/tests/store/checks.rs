@@ -55,6 +55,11 @@ const OTHERS: &[(&str, &str)] = &[
     ("requests SET line = 'a', action = 'cancel'", "cancel_needs_a_name_or_a_run_key"),
     ("requests SET line = 'a', name = 'b', action = 'backfill'", "backfill_needs_from_at"),
     ("requests SET line = 'a', action = 'retry', from_at = NOW(), to_at = '2001-01-01'", "to_at_is_not_before_from_at"),
+    ("requests SET line = 'a', name = 'b', action = 'run', latest = TRUE", "latest_goes_only_with_retry"),
+    (
+        "requests SET line = 'a', action = 'retry', also_lines = '[\"b\"]'",
+        "also_lines_is_a_star_or_lines_with_commas_between",
+    ),
     ("limits SET line = 'a'", "limit_has_a_rate_or_a_concurrency"),
     ("limits SET line = 'a', rate = 0", "rate_and_burst_are_at_least_1"),
     ("limits SET line = 'a', rate = 1, burst = 0", "rate_and_burst_are_at_least_1"),

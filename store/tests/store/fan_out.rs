@@ -1,6 +1,6 @@
 //! Shards, broadcasts and MapReduce.
 
-use tickline_schemas::{Finished, Heartbeat, Outcome, Report, ResultsRequest, Run, Subtask, Subtasks};
+use tickline_schemas::{Finished, Heartbeat, Outcome, Report, ResultsRequest, Run, Subtask, Subtasks, WorkerState};
 
 use crate::attempts::one_run;
 use crate::worker::{from, json};
@@ -172,4 +172,78 @@ async fn a_scripts_broadcast_reaches_the_workers_that_allow_scripts() {
     w.job("j", "run_at = NOW(), broadcast = TRUE, script = 'true'").await;
     w.work().await;
     assert_eq!(w.released.iter().map(|out| out.worker.as_deref().unwrap()).collect::<Vec<_>>(), ["scripted"]);
+}
+
+/// A broadcast that each of `workers` has started.
+async fn started_broadcast(workers: &[&str]) -> (World, Vec<Run>) {
+    let mut w = World::new().await;
+    for worker in workers {
+        w.beat(worker, &[]).await;
+    }
+    w.job("j", "run_at = NOW(), broadcast = TRUE").await;
+    let parts = w.runs_at(0).await;
+    for (worker, part) in workers.iter().zip(&parts) {
+        w.start_on(worker, part).await;
+    }
+    (w, parts)
+}
+
+/// The worker ends its run with `outcome`, and leaves.
+async fn leave(w: &mut World, worker: &str, part: &Run, outcome: Outcome) {
+    let goodbye = Heartbeat { state: WorkerState::Offline, ..w.heartbeat(&[]) };
+    w.report(LINE, &Report { finished: vec![w.ending(part, outcome)], heartbeat: Some(goodbye), ..from(worker) }).await;
+}
+
+/// Lets the services work and the released runs succeed, and returns each one's shard and worker.
+async fn placed(w: &mut World) -> Vec<String> {
+    w.work().await;
+    let place = |out: &tickline_store::Outbound| format!("{} {}", out.run.shard.unwrap(), out.worker.as_ref().unwrap());
+    let places = w.released.iter().map(place).collect();
+    let runs = w.take();
+    w.succeed(&runs).await;
+    w.work().await;
+    places
+}
+
+#[tokio::test]
+async fn a_drain_fails_no_broadcast_and_a_new_worker_takes_over_one_drained_run() {
+    let (mut w, parts) = started_broadcast(&["w1", "w2", "w3"]).await;
+    w.succeed(&parts[..1]).await;
+    w.beat("new", &[]).await;
+    leave(&mut w, "w2", &parts[1], Outcome::Returned).await;
+    leave(&mut w, "w3", &parts[2], Outcome::Returned).await;
+    assert_eq!(placed(&mut w).await, ["1 new"]);
+    assert_eq!(w.show(&parts[2].key, "state, reason").await, "skipped worker_gone");
+    assert_eq!(w.history("j").await, ["0 succeeded"]);
+}
+
+#[tokio::test]
+async fn a_broadcast_whose_only_worker_is_drained_waits_ten_minutes_for_the_next() {
+    for (seconds, wanted) in [(599, "0 succeeded"), (601, "0 failed no_worker")] {
+        let (mut w, parts) = started_broadcast(&["w1"]).await;
+        leave(&mut w, "w1", &parts[0], Outcome::Returned).await;
+        w.nothing_at(0).await;
+        w.nothing_at(seconds).await;
+        w.jump_to(seconds + 1);
+        w.beat("new", &[]).await;
+        placed(&mut w).await;
+        assert_eq!(w.history("j").await, [wanted]);
+    }
+}
+
+#[tokio::test]
+async fn the_replay_of_a_broadcast_goes_to_the_workers_that_are_online() {
+    for (joiner, wanted) in [(Some("new"), "1 new"), (None, "1 w1")] {
+        let (mut w, parts) = started_broadcast(&["w1", "w2"]).await;
+        w.succeed(&parts[..1]).await;
+        leave(&mut w, "w2", &parts[1], Outcome::Failed).await;
+        w.nothing_at(1).await;
+        assert_eq!(w.history("j").await, ["0 failed child_failed"]);
+        if let Some(worker) = joiner {
+            w.beat(worker, &[]).await;
+        }
+        w.request("action = 'retry'").await;
+        assert_eq!(placed(&mut w).await, [wanted]);
+        assert_eq!(w.history("j").await, ["0 succeeded"]);
+    }
 }

@@ -1,5 +1,6 @@
 //! `tickline_limits`.
 
+use tickline_core::vocabulary::State;
 use tickline_schemas::Outcome;
 
 use crate::world::{World, labels};
@@ -74,4 +75,21 @@ async fn shards_count_one_by_one_and_an_edit_reaches_a_throttled_run() {
     let runs = w.runs_at(2).await;
     assert_eq!(labels(&runs), ["plain@0", "sharded@0#shard-0", "sharded@0#shard-1"]);
     assert_eq!(runs[0].payload.get(), "2");
+}
+
+#[tokio::test]
+async fn a_deleted_jobs_throttled_runs_are_withdrawn_although_the_limit_lets_none_go() {
+    let mut w = World::new().await;
+    w.sql("INSERT INTO tickline_limits SET line = 'shop', concurrency = 0").await;
+    w.job("kept", "run_at = NOW(), shards = 600").await;
+    w.job("plain", "run_at = NOW()").await;
+    w.job("timed", "run_at = NOW(), expires_after = '1h'").await;
+    w.nothing_at(0).await;
+    w.sql("DELETE FROM tickline_jobs WHERE name <> 'kept'").await;
+    let mut cursor = None;
+    for _ in 0..2 {
+        w.store.sweep_orphans("shop", State::Waiting, &mut cursor, w.now).await.unwrap();
+    }
+    assert_eq!([w.history("plain").await, w.history("timed").await], [["0 cancelled job_deleted"]; 2]);
+    assert_eq!(w.one("SELECT COUNT(*) FROM tickline_slots").await, "600");
 }

@@ -3,14 +3,14 @@
 use tickline_schemas::Outcome;
 
 use crate::attempts::one_run;
-use crate::world::{World, at, key, labels};
+use crate::world::{DAY, World, at, key, labels};
 
 #[tokio::test]
 async fn run_makes_a_new_key_each_time_even_for_a_paused_job_that_was_never_scanned() {
     let mut w = World::new().await;
     w.job("j", "schedule = '@daily', paused = TRUE, payload = '1'").await;
     w.sql("INSERT INTO tickline_requests (line, name, action) VALUES ('shop', 'j', 'run')").await;
-    let id = w.store.pending_requests().await.unwrap()[0];
+    let id = w.store.pending_requests("shop").await.unwrap()[0];
     assert_eq!(w.store.carry_out(id, w.now).await.unwrap(), [], "it waits for the scanner");
     assert!(w.request("name = 'j', action = 'run'").await.starts_with("done created shop/j@"));
     let mut keys: Vec<String> = w.take().into_iter().map(|run| run.key).collect();
@@ -123,4 +123,84 @@ async fn a_backfill_from_the_zero_date_is_carried_out() {
     assert!(
         w.request("action = 'backfill', name = 'j', from_at = 'soon'").await.starts_with("done backfilled 60 runs")
     );
+}
+
+#[tokio::test]
+async fn a_cancel_that_stops_nothing_is_refused_and_says_what_will_still_fire() {
+    let mut w = World::new().await;
+    w.job("daily", "schedule = '0 12 * * *'").await;
+    w.job("once", &format!("run_at = {}", at(DAY))).await;
+    w.job("step", r#"depends_on = '["daily"]'"#).await;
+    w.job("often", "schedule = '@every 50s'").await;
+    w.run_at(0).await;
+    let tomorrow = format!("from_at = {}, to_at = {}", at(DAY), at(2 * DAY));
+    for (columns, wanted) in [
+        (format!("name = 'daily', {tomorrow}"), "the occurrence at 2030-01-08 12:00:00 UTC has no run yet"),
+        (format!("name = 'step', {tomorrow}"), "the occurrence at 2030-01-08 12:00:00 UTC has no run yet"),
+        (format!("name = 'once', {tomorrow}"), "the occurrence at 2030-01-08 00:00:00 UTC has no run yet"),
+        ("name = 'once'".to_owned(), "has no run under way"),
+        ("name = 'typo'".to_owned(), "there is no job shop/typo"),
+    ] {
+        let outcome = w.request(&format!("action = 'cancel', {columns}")).await;
+        assert!(outcome.starts_with("refused") && outcome.contains(wanted), "{columns}: {outcome}");
+    }
+    let partly = w.request(&format!("action = 'cancel', name = 'often', to_at = {}", at(DAY))).await;
+    assert!(partly.starts_with("done cancelled 2 runs; the occurrence at 2030-01-07 00:01:40 UTC has no"), "{partly}");
+}
+
+#[tokio::test]
+async fn a_request_on_a_paused_line_says_that_nothing_starts() {
+    let (mut w, run) = one_run("max_attempts = 1").await;
+    w.end(&run, Outcome::Failed).await;
+    w.sql("UPDATE tickline_lines SET paused = TRUE").await;
+    for columns in ["action = 'run', name = 'j'", "action = 'retry'"] {
+        let outcome = w.request(columns).await;
+        assert!(outcome.starts_with("done") && outcome.ends_with("until the line is resumed"), "{outcome}");
+    }
+    assert_eq!(w.request("action = 'cancel', name = 'j'").await, "done cancelled 2 runs");
+}
+
+#[tokio::test]
+async fn a_cancelled_one_shot_is_done_and_runs_once_it_is_inserted_or_timed_anew() {
+    let insert = format!(
+        "REPLACE tickline_jobs SET line = 'shop', name = 'j', handler = 'work', payload = '2', run_at = {}",
+        at(30)
+    );
+    let moves = [40, 30].map(|seconds| format!("UPDATE tickline_jobs SET payload = '2', run_at = {}", at(seconds)));
+    // At 29 s the run has passed the gate.
+    for cancelled_at in [1, 29] {
+        for steps in
+            [&["DELETE FROM tickline_jobs".to_owned(), insert.clone()][..], std::slice::from_ref(&insert), &moves]
+        {
+            let mut w = World::new().await;
+            w.job("j", &format!("run_at = {}", at(30))).await;
+            w.nothing_at(cancelled_at).await;
+            w.request(&format!("action = 'cancel', run_key = '{}'", key("j", 30))).await;
+            w.released.clear();
+            assert_eq!(w.status("j").await, "done");
+            w.edit("j", "payload = '1', timezone = 'Asia/Tokyo'").await;
+            w.work().await;
+            assert_eq!(
+                (w.status("j").await.as_str(), w.history("j").await),
+                ("done", vec!["30 cancelled cancel_requested".into()])
+            );
+            for step in steps {
+                w.sql(step).await;
+                w.work().await;
+            }
+            assert_eq!(w.status("j").await, "scheduled");
+            assert_eq!(w.run_at(30).await.payload.get(), "2", "{steps:?}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_one_shot_that_is_inserted_again_runs_if_its_deletion_cancelled_its_retry() {
+    let (mut w, run) = one_run("max_attempts = 2").await;
+    w.end(&run, Outcome::Failed).await;
+    w.delete("j").await;
+    w.nothing_at(10).await;
+    assert_eq!(w.history("j").await, ["0 cancelled job_deleted"]);
+    w.job("j", &format!("run_at = {}", at(0))).await;
+    assert_eq!(w.run_at(11).await.key, run.key);
 }

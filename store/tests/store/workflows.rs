@@ -5,7 +5,7 @@ use tickline_schemas::Outcome;
 use crate::world::{World, at, key, labels};
 
 /// `a`, hourly at 10 s, then `b` and `c`, then `d`, then `e`.
-async fn diamond() -> World {
+pub(crate) async fn diamond() -> World {
     let mut w = World::new().await;
     w.job("a", "schedule = '10 0 * * * *'").await;
     for (name, parents) in [("b", r#""a""#), ("c", r#""a""#), ("d", r#""b", "shop/c""#), ("e", r#""d""#)] {
@@ -197,4 +197,22 @@ async fn an_edit_reaches_a_step_that_waits() {
     w.succeed(&middle[1..]).await;
     w.work().await;
     assert_eq!(w.run_at(13).await.payload.get(), "2");
+}
+
+#[tokio::test]
+async fn each_end_of_a_parent_signals_settling_and_each_new_step_admission() {
+    let is_raised = |signal: &tokio::sync::Notify| std::pin::pin!(signal.notified()).enable();
+    let mut w = diamond().await;
+    let signals = w.store.signals.clone();
+    let mut runs = w.runs_at(10).await;
+    for _ in 0..2 {
+        let _earlier = (is_raised(&signals.settle), is_raised(&signals.admit));
+        w.start(&runs[0]).await;
+        assert!(!is_raised(&signals.settle) && !is_raised(&signals.admit));
+        w.succeed(&runs).await;
+        assert!(is_raised(&signals.settle));
+        w.settle().await;
+        assert!(is_raised(&signals.admit));
+        runs = w.runs_at(10).await;
+    }
 }

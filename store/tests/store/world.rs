@@ -264,11 +264,13 @@ impl World {
     }
 
     async fn serve_requests(&mut self) -> bool {
-        let pending = self.store.pending_requests().await.unwrap();
-        for id in &pending {
-            self.store.carry_out(*id, self.now).await.unwrap();
+        let lines = self.store.lines_with_requests().await.unwrap();
+        for line in &lines {
+            for id in self.store.pending_requests(line).await.unwrap() {
+                self.store.carry_out(id, self.now).await.unwrap();
+            }
         }
-        !pending.is_empty()
+        !lines.is_empty()
     }
 
     /// Offers the gate each record that is due within a second.

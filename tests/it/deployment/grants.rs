@@ -61,6 +61,7 @@ async fn on_the_printed_schema_and_grants_a_team_runs_its_own_line_and_reaches_n
         (format!("UPDATE {jobs} SET line = 'other'"), "CHECK OPTION"),
         (format!("INSERT INTO {requests} (line, name, action) VALUES ('other', 'theirs', 'cancel')"), "CHECK OPTION"),
         (format!("INSERT INTO {requests} (id, line, name, action) VALUES (99, 'my-team', 'ours', 'run')"), "denied"),
+        (format!("INSERT INTO {requests} (line, action, also_lines) VALUES ('my-team', 'retry', '*')"), "denied"),
         (format!("DELETE FROM {}", view("run_history")), "denied"),
     ] {
         let error = rig.pool.execute(AssertSqlSafe(statement.as_str())).await.unwrap_err().to_string();
