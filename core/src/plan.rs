@@ -129,7 +129,7 @@ pub fn revive(stored: &Run, fresh: &Run, revive_from: Time) -> Option<Run> {
 /// it is woken before its time, as it is by a cancel.
 pub fn may_have_ended(row: &JobRow, has_previous: bool, now: Time) -> Option<String> {
     let is_woken = |at: &Time| row.status.version > 0 && row.status.plan_from.is_none() && *at > now;
-    row.definition.run_at.filter(|at| has_previous || is_woken(at)).map(|at| row.id.key(at))
+    row.definition.once_at().filter(|at| has_previous || is_woken(at)).map(|at| row.id.key(at))
 }
 
 /// Plans one job. `hash` is that of its definition.
@@ -219,7 +219,7 @@ impl Planner<'_> {
     fn one_shot_has_ended(&mut self) -> bool {
         let Some(mut run) = self.facts.ended_one_shot.clone().filter(|run| !run.is_withdrawn()) else { return false };
         let is_inserted = self.row.status.version == 0;
-        let is_moved = self.old_definition().is_some_and(|old| old.run_at != self.row.definition.run_at);
+        let is_moved = self.old_definition().is_some_and(|old| old.once_at() != self.row.definition.once_at());
         if !(is_inserted || is_moved) || run.state != State::Cancelled || run.children.is_some() {
             return true;
         }

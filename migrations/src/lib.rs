@@ -1,8 +1,8 @@
 //! Tickline's SQL migrations (internal).
 //!
 //! A released file is never edited. MySQL cannot roll back DDL, so every statement must be safe to run twice: an
-//! interrupted migration is simply run again. An `ALTER TABLE` that adds something is safe as it stands, since it is
-//! atomic and counts as done when its addition is there. A statement ends with a semicolon at the end of a line.
+//! interrupted migration is simply run again. An `ALTER TABLE` whose first clause is `ADD COLUMN` is safe as it
+//! stands: it is atomic, and is left out where that column exists. A statement ends with a semicolon at the end of a line.
 
 /// One numbered SQL file.
 #[derive(Clone, Copy, Debug)]
@@ -31,8 +31,22 @@ pub const ALL: &[Migration] = &[
 ];
 
 impl Migration {
-    /// The statements, one by one.
-    pub fn statements(&self) -> impl Iterator<Item = &'static str> {
-        self.sql.split(";\n").map(str::trim).filter(|statement| !statement.is_empty())
+    /// The statements, one by one, each in a form that can be run twice.
+    pub fn statements(&self) -> impl Iterator<Item = String> {
+        self.sql.split(";\n").map(str::trim).filter(|statement| !statement.is_empty()).map(repeatable)
     }
+}
+
+/// MySQL has no `ADD COLUMN IF NOT EXISTS`, and a DBA's client runs these too, so the condition is in the SQL.
+fn repeatable(statement: &str) -> String {
+    let (comments, code) = statement.split_at(statement.find("ALTER TABLE ").unwrap_or(0));
+    let ["ALTER", "TABLE", table, "ADD", "COLUMN", column, ..] = code.split_whitespace().collect::<Vec<_>>()[..] else {
+        return statement.to_owned();
+    };
+    format!(
+        "{comments}SET @tickline_step = IF(EXISTS (SELECT 1 FROM information_schema.columns WHERE table_schema = \
+         DATABASE()\n  AND table_name = '{table}' AND column_name = '{column}'), 'DO 0',\n'{}');\n\
+         PREPARE tickline_step FROM @tickline_step;\nEXECUTE tickline_step",
+        code.replace('\'', "''")
+    )
 }

@@ -59,7 +59,7 @@ async fn apply_missing(mut connection: MySqlConnection) -> Result<Vec<&'static s
     let done = done.iter().map(|row| Columns::of(row).next()).collect::<Result<Vec<u32>>>()?;
     for migration in ALL.iter().filter(|migration| !done.contains(&migration.version)) {
         for statement in migration.statements() {
-            apply(&mut connection, migration, statement).await?;
+            apply(&mut connection, migration, &statement).await?;
         }
         connection.execute(AssertSqlSafe(record(migration).0)).await?;
         names.push(migration.name);
@@ -68,10 +68,10 @@ async fn apply_missing(mut connection: MySqlConnection) -> Result<Vec<&'static s
     Ok(names)
 }
 
-async fn apply(connection: &mut MySqlConnection, migration: &Migration, statement: &'static str) -> Result<()> {
+async fn apply(connection: &mut MySqlConnection, migration: &Migration, statement: &str) -> Result<()> {
     let began = Instant::now();
     let (error, remedy) = loop {
-        let Err(error) = connection.execute(statement).await.map_err(Error::from) else { return Ok(()) };
+        let Err(error) = connection.execute(AssertSqlSafe(statement)).await.map_err(Error::from) else { return Ok(()) };
         match error.number() {
             _ if error.is_already_added() => return Ok(()),
             Some(LOCK_WAIT_TIMEOUT) if began.elapsed() < WAIT_FOR_TABLE => tokio::time::sleep(STEP_ASIDE_FOR).await,
@@ -91,8 +91,8 @@ async fn apply(connection: &mut MySqlConnection, migration: &Migration, statemen
 
 /// Everything that [`migrate`] would run on an empty database, for a DBA to read or to run.
 pub fn migration_script() -> String {
-    let parts = ALL.iter().map(|migration| format!("\n{}\n{};\n", migration.sql, record(migration).0));
-    format!("{BOOKKEEPING};\n{}", parts.collect::<String>())
+    let steps = ALL.iter().flat_map(|migration| migration.statements().chain([record(migration).0]));
+    format!("{BOOKKEEPING};\n{}", steps.map(|step| format!("\n{step};\n")).collect::<String>())
 }
 
 impl Store {

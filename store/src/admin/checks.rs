@@ -58,7 +58,7 @@ impl Store {
 
 /// Each table that the migrations make, with its first column.
 fn tables() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let statements = tickline_migrations::ALL.iter().flat_map(|migration| migration.statements());
+    let statements = tickline_migrations::ALL.iter().flat_map(|migration| migration.sql.split(";\n"));
     statements.filter_map(|statement| {
         let (table, columns) = statement.split_once("CREATE TABLE IF NOT EXISTS ")?.1.split_once(" (")?;
         let first = columns.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with("--"))?;

@@ -10,7 +10,7 @@ async fn session() -> (TestDatabase, MySqlConnection) {
     let database = testing::database().await;
     let mut connection = MySqlConnection::connect(database.url()).await.unwrap();
     for statement in tickline_migrations::ALL.iter().flat_map(|migration| migration.statements()) {
-        connection.execute(statement).await.unwrap();
+        connection.execute(sqlx::AssertSqlSafe(statement)).await.unwrap();
     }
     connection.execute("SET time_zone = '+08:00'").await.unwrap();
     (database, connection)
