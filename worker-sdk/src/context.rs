@@ -14,9 +14,10 @@ use tickline_schemas::{Json, Run, Subtask};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::engine::{Event, Events, RunId};
+use crate::inbox::{Inbox, Message};
 use crate::output::{Emitted, Log};
-use crate::{Failure, Results, lock};
+use crate::protocol::RunId;
+use crate::{Failure, Results, StopReason, lock};
 
 /// A map step that emits more is not remembered by the idempotency store: its duplicate runs, and emits, again.
 const REMEMBERED_SUBTASK_BYTES: usize = 1 << 20;
@@ -25,20 +26,8 @@ const REMEMBERED_SUBTASK_BYTES: usize = 1 << 20;
 #[derive(Clone)]
 pub struct Context(pub(crate) Arc<Shared>);
 
-/// Why a handler is told to stop.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum StopReason {
-    /// It ran past the job's `timeout`.
-    TimedOut,
-    /// The run was cancelled or replaced.
-    Cancelled,
-    /// The worker is leaving. The run goes to another and uses no attempt.
-    Draining,
-}
-
 pub(crate) struct Shared {
-    pub(crate) run: Run,
+    pub(crate) run: Arc<Run>,
     pub(crate) origin: Origin,
     pub(crate) log: Mutex<Log>,
     pub(crate) emitted: Mutex<Emitted>,
@@ -59,7 +48,7 @@ pub(crate) struct Origin {
 }
 
 pub(crate) enum Link {
-    Engine(RunId, Events),
+    Worker(RunId, Inbox),
     /// With the subtasks' results.
     Test(Vec<Json>),
 }
@@ -248,7 +237,7 @@ impl Context {
         Results::new(self.clone())
     }
 
-    pub(crate) fn new(run: Run, origin: Origin) -> Self {
+    pub(crate) fn new(run: Arc<Run>, origin: Origin) -> Self {
         let keep_bytes = if matches!(origin.link, Link::Test(_)) { usize::MAX } else { REMEMBERED_SUBTASK_BYTES };
         Self(Arc::new(Shared {
             log: Mutex::new(Log::new(run.log_bytes)),
@@ -271,12 +260,12 @@ impl Context {
             if emitted.refuses(&subtask) {
                 anyhow::bail!(Failure::permanent("a transactional step emits at most 64 MiB of subtasks"));
             }
-            let (Some(chunk), Link::Engine(id, events)) = (emitted.push(subtask), &self.0.origin.link) else {
+            let (Some(chunk), Link::Worker(id, inbox)) = (emitted.push(subtask), &self.0.origin.link) else {
                 return Ok(());
             };
             // Sent under the lock, so that chunks stay in order.
             let (reply, acknowledged) = oneshot::channel();
-            let _ = events.send(Event::Subtasks(*id, chunk, reply));
+            let _ = inbox.send(Message::Subtasks(*id, chunk, reply));
             acknowledged
         };
         acknowledged.await.context("cannot emit a subtask: the run has ended")

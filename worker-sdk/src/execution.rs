@@ -13,54 +13,25 @@ use tokio::time::timeout;
 use tracing::Instrument;
 
 use crate::context::check_handler_name;
-use crate::engine::{Event, Events, RunId};
 use crate::handler::Call;
 use crate::idempotency::AnyStore;
+use crate::inbox::{Inbox, Message};
+use crate::protocol::{Ending, RunId};
 use crate::telemetry::Telemetry;
 use crate::{Completion, Context, Failure, FailureKind, StopReason, lock};
 
 const PUT_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// How a delivery ended.
-#[derive(Debug, Default)]
-pub(crate) struct Ending {
-    pub(crate) outcome: Outcome,
-    pub(crate) result: Option<Json>,
-    pub(crate) error: Option<String>,
-    pub(crate) retry_after: Option<Duration>,
-}
-
-impl Ending {
-    pub(crate) fn of(outcome: Outcome) -> Self {
-        Self { outcome, ..Self::default() }
-    }
-
-    pub(crate) fn because(outcome: Outcome, error: impl Into<String>) -> Self {
-        Self { outcome, error: Some(error.into()), ..Self::default() }
-    }
-
-    pub(crate) fn stopped(reason: StopReason, context: &Context) -> Self {
-        match reason {
-            StopReason::TimedOut => {
-                let limit = context.timeout().unwrap_or_default();
-                Self::because(Outcome::TimedOut, format!("the handler ran past its timeout of {limit:?}"))
-            }
-            StopReason::Cancelled => Self::because(Outcome::Cancelled, "the run was cancelled while it ran"),
-            StopReason::Draining => Self::because(Outcome::Returned, "the worker left before the handler had ended"),
-        }
-    }
-
-    fn failed(error: &anyhow::Error) -> Self {
-        let (outcome, retry_after) = match Failure::find(error).map(Failure::kind) {
-            None => (Outcome::Failed, None),
-            Some(FailureKind::Permanent) => (Outcome::FailedPermanently, None),
-            Some(FailureKind::RetryAfter(delay)) => (Outcome::Failed, Some(delay)),
-            Some(FailureKind::Snooze(delay)) => (Outcome::Snoozed, Some(delay)),
-            Some(FailureKind::BadPayload) => (Outcome::BadPayload, None),
-            Some(FailureKind::NoHandler) => (Outcome::NoHandler, None),
-        };
-        Self { retry_after, ..Self::because(outcome, format!("{error:#}")) }
-    }
+fn failed(error: &anyhow::Error) -> Ending {
+    let (outcome, retry_after) = match Failure::find(error).map(Failure::kind) {
+        None => (Outcome::Failed, None),
+        Some(FailureKind::Permanent) => (Outcome::FailedPermanently, None),
+        Some(FailureKind::RetryAfter(delay)) => (Outcome::Failed, Some(delay)),
+        Some(FailureKind::Snooze(delay)) => (Outcome::Snoozed, Some(delay)),
+        Some(FailureKind::BadPayload) => (Outcome::BadPayload, None),
+        Some(FailureKind::NoHandler) => (Outcome::NoHandler, None),
+    };
+    Ending { retry_after, ..Ending::because(outcome, format!("{error:#}")) }
 }
 
 pub(crate) struct Execution {
@@ -71,11 +42,11 @@ pub(crate) struct Execution {
 }
 
 impl Execution {
-    /// The task to spawn. The engine hears of its end, even if it is never polled.
+    /// The task to spawn. The worker hears of its end, even if it is never polled.
     pub(crate) fn into_task(
         self,
         id: RunId,
-        events: Events,
+        inbox: Inbox,
         telemetry: Arc<Telemetry>,
     ) -> impl Future<Output = ()> + Send {
         let processing = telemetry.start(&self.context);
@@ -89,7 +60,7 @@ impl Execution {
             run.delivery = run.delivery,
             traceparent = self.context.traceparent(),
         );
-        let farewell = Farewell { id, events, ending: None };
+        let farewell = Farewell { id, inbox, ending: None };
         let task = async move {
             let ending = AssertUnwindSafe(self.run()).catch_unwind().await.unwrap_or_else(|panic| {
                 Ending::because(Outcome::Panicked, format!("the handler panicked: {}", panic_text(&*panic)))
@@ -104,7 +75,7 @@ impl Execution {
         let Self { context, call, cleanup_time, store } = self;
         let shared = &context.0;
         if let Some(reason) = shared.reason() {
-            return Ending::stopped(reason, &context);
+            return Ending::stopped(reason, &shared.run);
         }
         let returned = {
             let mut work = pin!(async {
@@ -124,8 +95,8 @@ impl Execution {
         };
         match (returned, shared.reason()) {
             (Some(Ok(result)), _) if shared.trusts_success() => succeed(&context, &*store, result).await,
-            (Some(Err(error)), None) => Ending::failed(&error),
-            (_, reason) => Ending::stopped(reason.unwrap_or(StopReason::Cancelled), &context),
+            (Some(Err(error)), None) => failed(&error),
+            (_, reason) => Ending::stopped(reason.unwrap_or(StopReason::Cancelled), &shared.run),
         }
     }
 }
@@ -150,7 +121,7 @@ pub(crate) fn panic_text(panic: &(dyn Any + Send)) -> &str {
 
 struct Farewell {
     id: RunId,
-    events: Events,
+    inbox: Inbox,
     ending: Option<Ending>,
 }
 
@@ -163,6 +134,6 @@ impl Farewell {
 impl Drop for Farewell {
     fn drop(&mut self) {
         let dropped = || Ending::because(Outcome::Returned, "the handler's runtime shut down");
-        let _ = self.events.send(Event::Ended(self.id, self.ending.take().unwrap_or_else(dropped)));
+        let _ = self.inbox.send(Message::Ended(self.id, self.ending.take().unwrap_or_else(dropped)));
     }
 }

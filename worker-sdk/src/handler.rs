@@ -11,6 +11,7 @@ use serde_json::value::to_raw_value;
 use tickline_schemas::Json;
 use tickline_schemas::limits::{RESULT_BYTES, cut_result};
 
+use crate::protocol::Limits;
 use crate::{Context, Failure};
 
 /// A handler that has its payload, and waits to be started.
@@ -35,20 +36,6 @@ pub struct Handler {
     pub(crate) prepare: Arc<Prepare>,
     pub(crate) limits: Limits,
     pub(crate) cleanup_time: Duration,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
-    pub(crate) concurrency: Option<usize>,
-    pub(crate) rate: Option<(u32, Duration)>,
-    pub(crate) burst: u32,
-    pub(crate) queue: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { concurrency: None, rate: None, burst: 1, queue: 128 }
-    }
 }
 
 impl fmt::Debug for Handler {

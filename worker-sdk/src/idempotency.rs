@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use tickline_schemas::{Json, Subtask};
 
-use crate::{Context, lock, output};
+use crate::{Context, lock, protocol};
 
 /// Remembers successes, so that a duplicate is answered without running its handler.
 ///
@@ -81,7 +81,7 @@ impl Completion {
     }
 
     fn weight(&self, key: &str) -> usize {
-        key.len() + self.result().map_or(0, str::len) + self.subtasks.iter().map(output::weight).sum::<usize>() + 192
+        key.len() + self.result().map_or(0, str::len) + self.subtasks.iter().map(protocol::weight).sum::<usize>() + 192
     }
 }
 

@@ -42,25 +42,28 @@
 #![deny(clippy::exhaustive_enums, clippy::exhaustive_structs)]
 
 mod context;
-mod engine;
 mod error;
 mod execution;
 mod failure;
 mod handler;
 mod idempotency;
+mod inbox;
 #[cfg(feature = "mysql")]
 pub mod mysql;
 mod output;
+mod protocol;
 mod results;
+mod shell;
 mod telemetry;
 pub mod testing;
 mod worker;
 
-pub use context::{Context, StopReason};
+pub use context::Context;
 pub use error::Error;
 pub use failure::{Failure, FailureKind};
 pub use handler::Handler;
 pub use idempotency::{Completion, IdempotencyStore, MemoryStore};
+pub use protocol::StopReason;
 pub use results::Results;
 pub use worker::Worker;
 

@@ -1,7 +1,9 @@
-//! What a handler has logged and emitted, until the engine takes it.
+//! What a handler has logged and emitted, until the worker takes it.
 
 use tickline_schemas::Subtask;
 use tickline_schemas::limits::{LOG_BYTES, MAX_LOG_BYTES};
+
+use crate::protocol::{Chunk, FanOut, weight};
 
 /// With one more payload of the largest size, a chunk still fits a record.
 const CHUNK_BYTES: usize = 192 << 10;
@@ -66,9 +68,6 @@ impl Log {
     }
 }
 
-/// Consecutive subtasks, and the index of the first.
-pub(crate) type Chunk = (u32, Vec<Subtask>);
-
 /// A map step's subtasks: the chunk that is filling, and a copy of all for the idempotency store.
 pub(crate) struct Emitted {
     pub(crate) count: u32,
@@ -89,7 +88,7 @@ impl Emitted {
     }
 
     #[cfg(feature = "mysql")]
-    pub(crate) fn insist_on_keeping(&mut self, keep_bytes: usize) {
+    pub(crate) fn keep_or_refuse(&mut self, keep_bytes: usize) {
         (self.keep_bytes, self.must_keep) = (keep_bytes, true);
     }
 
@@ -113,26 +112,17 @@ impl Emitted {
         if self.chunk_bytes >= CHUNK_BYTES { self.take_chunk() } else { None }
     }
 
-    pub(crate) fn take_chunk(&mut self) -> Option<Chunk> {
+    /// What to report with the step's success, if it is a map step.
+    pub(crate) fn fan_out(&mut self) -> Option<FanOut> {
+        let fan_out = FanOut { count: self.count, unreported: self.take_chunk(), reduce: self.reduce.take() };
+        Some(fan_out).filter(|fan_out| fan_out.count > 0 || fan_out.reduce.is_some())
+    }
+
+    fn take_chunk(&mut self) -> Option<Chunk> {
         self.chunk_bytes = 0;
         let items = std::mem::take(&mut self.chunk);
         (!items.is_empty()).then(|| (self.count - items.len() as u32, items))
     }
-}
-
-/// No less than the subtask's size as JSON.
-pub(crate) fn weight(subtask: &Subtask) -> usize {
-    quoted_len(&subtask.handler) + subtask.payload.get().len() + 32
-}
-
-/// No less than the size of `text` as a JSON string.
-pub(crate) fn quoted_len(text: &str) -> usize {
-    let width = |byte| match byte {
-        b'"' | b'\\' => 2,
-        ..0x20 => 6,
-        _ => 1,
-    };
-    text.bytes().map(width).sum::<usize>() + 2
 }
 
 #[cfg(test)]
@@ -167,13 +157,6 @@ mod tests {
             assert!((max_bytes - 64..=max_bytes).contains(&sent.len()), "{}", sent.len());
             assert!(sent.starts_with("000000000\n") && sent.ends_with("000499999\n"));
             assert_eq!(pieces.last().map(|(offset, text)| offset + text.len() as u64), Some(5_000_000));
-        }
-    }
-
-    #[test]
-    fn the_quoted_length_is_never_too_small() {
-        for text in ["", "plain", "\"\\", "\u{1}\n\t", "订单🙂\u{7f}"] {
-            assert!(quoted_len(text) >= serde_json::to_string(text).unwrap().len(), "{text:?}");
         }
     }
 }

@@ -10,7 +10,7 @@ use tickline_schemas::Json;
 use tokio::sync::oneshot;
 
 use crate::context::Link;
-use crate::engine::Event;
+use crate::inbox::Message;
 use crate::{Context, Failure};
 
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(3);
@@ -69,15 +69,15 @@ impl<T: DeserializeOwned> Results<T> {
     }
 
     async fn fetch(&self) -> anyhow::Result<Vec<Json>> {
-        let (id, events) = match &self.context.0.origin.link {
+        let (id, inbox) = match &self.context.0.origin.link {
             Link::Test(results) => {
                 return Ok(results.iter().skip(self.next as usize).take(TEST_PAGE).cloned().collect());
             }
-            Link::Engine(id, events) => (*id, events),
+            Link::Worker(id, inbox) => (*id, inbox),
         };
         loop {
             let (reply, page) = oneshot::channel();
-            let _ = events.send(Event::ResultsWanted(id, self.next, reply));
+            let _ = inbox.send(Message::ResultsWanted(id, self.next, reply));
             if let Ok(page) = tokio::time::timeout(ASK_AGAIN_AFTER, page).await {
                 return page.context("cannot read subtasks' results: the run has ended");
             }

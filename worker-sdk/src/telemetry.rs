@@ -12,7 +12,7 @@ use opentelemetry::{InstrumentationScope, KeyValue};
 use tickline_schemas::Outcome;
 use tickline_schemas::limits::cut_text;
 
-use crate::execution::Ending;
+use crate::protocol::Ending;
 use crate::{Context, Worker};
 
 /// In seconds.

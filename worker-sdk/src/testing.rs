@@ -110,7 +110,7 @@ impl TestRun {
             }
             let event = serde_json::to_string(&RunEvent::from(run.clone())).unwrap_or_default();
             let link = Link::Test(self.results.clone());
-            Context::new(run, Origin { event, traceparent: None, worker: "test-worker".into(), link })
+            Context::new(run.into(), Origin { event, traceparent: None, worker: "test-worker".into(), link })
         };
         self.context.get_or_init(make).clone()
     }

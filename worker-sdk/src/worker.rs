@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::context::check_handler_name;
 use crate::idempotency::AnyStore;
-use crate::{Context, Error, Handler, IdempotencyStore, MemoryStore, engine};
+use crate::{Context, Error, Handler, IdempotencyStore, MemoryStore, shell};
 
 const MIN_GRACE: Duration = Duration::from_millis(500);
 
@@ -163,7 +163,7 @@ impl Worker {
         self.check().map_err(Error::new)?;
         let leave = CancellationToken::new();
         let _leave_on_drop = leave.clone().drop_guard();
-        let mut ended = engine::spawn(self, on_signals, leave.clone())?;
+        let mut ended = shell::spawn(self, on_signals, leave.clone())?;
         let ended = tokio::select! {
             ended = &mut ended => ended,
             () = shutdown => {

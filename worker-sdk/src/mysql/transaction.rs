@@ -104,7 +104,7 @@ impl MySqlStore {
             Ok(Found::New(transaction, verdict)) => (transaction, verdict),
             Err(_) => bail!(Failure::of_store(keeper.await.err().unwrap_or_else(|| anyhow!("no answer")))),
         };
-        lock(&context.0.emitted).insist_on_keeping(SUBTASK_BYTES);
+        lock(&context.0.emitted).keep_or_refuse(SUBTASK_BYTES);
         let began = Instant::now();
         let result: Option<Json> = encode(work(transaction).await?)?;
         if !context.0.trusts_success() {

@@ -1,9 +1,11 @@
 //! The database's time, as well as this worker knows it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use chrono::{TimeDelta, Utc};
-use tickline_schemas::{ClockAnswer, Time};
+use chrono::TimeDelta;
+use tickline_schemas::{Claim, ClockAnswer, Run, Time};
+
+use super::messages::{Moment, Now};
 
 const TOLERANCE: TimeDelta = TimeDelta::milliseconds(500);
 /// An answer that took longer bounds the offset too loosely to replace what is known.
@@ -12,27 +14,29 @@ const FIRST_ANSWER_WAIT: Duration = Duration::from_secs(2);
 const ASK_EVERY: Duration = Duration::from_secs(60);
 const ASK_UNANSWERED_EVERY: Duration = Duration::from_secs(10);
 
+#[derive(Default)]
 pub(super) struct Clock {
+    pub(super) now: Now,
     /// How far this host is ahead of the database.
     offset: Option<TimeDelta>,
-    born: Instant,
-    asked: Option<Instant>,
+    first_asked: Option<Moment>,
+    asked: Option<Moment>,
     /// Whether the latest question had a prompt answer.
     answered: bool,
 }
 
 impl Clock {
-    pub(super) fn new(now: Instant) -> Self {
-        Self { offset: None, born: now, asked: None, answered: false }
-    }
-
-    pub(super) fn now(&self) -> Time {
-        Utc::now() - self.correction()
+    pub(super) fn has_expired(&self, run: &Run) -> bool {
+        run.start_by.is_some_and(|start_by| self.now.wall - self.correction() > start_by)
     }
 
     /// The time to report for a run. A correction is a few milliseconds out, and must not make the run look early.
-    pub(super) fn now_for(&self, fire_at: Time) -> Time {
-        if self.correction().is_zero() { self.now() } else { self.now().max(fire_at) }
+    pub(super) fn time_for(&self, run: &Run) -> Time {
+        if self.correction().is_zero() { self.now.wall } else { (self.now.wall - self.correction()).max(run.fire_at) }
+    }
+
+    pub(super) fn claim(&self, run: &Run) -> Claim {
+        Claim { key: run.key.clone(), delivery: run.delivery, at: self.time_for(run) }
     }
 
     pub(super) fn offset_ms(&self) -> Option<i64> {
@@ -40,16 +44,16 @@ impl Clock {
     }
 
     /// Until when `start_by` should not be judged, if the first answer is still awaited.
-    pub(super) fn unsure_until(&self, now: Instant) -> Option<Instant> {
-        Some(self.born + FIRST_ANSWER_WAIT).filter(|&until| self.offset.is_none() && now < until)
+    pub(super) fn unsure_until(&self) -> Option<Moment> {
+        Some(self.first_asked? + FIRST_ANSWER_WAIT).filter(|&until| self.offset.is_none() && self.now.moment < until)
     }
 
     /// Whether the heartbeat that is sent now should ask.
-    pub(super) fn ask(&mut self, now: Instant) -> bool {
-        let every = if self.answered { ASK_EVERY } else { ASK_UNANSWERED_EVERY };
+    pub(super) fn ask(&mut self) -> bool {
+        let (now, every) = (self.now.moment, if self.answered { ASK_EVERY } else { ASK_UNANSWERED_EVERY });
         let due = self.asked.is_none_or(|asked| now >= asked + every);
         if due {
-            (self.asked, self.answered) = (Some(now), false);
+            (self.first_asked, self.asked, self.answered) = (self.first_asked.or(Some(now)), Some(now), false);
         }
         due
     }
@@ -65,7 +69,7 @@ impl Clock {
         let (proven, prompt) = (least > TOLERANCE || most < -TOLERANCE, most - least <= PROMPT);
         self.answered |= prompt;
         self.offset = Some(match (prompt, proven) {
-            // A question waits its turn at the tracker, but the answer comes straight back.
+            // A question may wait at the tracker, but the answer comes straight back.
             (true, true) => most,
             (true, false) => TimeDelta::zero().clamp(least, most),
             (false, _) => before.clamp(least, most),
@@ -89,7 +93,7 @@ mod tests {
 
     /// The offset after each exchange of (asked, the database's time, arrived), in milliseconds.
     fn offsets<const N: usize>(exchanges: [(i64, i64, i64); N]) -> [Option<i64>; N] {
-        let (mut clock, at) = (Clock::new(Instant::now()), |ms| Time::UNIX_EPOCH + TimeDelta::milliseconds(ms));
+        let (mut clock, at) = (Clock::default(), |ms| Time::UNIX_EPOCH + TimeDelta::milliseconds(ms));
         exchanges.map(|(asked, database, arrived)| {
             clock.learn(ClockAnswer { asked_at: at(asked), now: at(database) }, at(arrived));
             clock.offset_ms()

@@ -11,17 +11,18 @@ use tokio::sync::{oneshot, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{Event, Events};
 use crate::Error;
+use crate::inbox::{Inbox, Message};
+use crate::protocol::Event;
 
 /// A worker that is full for a moment just waits. After this long it polls again, paused, to serve rebalances.
 const UNPOLLED_WAIT: Duration = Duration::from_millis(200);
 
 pub(super) struct Intake {
     pub(super) consumer: Consumer,
-    /// How many records the engine wants.
+    /// How many records the worker wants.
     pub(super) room: watch::Receiver<usize>,
-    pub(super) events: Events,
+    pub(super) inbox: Inbox,
 }
 
 impl Intake {
@@ -35,7 +36,7 @@ impl Intake {
             }
         };
         self.consumer.close().await;
-        let _ = self.events.send(Event::IntakeClosed(outcome));
+        let _ = self.inbox.send(Message::IntakeClosed(outcome));
     }
 
     /// Cancel-safe.
@@ -64,11 +65,11 @@ impl Intake {
             next.insert(record.partition.clone(), record.offset + 1);
         }
         let (reply, reported) = oneshot::channel();
-        let _ = self.events.send(Event::Records(records, reply));
-        // A draining engine declines, and the records stay for the partitions' next owner.
+        let _ = self.inbox.send(Message::Records(records, reply));
+        // A draining worker declines, and the records stay for the partitions' next owner.
         if reported.await.is_ok() {
             let committed = self.consumer.commit(&Vec::from_iter(next)).await;
-            let _ = self.events.send(Event::Committed(committed.map_err(Error::new)));
+            let _ = self.inbox.send(Message::Event(Event::Committed(committed.map_err(|error| error.to_string()))));
         }
     }
 }

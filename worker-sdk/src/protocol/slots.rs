@@ -1,11 +1,12 @@
-//! Whose turn it is: slots, token buckets, routing keys and one delivery of a key at a time. Pure.
+//! Which waiting run goes next: slots, token buckets, routing keys, and one delivery of a key at a time.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::{RunId, after};
-use crate::handler::Limits;
+use tickline_schemas::Run;
+
+use super::messages::{Moment, RunId};
 
 const MAX_WAITING: usize = 2048;
 const MAX_WAITING_BYTES: usize = 32 << 20;
@@ -16,13 +17,19 @@ const TIMER_SLACK: Duration = Duration::from_millis(2);
 /// much time are given to runs that have not yet started.
 const CLAIM_SLACK: Duration = Duration::from_millis(50);
 
-/// What a run needs.
-pub(super) struct Needs<'a> {
-    /// The index of its handler.
-    pub(super) lane: usize,
-    pub(super) key: &'a str,
-    pub(super) routing_key: Option<&'a str>,
-    pub(super) bytes: usize,
+/// One handler's limits within the worker.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub(crate) concurrency: Option<usize>,
+    pub(crate) rate: Option<(u32, Duration)>,
+    pub(crate) burst: u32,
+    pub(crate) queue: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { concurrency: None, rate: None, burst: 1, queue: 128 }
+    }
 }
 
 struct Ticket {
@@ -36,10 +43,11 @@ struct Ticket {
 }
 
 /// One handler's share.
+#[derive(Default)]
 struct Lane {
     limits: Limits,
     /// The time between tokens, and when the bucket will be full again.
-    bucket: Option<(Duration, Instant)>,
+    bucket: Option<(Duration, Moment)>,
     running: usize,
     /// Those of the running whose handlers have not yet started.
     starting: usize,
@@ -55,20 +63,20 @@ impl Lane {
     }
 
     fn has_slot(&self) -> bool {
-        let bunched = |(interval, _): (Duration, Instant)| {
+        let bunched = |(interval, _): (Duration, Moment)| {
             let beyond_burst = self.starting.checked_sub(self.limits.burst as usize);
             beyond_burst.is_some_and(|runs| interval.saturating_mul(runs as u32 + 1) > CLAIM_SLACK)
         };
         self.limits.concurrency.is_none_or(|most| self.running < most) && !self.bucket.is_some_and(bunched)
     }
 
-    fn token_wait(&self, now: Instant) -> Duration {
+    fn token_wait(&self, now: Moment) -> Duration {
         self.bucket.map_or(Duration::ZERO, |(interval, full_at)| {
-            full_at.saturating_duration_since(now).saturating_sub(interval.saturating_mul(self.limits.burst - 1))
+            full_at.saturating_sub(now).saturating_sub(interval.saturating_mul(self.limits.burst - 1))
         })
     }
 
-    fn can_start(&self, now: Instant) -> bool {
+    fn can_start(&self, now: Moment) -> bool {
         self.has_slot() && self.token_wait(now).is_zero()
     }
 
@@ -81,7 +89,8 @@ impl Lane {
     }
 }
 
-pub(super) struct Turns {
+#[derive(Default)]
+pub(super) struct Slots {
     concurrency: usize,
     running: usize,
     lanes: Vec<Lane>,
@@ -91,36 +100,25 @@ pub(super) struct Turns {
     hasher: RandomState,
 }
 
-impl Turns {
-    pub(super) fn new(concurrency: usize, limits: impl IntoIterator<Item = Limits>, now: Instant) -> Self {
-        let lane = |limits: Limits| Lane {
-            limits,
-            bucket: limits.rate.map(|(runs, period)| (period / runs, now)),
-            running: 0,
-            starting: 0,
-            waiting: 0,
-            waiting_bytes: 0,
-            ready: BTreeSet::new(),
-        };
-        let (lanes, hasher) = (limits.into_iter().map(lane).collect(), RandomState::new());
-        Self { concurrency, running: 0, lanes, tickets: HashMap::new(), locks: HashMap::new(), hasher }
+impl Slots {
+    pub(super) fn new(concurrency: usize, limits: &[Limits]) -> Self {
+        let bucket = |limits: Limits| limits.rate.map(|(runs, period)| (period / runs, Moment::ZERO));
+        let lanes = limits.iter().map(|&limits| Lane { limits, bucket: bucket(limits), ..Lane::default() });
+        Self { concurrency, lanes: lanes.collect(), ..Self::default() }
     }
 
-    /// Ids rise, and the lowest that can start goes first.
-    pub(super) fn add(&mut self, id: RunId, needs: &Needs<'_>) {
-        let names = needs.routing_key.map(|key| (0, key)).into_iter().chain([(1, needs.key)]);
+    /// Ids rise, and the lowest that can start goes first. `bytes` is the memory that the run takes.
+    pub(super) fn add(&mut self, id: RunId, run: &Run, lane: usize, bytes: usize) {
+        let names = run.routing_key.iter().map(|key| (0, key)).chain([(1, &run.key)]);
         let locks = names.map(|name| self.hasher.hash_one(name)).collect();
-        self.lanes[needs.lane].waiting += 1;
-        self.lanes[needs.lane].waiting_bytes += needs.bytes;
-        self.tickets.insert(
-            id,
-            Ticket { lane: needs.lane, locks, held: 0, bytes: needs.bytes, granted: false, launched: false },
-        );
+        self.lanes[lane].waiting += 1;
+        self.lanes[lane].waiting_bytes += bytes;
+        self.tickets.insert(id, Ticket { lane, locks, held: 0, bytes, granted: false, launched: false });
         self.take_locks(id);
     }
 
     /// Gives a slot and a token to the next run that can start.
-    pub(super) fn grant(&mut self, now: Instant) -> Option<RunId> {
+    pub(super) fn grant(&mut self, now: Moment) -> Option<RunId> {
         if self.running >= self.concurrency {
             return None;
         }
@@ -130,8 +128,8 @@ impl Turns {
         let ticket = self.tickets.get_mut(&id)?;
         ticket.granted = true;
         if let Some((interval, full_at)) = &mut lane.bucket {
-            let from = if now > *full_at + TIMER_SLACK { now } else { *full_at };
-            *full_at = after(from, *interval);
+            let from = if now > full_at.saturating_add(TIMER_SLACK) { now } else { *full_at };
+            *full_at = from.saturating_add(*interval);
         }
         lane.waiting -= 1;
         lane.waiting_bytes -= ticket.bytes;
@@ -141,7 +139,7 @@ impl Turns {
         Some(id)
     }
 
-    /// The handler of a run that was granted its turn has started.
+    /// The handler of a run that was granted a slot has started.
     pub(super) fn launched(&mut self, id: RunId) {
         if let Some(ticket) = self.tickets.get_mut(&id) {
             ticket.launched = true;
@@ -192,7 +190,7 @@ impl Turns {
     }
 
     /// How many more runs the worker should take, if `ahead` of them may wait for one of its slots.
-    pub(super) fn room(&self, ahead: usize, now: Instant) -> usize {
+    pub(super) fn room(&self, ahead: usize, now: Moment) -> usize {
         let lanes = || self.lanes.iter();
         if lanes().map(|lane| lane.waiting_bytes).sum::<usize>() >= MAX_WAITING_BYTES {
             return 0;
@@ -205,9 +203,9 @@ impl Turns {
     }
 
     /// When a run that waits for nothing but a token gets it.
-    pub(super) fn next_token(&self, now: Instant) -> Option<Instant> {
+    pub(super) fn next_token(&self, now: Moment) -> Option<Moment> {
         let open = self.lanes.iter().filter(|lane| lane.bucket.is_some() && !lane.ready.is_empty() && lane.has_slot());
-        open.map(|lane| after(now, lane.token_wait(now))).min().filter(|_| self.running < self.concurrency)
+        open.map(|lane| now.saturating_add(lane.token_wait(now))).min().filter(|_| self.running < self.concurrency)
     }
 
     fn take_locks(&mut self, id: RunId) {
@@ -230,42 +228,42 @@ mod tests {
 
     use super::*;
 
-    fn plain(lane: usize, key: &str) -> Needs<'_> {
-        Needs { lane, key, routing_key: None, bytes: 100 }
+    fn run(key: impl ToString, route: Option<usize>) -> Run {
+        Run { key: key.to_string(), routing_key: route.map(|route| route.to_string()), ..Run::default() }
     }
 
     #[test]
     fn a_bucket_gives_its_burst_and_then_its_rate_although_timers_are_late() {
-        let start = Instant::now();
+        let start = Moment::ZERO;
         let limits = Limits { rate: Some((100, Duration::from_secs(1))), burst: 5, ..Limits::default() };
-        let mut turns = Turns::new(1000, [limits], start);
-        (0..500).for_each(|id| turns.add(id, &plain(0, &id.to_string())));
+        let mut slots = Slots::new(1000, &[limits]);
+        (0..500).for_each(|id| slots.add(id, &run(id, None), 0, 100));
         let mut now = start + Duration::from_secs(60);
         let end = now + Duration::from_millis(1005);
         let launch_all =
-            |turns: &mut Turns, now| std::iter::from_fn(|| turns.grant(now).map(|id| turns.launched(id))).count();
-        let mut granted = launch_all(&mut turns, now);
+            |slots: &mut Slots, now| std::iter::from_fn(|| slots.grant(now).map(|id| slots.launched(id))).count();
+        let mut granted = launch_all(&mut slots, now);
         assert_eq!(granted, 5);
-        while let Some(next) = turns.next_token(now).filter(|next| *next < end) {
+        while let Some(next) = slots.next_token(now).filter(|next| *next < end) {
             now = next + Duration::from_millis(1);
-            granted += launch_all(&mut turns, now);
+            granted += launch_all(&mut slots, now);
         }
         assert_eq!(granted, 105);
 
         // While claims are held up, tokens do not pile up in runs that would then start together.
         let stalled = (1..100).map(|second| now + Duration::from_secs(second));
-        assert_eq!(stalled.filter_map(|now| turns.grant(now)).count(), 10);
-        assert_eq!(turns.next_token(now), None);
+        assert_eq!(stalled.filter_map(|now| slots.grant(now)).count(), 10);
+        assert_eq!(slots.next_token(now), None);
     }
 
     #[test]
     fn a_full_queue_stops_intake_only_when_no_other_handler_could_use_it() {
-        let (now, slow) = (Instant::now(), Limits { concurrency: Some(1), queue: 2, ..Limits::default() });
+        let (now, slow) = (Moment::ZERO, Limits { concurrency: Some(1), queue: 2, ..Limits::default() });
         for (limits, room) in [(vec![slow], 0), (vec![slow, Limits::default()], 7)] {
-            let mut turns = Turns::new(8, limits, now);
-            (0..3).for_each(|id| turns.add(id, &plain(0, &id.to_string())));
-            assert_eq!((turns.grant(now), turns.grant(now)), (Some(0), None));
-            assert_eq!((turns.is_crowded(0), turns.room(0, now)), (true, room));
+            let mut slots = Slots::new(8, &limits);
+            (0..3).for_each(|id| slots.add(id, &run(id, None), 0, 100));
+            assert_eq!((slots.grant(now), slots.grant(now)), (Some(0), None));
+            assert_eq!((slots.is_crowded(0), slots.room(0, now)), (true, room));
         }
     }
 
@@ -273,26 +271,25 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
-        fn limits_and_order_hold_and_every_run_gets_its_turn(
+        fn limits_and_order_hold_and_every_run_gets_a_slot(
             steps in prop::collection::vec((0..3_usize, 0..2_usize, 0..12_usize, 0..5_usize), 0..120),
         ) {
             struct Held { id: RunId, lane: usize, key: usize, route: Option<usize>, running: bool }
-            let now = Instant::now();
-            let mut turns = Turns::new(4, [Limits { concurrency: Some(2), ..Limits::default() }, Limits::default()], now);
+            let now = Moment::ZERO;
+            let mut slots = Slots::new(4, &[Limits { concurrency: Some(2), ..Limits::default() }, Limits::default()]);
             let mut held: Vec<Held> = Vec::new();
             let endings = std::iter::repeat_n((3, 0, 0, 0), steps.len());
             for (id, (action, lane, key, route)) in (0..).zip(steps.into_iter().chain(endings)) {
                 if action < 2 {
                     let route = (route < 3).then_some(route);
-                    let (name, routing_key) = (key.to_string(), route.map(|route| route.to_string()));
-                    turns.add(id, &Needs { routing_key: routing_key.as_deref(), ..plain(lane, &name) });
+                    slots.add(id, &run(key, route), lane, 100);
                     held.push(Held { id, lane, key, route, running: false });
                 } else if !held.is_empty() {
                     let index = if action == 2 { Some(key % held.len()) } else { held.iter().position(|run| run.running) };
                     prop_assert!(index.is_some(), "runs wait although none is running");
-                    turns.remove(held.remove(index.unwrap()).id);
+                    slots.remove(held.remove(index.unwrap()).id);
                 }
-                while let Some(id) = turns.grant(now) {
+                while let Some(id) = slots.grant(now) {
                     let index = held.iter().position(|run| run.id == id).unwrap();
                     let (key, route) = (held[index].key, held[index].route);
                     prop_assert!(route.is_none() || held[..index].iter().all(|run| run.route != route));
@@ -302,8 +299,8 @@ mod tests {
                 prop_assert!(held.iter().filter(|run| run.running).count() <= 4);
                 prop_assert!(held.iter().filter(|run| run.running && run.lane == 0).count() <= 2);
             }
-            prop_assert!(turns.tickets.is_empty() && turns.locks.is_empty());
-            prop_assert_eq!(turns.room(0, now), 4);
+            prop_assert!(slots.tickets.is_empty() && slots.locks.is_empty());
+            prop_assert_eq!(slots.room(0, now), 4);
         }
     }
 }
