@@ -1,37 +1,24 @@
 //! Quartz's JDBC job store. Each trigger becomes a job, whose handler is named after the job's class.
 
+mod java;
+mod triggers;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, anyhow, bail};
 use chrono::{TimeDelta, Utc};
 use tickline_core::Time;
+use tickline_core::check::storable;
 use tickline_core::schedule::Zone;
+use tickline_jobfile::WEEKDAYS;
 use tickline_store::declared::{Cell, Record, Table};
 
-use super::draft::Draft;
-use super::quartz_triggers::{Timing, Unfit, timing, zone};
-use super::source::{Row, Source};
-use super::{java, line_arg, slug, zone_arg};
-use tickline_jobfile::WEEKDAYS;
+use self::triggers::{Timing, Unfit, timing, zone};
+use crate::source::{Row, Source};
+use crate::{Draft, slug};
 
-#[derive(clap::Args)]
-pub(super) struct Args {
-    /// Quartz's database, as mysql://USER:PASSWORD@HOST:PORT/DATABASE; it is only read
-    #[arg(env = "TICKLINE_IMPORT_URL", hide_env_values = true)]
-    url: String,
-
-    /// The zone of Quartz's JVM; needed for the triggers and calendars that store none
-    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
-    timezone: Option<String>,
-
-    /// One line for all jobs [default: one for each scheduler, named after it]
-    #[arg(long, value_parser = line_arg)]
-    line: Option<String>,
-
-    /// Quartz's org.quartz.jobStore.tablePrefix
-    #[arg(long, value_name = "PREFIX", default_value = "QRTZ_")]
-    table_prefix: String,
-}
+const NEEDS_ZONE: &str =
+    "goes by the zone of Quartz's JVM, which is not stored; give it, as in --timezone Asia/Shanghai";
 
 /// A scheduler's name, and a group and a name in it.
 type Key<'a> = [&'a str; 3];
@@ -48,17 +35,12 @@ fn name([_, group, name]: Key<'_>) -> String {
     if group == "DEFAULT" { name.to_owned() } else { format!("{group}.{name}") }
 }
 
-pub(super) async fn import(args: &Args) -> Result<Draft> {
-    let jvm_zone = zone_arg(args.timezone.as_deref())?;
-    let mut source = Source::connect(&args.url).await?;
+/// `prefix` starts the tables' names. With no `line`, each scheduler gets its own.
+pub async fn import(url: &str, prefix: &str, line: Option<String>, jvm_zone: Option<Zone>) -> Result<Draft> {
+    let mut source = Source::connect(url).await?;
     let draft = Draft::new(format!("quartz:{}", source.database));
-    if source.table(&format!("{}JOB_DETAILS", args.table_prefix)).is_none() {
-        let (database, prefix) = (&source.database, &args.table_prefix);
-        bail!(
-            "database {database} has no table {prefix}JOB_DETAILS that this user may read; check the URL and --table-prefix"
-        );
-    }
-    let mut read = async |table: &str| source.rows(&format!("{}{table}", args.table_prefix)).await;
+    source.table(&format!("{prefix}JOB_DETAILS")).map_err(|error| anyhow!("{error} and --table-prefix"))?;
+    let mut read = async |table: &str| source.rows(&format!("{prefix}{table}")).await;
     let jobs = read("JOB_DETAILS").await?;
     let (triggers, calendars) = (read("TRIGGERS").await?, read("CALENDARS").await?);
     let mut details = Vec::new();
@@ -67,12 +49,11 @@ pub(super) async fn import(args: &Args) -> Result<Draft> {
     }
 
     let mut importer = Importer {
-        args,
+        line,
         jvm_zone,
         draft,
         details: details.iter().map(|row| (trigger_key(row), row)).collect(),
         calendars: BTreeMap::new(),
-        now: Utc::now(),
     };
     for calendar in &calendars {
         importer.calendar(calendar)?;
@@ -87,44 +68,42 @@ pub(super) async fn import(args: &Args) -> Result<Draft> {
     for trigger in by_job.into_values().flatten() {
         importer.draft.leave_out(&format!("trigger {}", name(trigger_key(trigger))), "its job does not exist", "");
     }
-    Ok(importer.draft)
-}
-
-fn needs_zone(subject: &str) -> anyhow::Error {
-    anyhow!("{subject} goes by the zone of Quartz's JVM, which is not stored; give it, as in --timezone Asia/Shanghai")
+    importer.draft.finish()
 }
 
 struct Importer<'a> {
-    args: &'a Args,
+    line: Option<String>,
     jvm_zone: Option<Zone>,
     draft: Draft,
     details: BTreeMap<Key<'a>, &'a Row>,
     /// The new name and the zone of each calendar that was carried over, by its scheduler and its name.
     calendars: BTreeMap<[&'a str; 2], (String, Zone)>,
-    now: Time,
 }
 
 impl<'a> Importer<'a> {
     fn line(&self, row: &Row) -> String {
         let own = Some(slug(row.text("sched_name"))).filter(|line| !line.is_empty());
-        self.args.line.clone().or(own).unwrap_or_else(|| "quartz".into())
+        self.line.clone().or(own).unwrap_or_else(|| "quartz".into())
+    }
+
+    /// What is unfit is left out, unless the user can mend that with a flag.
+    fn unless_unfit<T>(&mut self, subject: &str, original: &str, read: Result<T, Unfit>) -> Result<Option<T>> {
+        match &read {
+            Ok(_) => {}
+            Err(Unfit::Because(why)) => self.draft.leave_out(subject, why, original),
+            Err(Unfit::NeedsZone) => bail!("{subject} {NEEDS_ZONE}"),
+        }
+        Ok(read.ok())
     }
 
     fn calendar(&mut self, row: &'a Row) -> Result<()> {
         let key = ["sched_name", "calendar_name"].map(|column| row.text(column));
         let subject = format!("calendar {}", key[1]);
-        let Some(excluded) = java::exclusions(row.bytes("calendar")) else {
-            self.draft.leave_out(&subject, "only HolidayCalendar and WeeklyCalendar can be read", &subject);
-            return Ok(());
-        };
-        let zone = match zone(excluded.zone.as_deref().unwrap_or_default(), self.jvm_zone.as_ref()) {
-            Ok(zone) => zone,
-            Err(Unfit::NeedsZone) => return Err(needs_zone(&subject)),
-            Err(Unfit::Because(why)) => {
-                self.draft.leave_out(&subject, &why, &subject);
-                return Ok(());
-            }
-        };
+        let unknown = || Unfit::Because("only HolidayCalendar and WeeklyCalendar can be read".into());
+        let read = java::exclusions(row.bytes("calendar")).ok_or_else(unknown).and_then(|excluded| {
+            Ok((zone(excluded.zone.as_deref().unwrap_or_default(), self.jvm_zone.as_ref())?, excluded))
+        });
+        let Some((zone, excluded)) = self.unless_unfit(&subject, &subject, read)? else { return Ok(()) };
         // Tickline's calendars are shared by all lines, so a bare name could overwrite another team's.
         let name = format!("{}.{}", key[0], key[1]);
         let mut calendar = Record::new(Table::Calendars);
@@ -142,7 +121,7 @@ impl<'a> Importer<'a> {
         Ok(())
     }
 
-    fn job(&mut self, job: &Row, triggers: &[&'a Row]) -> Result<()> {
+    fn job(&mut self, job: &'a Row, triggers: &[&'a Row]) -> Result<()> {
         let job_name = name(job_key(job));
         if triggers.is_empty() {
             let (subject, mut record) = (format!("job {job_name}"), self.draft.job(&self.line(job), &job_name));
@@ -154,14 +133,9 @@ impl<'a> Importer<'a> {
             let subject = format!("trigger {own}");
             let unreadable = || Err(Unfit::Because("the table of its type has no row for it".into()));
             let detail = self.details.get(&trigger_key(trigger));
-            let timing = match detail.map_or_else(unreadable, |detail| timing(trigger, detail, self.jvm_zone.as_ref()))
-            {
-                Ok(timing) => timing,
-                Err(Unfit::NeedsZone) => return Err(needs_zone(&subject)),
-                Err(Unfit::Because(why)) => {
-                    self.draft.leave_out(&subject, &why, &format!("{subject} of job {job_name}"));
-                    continue;
-                }
+            let read = detail.map_or_else(unreadable, |detail| timing(trigger, detail, self.jvm_zone.as_ref()));
+            let Some(timing) = self.unless_unfit(&subject, &format!("{subject} of job {job_name}"), read)? else {
+                continue;
             };
             if job.is_on("is_nonconcurrent") && (triggers.len() > 1 || timing.schedules.len() > 1) {
                 let text =
@@ -174,7 +148,7 @@ impl<'a> Importer<'a> {
         Ok(())
     }
 
-    fn trigger(&mut self, subject: &str, name: &str, [job, trigger]: [&Row; 2], timing: &Timing) {
+    fn trigger(&mut self, subject: &str, name: &str, [job, trigger]: [&'a Row; 2], timing: &Timing) {
         let mut notes = timing.notes.clone();
         let state = trigger.text("trigger_state");
         let is_spent = state == "COMPLETE" || trigger.number("next_fire_time") <= 0;
@@ -195,7 +169,7 @@ impl<'a> Importer<'a> {
             let mut record = self.draft.job(&self.line(job), name);
             self.work(subject, &[job, trigger], &mut record);
             if !is_spent {
-                self.times(trigger, timing, part, &mut record, &mut notes);
+                Self::times(trigger, timing, part, &mut record, &mut notes);
                 self.link_calendar(trigger, timing, &mut record, &mut notes);
             }
             self.draft.add(subject, &record, comment);
@@ -203,7 +177,7 @@ impl<'a> Importer<'a> {
         notes.iter().for_each(|note| self.draft.note(subject, note));
     }
 
-    fn times(&self, trigger: &Row, timing: &Timing, part: usize, job: &mut Record, notes: &mut Vec<String>) {
+    fn times(trigger: &Row, timing: &Timing, part: usize, job: &mut Record, notes: &mut Vec<String>) {
         let instant = |column| Time::from_timestamp_millis(trigger.number(column)).unwrap_or_default();
         job.set("misfire", timing.misfire);
         let Some(schedule) = timing.schedules.get(part) else {
@@ -219,11 +193,11 @@ impl<'a> Importer<'a> {
             start -= TimeDelta::milliseconds(start.timestamp_subsec_millis().into());
         }
         // A rate counts from the epoch unless it is told otherwise.
-        if (timing.is_anchored && start != Time::UNIX_EPOCH) || start > self.now {
+        if (timing.is_anchored && start != Time::UNIX_EPOCH) || start > Utc::now() {
             job.cells.insert("starts_at", Cell::Instant(start));
         }
         match timing.end.map(Time::from_timestamp_millis) {
-            Some(Some(end)) if tickline_core::check::storable("ends_at", end).is_ok() => {
+            Some(Some(end)) if storable("ends_at", end).is_ok() => {
                 drop(job.cells.insert("ends_at", Cell::Instant(end)))
             }
             Some(_) => notes.push("its end is after 2038, which ends_at cannot hold, so it has none".into()),
@@ -231,12 +205,12 @@ impl<'a> Importer<'a> {
         }
     }
 
-    fn link_calendar(&self, trigger: &Row, timing: &Timing, job: &mut Record, notes: &mut Vec<String>) {
+    fn link_calendar(&self, trigger: &'a Row, timing: &Timing, job: &mut Record, notes: &mut Vec<String>) {
         let key = ["sched_name", "calendar_name"].map(|column| trigger.text(column));
         if key[1].is_empty() || timing.schedules.is_empty() {
             return;
         }
-        let Some((_, (name, zone))) = self.calendars.iter().find(|(known, _)| **known == key) else {
+        let Some((name, zone)) = self.calendars.get(&key) else {
             return notes.push(format!("its calendar {} is left out, so it also fires at the excluded times", key[1]));
         };
         job.set("calendar", name);

@@ -22,10 +22,8 @@ pub(super) fn job_data(blob: &[u8], lost: &mut Vec<String>) -> Option<Vec<(Strin
 }
 
 fn parse(blob: &[u8]) -> Option<Value> {
-    match Parser::new(blob).ok()?.read().ok()? {
-        Content::Object(value) => Some(value),
-        Content::Block(_) => None,
-    }
+    let Content::Object(value) = Parser::new(blob).ok()?.read().ok()? else { return None };
+    Some(value)
 }
 
 /// A `HashMap` writes its capacity and its size, then each key and value.

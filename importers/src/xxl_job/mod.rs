@@ -2,51 +2,39 @@
 //!
 //! 2.2 keeps its schedule in `job_cron`. From 2.3 it is `schedule_type` and `schedule_conf`, with `misfire_strategy`.
 
+mod glue;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use anyhow::{Result, bail};
 use tickline_core::Time;
 use tickline_core::definition::JobId;
+use tickline_core::schedule::Zone;
+use tickline_jobfile::{job_id, json_string, name_list};
 use tickline_store::declared::{Cell, Record};
 
-use super::draft::Draft;
-use super::source::{Row, Source};
-use super::{glue, line_arg, quartz_cron, slug, zone_arg};
-use tickline_jobfile::{job_id, json_string, name_list};
+use crate::source::{Row, Source};
+use crate::{Draft, quartz_cron, slug};
 
 /// How many jobs one child may become, one for each way that leads to it.
 const MAX_COPIES: usize = 20;
 
-#[derive(clap::Args)]
-pub(super) struct Args {
-    /// XXL-JOB's database, as mysql://USER:PASSWORD@HOST:PORT/DATABASE; it is only read
-    #[arg(env = "TICKLINE_IMPORT_URL", hide_env_values = true)]
-    url: String,
-
-    /// The zone of the JVM that runs xxl-job-admin; needed for cron schedules
-    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
-    timezone: Option<String>,
-
-    /// One line for all jobs [default: one for each executor, named after its AppName]
-    #[arg(long, value_parser = line_arg)]
-    line: Option<String>,
-}
-
-pub(super) async fn import(args: &Args) -> Result<Draft> {
-    zone_arg(args.timezone.as_deref())?;
-    let mut source = Source::connect(&args.url).await?;
-    if source.table("xxl_job_info").is_none() && source.table("xxl_job_qrtz_trigger_info").is_some() {
+/// `zone` is that of the admin's JVM. With no `line`, each executor gets its own.
+pub async fn import(url: &str, line: Option<String>, zone: Option<Zone>) -> Result<Draft> {
+    let mut source = Source::connect(url).await?;
+    if source.table("xxl_job_info").is_err() && source.table("xxl_job_qrtz_trigger_info").is_ok() {
         bail!("these are the tables of XXL-JOB 2.0 or earlier, which is too old to import; upgrade it to 2.2 or later");
     }
     let (infos, groups) = (source.rows("xxl_job_info").await?, source.rows("xxl_job_group").await?);
     if infos.iter().any(|info| !info.has("trigger_status") || !(info.has("job_cron") || info.has("schedule_type"))) {
         bail!("xxl_job_info does not have the columns of XXL-JOB 2.2 to 3.x");
     }
-    if args.timezone.is_none() && infos.iter().any(|info| schedule(info).0 == "CRON") {
+    if zone.is_none() && infos.iter().any(|info| schedule(info).0 == "CRON") {
         bail!("XXL-JOB reads cron in its admin's zone and does not store it; give it, as in --timezone Asia/Shanghai");
     }
     let mut importer = Importer {
-        args,
+        line,
+        zone: zone.unwrap_or_else(Zone::utc),
         draft: Draft::new(format!("xxl-job:{}", source.database)),
         infos: infos.iter().map(|info| (info.number("id"), info)).collect(),
         lines: BTreeMap::new(),
@@ -54,7 +42,7 @@ pub(super) async fn import(args: &Args) -> Result<Draft> {
     };
     groups.iter().for_each(|group| importer.executor(group));
     importer.jobs();
-    Ok(importer.draft)
+    importer.draft.finish()
 }
 
 /// The kind of schedule, and its text.
@@ -89,7 +77,8 @@ struct Step<'a> {
 }
 
 struct Importer<'a> {
-    args: &'a Args,
+    line: Option<String>,
+    zone: Zone,
     draft: Draft,
     infos: BTreeMap<i64, &'a Row>,
     /// By executor.
@@ -105,8 +94,8 @@ impl<'a> Importer<'a> {
         if line.is_empty() || self.lines.values().any(|taken| *taken == line) {
             line = format!("executor-{id}");
         }
-        let (line, subject) = (self.args.line.clone().unwrap_or(line), format!("executor {name}"));
-        if self.args.line.is_none() && line != name {
+        let (line, subject) = (self.line.clone().unwrap_or(line), format!("executor {name}"));
+        if self.line.is_none() && line != name {
             self.draft.note(&subject, &format!("its line is {line}"));
         }
         if group.number("address_type") != 0 {
@@ -173,7 +162,7 @@ impl<'a> Importer<'a> {
             }
             _ => title(info).to_owned(),
         };
-        let line = self.lines.get(&group).or(self.args.line.as_ref()).cloned().unwrap_or_else(|| {
+        let line = self.lines.get(&group).or(self.line.as_ref()).cloned().unwrap_or_else(|| {
             notes.push(format!("its executor no longer exists, so its line is executor-{group}"));
             format!("executor-{group}")
         });
@@ -191,7 +180,7 @@ impl<'a> Importer<'a> {
             }
             (None, ("NONE", _)) => {}
             (None, _) => {
-                timing(info, self.args.timezone.as_deref(), &mut job, &mut notes);
+                timing(info, &self.zone, &mut job, &mut notes);
                 if !fires_by_itself(info) {
                     comment = "Stopped in XXL-JOB.";
                     notes.push("stopped in XXL-JOB: leave it paused".into());
@@ -206,12 +195,12 @@ impl<'a> Importer<'a> {
     }
 }
 
-fn timing(info: &Row, zone: Option<&str>, job: &mut Record, notes: &mut Vec<String>) {
+fn timing(info: &Row, zone: &Zone, job: &mut Record, notes: &mut Vec<String>) {
     match schedule(info) {
         ("CRON", text) => {
             job.set("schedule", quartz_cron(text, notes));
             job.set("dialect", "quartz");
-            job.set("timezone", zone.unwrap_or("UTC"));
+            job.set("timezone", zone.name());
         }
         ("FIX_RATE", seconds) => {
             job.set("schedule", format!("@every {seconds}s"));

@@ -6,8 +6,8 @@ use chrono::{Datelike, TimeDelta, Timelike};
 use tickline_core::schedule::{Zone, parse_timezone};
 use tickline_core::{Time, duration};
 
-use super::quartz_cron;
-use super::source::Row;
+use crate::quartz_cron;
+use crate::source::Row;
 
 /// How many jobs one daily trigger may become.
 const MAX_PARTS: usize = 8;

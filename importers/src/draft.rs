@@ -2,24 +2,21 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use tickline_core::definition::JobId;
-use tickline_store::declared::{Cell, Record, Table};
-
-use crate::stderr::remark;
-use crate::stdout::print;
 use tickline_jobfile::{rules, write};
+use tickline_store::declared::{Cell, Record, Table};
 
 /// Leaves room for what makes a name unique.
 const NAME_CHARS: usize = 180;
 /// The most lines of a crontab, or rows of a table.
-pub(super) const MAX_ENTRIES: usize = 100_000;
+pub(crate) const MAX_ENTRIES: usize = 100_000;
 /// What `apply` takes.
 const MAX_FILE_MIB: usize = 32;
 
 #[derive(Default)]
-pub(super) struct Draft {
-    pub(super) managed_by: String,
+pub struct Draft {
+    managed_by: String,
     sections: String,
     /// Each name that is taken, with the last number that was tried after it.
     names: BTreeMap<JobId, usize>,
@@ -30,12 +27,12 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub(super) fn new(managed_by: String) -> Self {
+    pub(crate) fn new(managed_by: String) -> Self {
         Self { managed_by, ..Self::default() }
     }
 
     /// A paused job, whose name is as near to `name` as is allowed and still free.
-    pub(super) fn job(&mut self, line: &str, name: &str) -> Record {
+    pub(crate) fn job(&mut self, line: &str, name: &str) -> Record {
         let plain: String = name.chars().map(|c| if c.is_control() { ' ' } else { c }).take(NAME_CHARS).collect();
         let plain = Some(plain.trim()).filter(|plain| !plain.is_empty()).unwrap_or("job");
         let wanted = JobId::new(line, plain);
@@ -53,7 +50,7 @@ impl Draft {
     }
 
     /// A job that `apply` would refuse is left out, and stays in the file as a comment to mend. Returns whether it is in.
-    pub(super) fn add(&mut self, subject: &str, job: &Record, comment: &str) -> bool {
+    pub(crate) fn add(&mut self, subject: &str, job: &Record, comment: &str) -> bool {
         let faults: Vec<String> = rules::faults(job).into_iter().map(|fault| fault.text).collect();
         let section = write::entry(job, &[]);
         if faults.is_empty() {
@@ -66,49 +63,58 @@ impl Draft {
         faults.is_empty()
     }
 
-    pub(super) fn add_calendar(&mut self, calendar: &Record, days: &[Record]) {
+    pub(crate) fn add_calendar(&mut self, calendar: &Record, days: &[Record]) {
         self.sections += &write::entry(calendar, days);
     }
 
-    pub(super) fn comment(&mut self, text: &str) {
+    pub(crate) fn comment(&mut self, text: &str) {
         if !text.is_empty() {
             self.sections += &format!("\n{}", write::comment(text));
         }
     }
 
     /// Something that gives no job. `original` is kept in the file as a comment.
-    pub(super) fn leave_out(&mut self, subject: &str, why: &str, original: &str) {
+    pub(crate) fn leave_out(&mut self, subject: &str, why: &str, original: &str) {
         self.comment(&format!("Left out: {why}\n{original}"));
         self.left_out.push(format!("left out: {subject}: {why}"));
     }
 
     /// A way in which `subject` will behave differently, or a part of it that is lost.
-    pub(super) fn note(&mut self, subject: &str, text: &str) {
+    pub(crate) fn note(&mut self, subject: &str, text: &str) {
         self.notes.push((text.to_owned(), subject.to_owned()));
     }
 
     /// Whether the file has outgrown what can be applied, so that there is no use in going on.
-    pub(super) fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.sections.len() > (MAX_FILE_MIB << 20) - 1024
     }
 
-    pub(super) fn print(self) -> Result<()> {
+    /// An importer's last step.
+    pub(crate) fn finish(self) -> Result<Self> {
         ensure!(!self.is_full(), "the jobs take over {MAX_FILE_MIB} MiB, which no job file may; split the source");
+        Ok(self)
+    }
+
+    /// Each note once, with all that it applies to, and then what was left out.
+    pub fn remarks(&self) -> Vec<String> {
         let (mut subjects, mut seen) = (HashMap::<&str, Vec<&str>>::new(), HashSet::new());
         for (text, subject) in self.notes.iter().filter(|note| seen.insert(*note)) {
             subjects.entry(text).or_default().push(subject);
         }
-        for (text, subjects) in self.notes.iter().filter_map(|(text, _)| subjects.remove_entry(text.as_str())) {
-            remark!("note: {text}\n      {}", subjects.join(", "));
-        }
-        self.left_out.iter().for_each(|line| remark!("{line}"));
-        // An empty file, applied with --prune, would delete all that an earlier import brought.
-        if self.imported == 0 {
-            bail!(if self.left_out.is_empty() { "the source has no jobs" } else { "no job could be imported" });
-        }
+        let notes = self.notes.iter().filter_map(|(text, _)| subjects.remove_entry(text.as_str()));
+        let notes = notes.map(|(text, subjects)| format!("note: {text}\n      {}", subjects.join(", ")));
+        notes.chain(self.left_out.iter().cloned()).collect()
+    }
+
+    /// Fails if it has no job: an empty file, applied with --prune, would delete all that an earlier import brought.
+    pub fn file(&self, managed_by: Option<&str>) -> Result<String> {
+        ensure!(self.imported > 0 || !self.left_out.is_empty(), "the source has no jobs");
+        ensure!(self.imported > 0, "no job could be imported");
         let head = "# Every job is paused. To start one, stop it at its source, set paused = false and apply again.";
-        print(&format!("{head}\nmanaged_by = {}\n{}", write::string(&self.managed_by), self.sections))?;
-        remark!("{} imported as paused jobs, {} left out.", self.imported, self.left_out.len());
-        Ok(())
+        Ok(format!("{head}\nmanaged_by = {}\n{}", write::string(managed_by.unwrap_or(&self.managed_by)), self.sections))
+    }
+
+    pub fn summary(&self) -> String {
+        format!("{} imported as paused jobs, {} left out.", self.imported, self.left_out.len())
     }
 }

@@ -1,0 +1,86 @@
+//! `tickline import`: prints another scheduler's jobs as a job file. It writes to no database.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use tickline_core::schedule::parse_timezone;
+use tickline_importers::{crontab, quartz, xxl_job};
+
+use crate::settings::line_name;
+use crate::stderr::remark;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    source: Source,
+
+    /// The managed_by of the file that is printed [default: the source's kind and name]
+    #[arg(long, value_name = "NAME", global = true)]
+    managed_by: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Source {
+    /// A user's crontab, or a system one such as /etc/crontab
+    Crontab {
+        /// The crontab; - for standard input, as in `crontab -l | tickline import crontab - ...`
+        file: PathBuf,
+        /// The line that the jobs go to
+        #[arg(long, value_parser = line_name)]
+        line: String,
+        /// The zone of the machine that ran the crontab; needed unless CRON_TZ covers every entry
+        #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+        timezone: Option<String>,
+        /// A user's name stands before each command [default: for /etc/crontab, cron.d, and entries that run as root]
+        #[arg(long, overrides_with = "no_system")]
+        system: bool,
+        /// No user's name stands before the commands
+        #[arg(long)]
+        no_system: bool,
+    },
+    /// The MySQL tables of XXL-JOB 2.2 to 3.x
+    XxlJob {
+        /// XXL-JOB's database, as mysql://USER:PASSWORD@HOST:PORT/DATABASE; it is only read
+        #[arg(env = "TICKLINE_IMPORT_URL", hide_env_values = true)]
+        url: String,
+        /// The zone of the JVM that runs xxl-job-admin; needed for cron schedules
+        #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+        timezone: Option<String>,
+        /// One line for all jobs [default: one for each executor, named after its AppName]
+        #[arg(long, value_parser = line_name)]
+        line: Option<String>,
+    },
+    /// The MySQL tables of Quartz's JDBC job store
+    Quartz {
+        /// Quartz's database, as mysql://USER:PASSWORD@HOST:PORT/DATABASE; it is only read
+        #[arg(env = "TICKLINE_IMPORT_URL", hide_env_values = true)]
+        url: String,
+        /// The zone of Quartz's JVM; needed for the triggers and calendars that store none
+        #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+        timezone: Option<String>,
+        /// One line for all jobs [default: one for each scheduler, named after it]
+        #[arg(long, value_parser = line_name)]
+        line: Option<String>,
+        /// Quartz's org.quartz.jobStore.tablePrefix
+        #[arg(long, value_name = "PREFIX", default_value = "QRTZ_")]
+        table_prefix: String,
+    },
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    // Not a parser of clap's, which would run before `--zone-files` is in force.
+    let zone = |name: Option<String>| name.as_deref().map(parse_timezone).transpose().context("--timezone");
+    let draft = match args.source {
+        Source::Crontab { file, line, timezone, system, no_system } => {
+            crontab::import(&file, &line, zone(timezone)?, (system || no_system).then_some(system))?
+        }
+        Source::XxlJob { url, timezone, line } => xxl_job::import(&url, line, zone(timezone)?).await?,
+        Source::Quartz { url, timezone, line, table_prefix } => {
+            quartz::import(&url, &table_prefix, line, zone(timezone)?).await?
+        }
+    };
+    draft.remarks().iter().for_each(|line| remark!("{line}"));
+    crate::stdout::print(&draft.file(args.managed_by.as_deref())?)?;
+    remark!("{}", draft.summary());
+    Ok(())
+}
