@@ -4,19 +4,18 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
 use chrono::Utc;
-use tickline_store::Store;
+use tickline_admin::Invalidated;
 use tickline_store::declared::Table;
 
+use crate::operate::{warn_of, who};
 use crate::settings::Connection;
 use crate::stderr::remark;
 use crate::stdout::print;
 use tickline_jobfile::difference;
 use tickline_jobfile::input::Input;
-use tickline_jobfile::plan::{Checked, Options, Plan, Stored};
+use tickline_jobfile::plan::{Options, Plan};
 use tickline_jobfile::read::{JobFile, Problem};
 
-/// How often to try while other transactions are in the way.
-const TRIES: u32 = 5;
 const MAX_PROBLEMS_SHOWN: usize = 50;
 
 #[derive(clap::Args)]
@@ -54,18 +53,18 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             input.name
         );
     }
-    let checked = Checked::new(file, Utc::now());
-    let problems = checked.problems.concat();
     if args.check {
+        let problems = file.check(Utc::now());
         if !problems.is_empty() {
             return Err(refusal(&input, problems));
         }
-        let jobs = checked.file.of(Table::Jobs).count();
+        let jobs = file.of(Table::Jobs).count();
         return print(&format!("{} is valid: {jobs} job{}.\n", input.name, if jobs == 1 { "" } else { "s" }));
     }
 
-    let store = args.connection.store().await.inspect_err(|_| list(&input, "", problems))?;
-    let outcome = apply_patiently(&store, &checked, &args).await;
+    let store = args.connection.store().await.inspect_err(|_| list(&input, "", file.check(Utc::now())))?;
+    let options = Options { dry_run: args.dry_run, prune: args.prune, take_over: args.take_over, by: &who() };
+    let outcome = file.apply(&store, options).await;
     store.close().await;
     let plan = outcome.with_context(|| format!("cannot apply {}", input.name))?;
     if !plan.problems.is_empty() {
@@ -73,28 +72,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     }
     print(&report(&plan, args.dry_run))?;
     list(&input, "warning: ", plan.warnings);
+    warn_of(Invalidated::of(&plan.review));
     Ok(())
-}
-
-async fn apply_patiently(store: &Store, checked: &Checked, args: &Args) -> tickline_store::Result<Plan> {
-    for _ in 1..TRIES {
-        match apply(store, checked, args).await {
-            Err(error) if error.is_conflict() => {}
-            outcome => return outcome,
-        }
-    }
-    apply(store, checked, args).await
-}
-
-async fn apply(store: &Store, checked: &Checked, args: &Args) -> tickline_store::Result<Plan> {
-    let mut edit = if args.dry_run { store.preview().await? } else { store.write_as("").await? };
-    let stored = Stored::read(&mut edit, checked).await?;
-    let plan = Plan::new(checked, stored, Options { prune: args.prune, take_over: args.take_over }, store.now());
-    if !args.dry_run && plan.problems.is_empty() {
-        edit.write(&plan.changes).await?;
-    }
-    edit.finish().await?;
-    Ok(plan)
 }
 
 fn report(plan: &Plan, is_dry_run: bool) -> String {

@@ -46,7 +46,7 @@ async fn export(store: &Store, args: &Args) -> Result<String> {
         settings.extend(view.records(Table::Limits, &lines).await?);
         settings.sort_by_key(Record::key);
     }
-    view.finish().await?;
+    view.commit(None, None).await?;
     if jobs.is_empty() && settings.is_empty() && (args.managed_by.is_some() || !args.lines.is_empty()) {
         bail!("nothing matches; check the spelling of --line and --managed-by");
     }

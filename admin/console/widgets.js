@@ -47,6 +47,13 @@ export function toast(text, tone = 'good') {
   setTimeout(() => note.remove(), tone === 'bad' ? 10_000 : 4000);
 }
 
+/** Names the jobs that a write has made invalid, if its answer has any. */
+export function warnOf({ invalidated }) {
+  if (!invalidated) return;
+  const names = invalidated.jobs.slice(0, 5).map(({ line, name }) => `${line}/${name}`);
+  toast(`now invalid: ${names.join(', ')}${invalidated.count > names.length ? ` and ${invalidated.count - names.length} more` : ''}`, 'bad');
+}
+
 export function dialog(title, content, buttons) {
   const box = h('dialog', h('h2', title), content, h('.actions', buttons.map(([label, style]) =>
     h(`button.${style}`, { onclick: () => box.close(label) }, label))));

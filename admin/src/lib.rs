@@ -20,6 +20,7 @@ use std::sync::Arc;
 use axum::Router;
 use tickline_store::Store;
 
+pub use api::invalidated::{Deleted, InvalidJob, Invalidated};
 pub use api::job_fields::{Job, JobFields, NamedJob};
 pub use local::Local;
 pub use problem::Problem;

@@ -94,7 +94,7 @@ impl Writer {
     pub(crate) async fn commit(
         self,
         writing: Writing,
-        entry: ChangeEntry,
+        entry: impl Into<Option<ChangeEntry>>,
         status: StatusCode,
         body: impl Serialize,
     ) -> Result<Response> {

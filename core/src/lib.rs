@@ -17,6 +17,7 @@ pub mod overlap;
 pub mod plan;
 pub mod policy;
 pub mod request;
+pub mod review;
 pub mod run;
 pub mod schedule;
 pub mod secrets;

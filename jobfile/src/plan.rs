@@ -1,175 +1,154 @@
-//! Compares a job file with the database.
+//! Compares a job file with the database, and makes the database match.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tickline_core::Time;
 use tickline_core::check::Fault;
 use tickline_core::definition::{Definition, JobId};
+use tickline_core::review::{Review, Surroundings};
 use tickline_core::table::{Change, Key, Record, Table};
-use tickline_core::workflow::Graph;
-use tickline_store::Result;
+use tickline_core::{Time, policy};
 use tickline_store::admin::Writing;
+use tickline_store::{Result, Store};
 
 use crate::read::{Entry, JobFile, Problem};
-use crate::{job_id, rules};
+use crate::rules;
 
-/// A file, and all that can be said of it offline.
-pub struct Checked {
-    pub file: JobFile,
-    graph: Graph,
-    /// Those of each entry.
-    pub problems: Vec<Vec<Problem>>,
-}
-
-impl Checked {
-    pub fn new(file: JobFile, now: Time) -> Self {
-        let graph = rules::graph(file.of(Table::Jobs).map(|entry| &entry.record));
-        let unsound = graph.faults(graph.nodes.keys(), now);
-        let check = |entry: &Entry| {
-            let mut faults = rules::faults(&entry.record);
-            if entry.record.cells.contains_key("depends_on") {
-                faults.extend(unsound.get(&job_id(&entry.record)).map(|text| Fault::new("depends_on", text)));
-            }
-            faults.iter().map(|fault| entry.fault(fault)).collect()
-        };
-        let problems = file.entries.iter().map(check).collect();
-        Self { file, graph, problems }
-    }
-}
+/// How often to try while other transactions are in the way.
+const TRIES: u32 = 5;
 
 #[derive(Clone, Copy)]
-pub struct Options {
+pub struct Options<'a> {
+    pub dry_run: bool,
     pub prune: bool,
     pub take_over: bool,
+    /// Whom the changes are recorded under.
+    pub by: &'a str,
 }
 
 #[derive(Default)]
 pub struct Plan {
     pub changes: Vec<Change>,
+    pub review: Review,
     pub unchanged: usize,
-    /// With any, nothing may be written.
+    /// With any, nothing is written.
     pub problems: Vec<Problem>,
     pub warnings: Vec<Problem>,
     /// How many jobs the file manages and no longer has, which are left in place.
     pub strays: usize,
 }
 
-/// The part of the database that a file speaks of.
-#[derive(Default)]
-pub struct Stored {
-    records: BTreeMap<Key, Record>,
-    calendars: BTreeSet<String>,
-    parents: BTreeSet<JobId>,
-}
-
-impl Stored {
-    /// Reads no table that the file has no need of, so that rights on the others are not needed.
-    pub async fn read(edit: &mut Writing, Checked { file, graph, .. }: &Checked) -> Result<Self> {
-        let values = |table, key| file.of(table).filter_map(|entry| entry.record.text(key)).collect::<Vec<_>>();
-        let mut records = edit.records(Table::Lines, &values(Table::Lines, "line")).await?;
-        records.extend(edit.records(Table::Calendars, &values(Table::Calendars, "name")).await?);
-        records.extend(edit.records(Table::CalendarDays, &values(Table::Calendars, "name")).await?);
-        records.extend(edit.records(Table::Limits, &values(Table::Limits, "line")).await?);
-
-        let own: BTreeSet<JobId> = file.of(Table::Jobs).map(|entry| job_id(&entry.record)).collect();
-        let mut jobs = own.clone();
-        if let Some(manager) = &file.managed_by {
-            jobs.extend(edit.jobs_managed_by(manager).await?);
-        }
-        records.extend(edit.jobs(&Vec::from_iter(&jobs)).await?);
-
-        let mut stored = Self { records: records.into_iter().map(|row| (row.key(), row)).collect(), ..Self::default() };
-        stored.calendars.extend(values(Table::Calendars, "name").into_iter().map(str::to_owned));
-        stored.calendars.extend(edit.calendar_names(&values(Table::Jobs, "calendar")).await?);
-        for (line, names) in by_line(graph.nodes.keys().filter(|id| !own.contains(id))) {
-            stored.parents.extend(edit.job_names(line, &names).await?.iter().map(|name| JobId::new(line, name)));
-        }
-        stored.parents.extend(own);
-        Ok(stored)
+impl JobFile {
+    /// All that can be found wrong with no server.
+    pub fn check(&self, now: Time) -> Vec<Problem> {
+        let jobs = self.of(Table::Jobs).map(|job| (job.record.job_id(), Definition::of(&job.record)));
+        let between_jobs = Surroundings::faults_among(jobs.collect(), now);
+        self.entries.iter().flat_map(|entry| problems(entry, &between_jobs)).collect()
     }
-}
 
-fn by_line<'a>(jobs: impl IntoIterator<Item = &'a JobId>) -> BTreeMap<&'a str, Vec<&'a str>> {
-    let mut lines: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for job in jobs {
-        lines.entry(&job.line).or_default().push(&job.name);
+    /// Makes all the changes in one transaction, or none.
+    pub async fn apply(&self, store: &Store, options: Options<'_>) -> Result<Plan> {
+        for _ in 1..TRIES {
+            match self.apply_once(store, options).await {
+                Err(error) if error.is_conflict() => {}
+                outcome => return outcome,
+            }
+        }
+        self.apply_once(store, options).await
     }
-    lines
+
+    async fn apply_once(&self, store: &Store, options: Options<'_>) -> Result<Plan> {
+        let mut writing = if options.dry_run { store.preview().await? } else { store.write_as(options.by).await? };
+        let mut stored = self.stored(&mut writing).await?;
+        let olds: Vec<_> = self.entries.iter().map(|entry| stored.remove(&entry.record.key())).collect();
+        let own: Vec<_> = self.entries.iter().zip(olds).map(|(entry, old)| change(entry, old)).collect();
+        let mut plan = Plan { changes: own.iter().flatten().cloned().collect(), ..Plan::default() };
+        let pruned = plan.remove(stored.into_values(), self.managed_by.as_deref(), options.prune);
+        let kept = self.entries.iter().zip(&own).filter(|(_, change)| change.is_none()).map(|(entry, _)| &entry.record);
+        let kept = kept.filter(|record| record.table == Table::Jobs).map(Record::job_id);
+        plan.review = writing.review(&plan.changes, kept.collect()).await?;
+        for (entry, change) in self.entries.iter().zip(&own) {
+            plan.judge(entry, change.as_ref(), &pruned, options.take_over, store.now());
+        }
+        if !options.dry_run && plan.problems.is_empty() {
+            writing.write(&plan.changes, &plan.review).await?;
+        }
+        writing.commit(None, None).await?;
+        Ok(plan)
+    }
+
+    /// The rows that the file speaks of, and the jobs that it manages.
+    async fn stored(&self, writing: &mut Writing) -> Result<BTreeMap<Key, Record>> {
+        let values = |table, key| self.of(table).filter_map(|entry| entry.record.text(key)).collect::<Vec<_>>();
+        let mut records = writing.records(Table::Lines, &values(Table::Lines, "line")).await?;
+        records.extend(writing.records(Table::Calendars, &values(Table::Calendars, "name")).await?);
+        records.extend(writing.records(Table::CalendarDays, &values(Table::Calendars, "name")).await?);
+        records.extend(writing.records(Table::Limits, &values(Table::Limits, "line")).await?);
+        let mut jobs: Vec<JobId> = self.of(Table::Jobs).map(|entry| entry.record.job_id()).collect();
+        if let Some(manager) = &self.managed_by {
+            jobs.extend(writing.jobs_managed_by(manager).await?);
+        }
+        records.extend(writing.jobs(&Vec::from_iter(&jobs)).await?);
+        Ok(records.into_iter().map(|record| (record.key(), record)).collect())
+    }
 }
 
 impl Plan {
-    pub fn new(checked: &Checked, mut stored: Stored, options: Options, now: Time) -> Self {
-        let (mut plan, file) = (Self::default(), &checked.file);
-        let olds: Vec<_> = file.entries.iter().map(|entry| stored.records.remove(&entry.record.key())).collect();
-
+    /// Deals with the stored rows that the file does not have. Returns the jobs that it deletes.
+    fn remove(&mut self, rest: impl Iterator<Item = Record>, manager: Option<&str>, prune: bool) -> BTreeSet<JobId> {
         let mut pruned = BTreeSet::new();
-        let mut deletions = Vec::new();
-        for record in std::mem::take(&mut stored.records).into_values() {
+        for record in rest {
             // Asked again of the locked row: someone may have taken the job over since it was listed.
-            let is_stray = record.table == Table::Jobs && record.text("managed_by") == file.managed_by.as_deref();
-            if is_stray && options.prune {
-                pruned.insert(job_id(&record));
-            }
-            if record.table == Table::CalendarDays || (is_stray && options.prune) {
-                deletions.push(Change::Delete(record));
+            let is_stray = record.table == Table::Jobs && record.text("managed_by") == manager;
+            pruned.extend((is_stray && prune).then(|| record.job_id()));
+            if record.table == Table::CalendarDays || (is_stray && prune) {
+                self.changes.push(Change::Delete(record));
             } else if is_stray {
-                plan.strays += 1;
+                self.strays += 1;
             }
         }
+        pruned
+    }
 
-        for ((entry, old), problems) in file.entries.iter().zip(olds).zip(&checked.problems) {
-            let mut problems = problems.clone();
-            if entry.record.table == Table::Jobs {
-                problems.extend(missing(entry, &checked.graph, &stored));
-                let parents = parents(entry, &checked.graph).filter(|parent| pruned.contains(parent));
-                let lost = |parent| format!("depends_on names {parent}, which --prune would delete");
-                plan.problems.extend(parents.map(|parent| entry.problem("depends_on", &lost(parent))));
-            }
-            let Some(change) = change(entry, old.as_ref()) else {
-                // What is stored already does no more harm by staying, and so every export can be applied.
-                plan.warnings.extend(problems);
-                plan.unchanged += 1;
-                continue;
-            };
-            plan.problems.extend(problems);
-            plan.problems.extend(old.as_ref().filter(|_| !options.take_over).and_then(|old| foreign(entry, old)));
-            let once_at = |job: &Record| Definition::of(job).once_at();
-            if once_at(&entry.record).is_some_and(|at| at < now && old.as_ref().and_then(once_at) != Some(at)) {
-                plan.warnings.push(entry.problem("run_at", "run_at has passed, so the job is due at once"));
-            }
-            plan.changes.push(change);
+    fn judge(&mut self, entry: &Entry, change: Option<&Change>, pruned: &BTreeSet<JobId>, take_over: bool, now: Time) {
+        let (id, job) = (entry.record.job_id(), Definition::of(&entry.record));
+        if let Some(lost) = policy::parents(&id.line, &job).iter().flatten().find(|parent| pruned.contains(parent)) {
+            let text = format!("depends_on names {lost}, which --prune would delete");
+            return self.problems.push(entry.problem("depends_on", &text));
         }
-        plan.changes.extend(deletions);
-        plan
+        let problems = problems(entry, &self.review.faults);
+        let Some(change) = change else {
+            // What is stored already does no more harm by staying, and so every export can be applied.
+            self.warnings.extend(problems);
+            self.unchanged += 1;
+            return;
+        };
+        let old = if let Change::Update { from, .. } = change { Some(from) } else { None };
+        self.problems.extend(problems);
+        self.problems.extend(old.filter(|_| !take_over).and_then(|old| foreign(entry, old)));
+        // A file stays valid as time passes, so what is only over by now is no reason to refuse it.
+        self.warnings.extend(self.review.lapsed.get(&id).map(|fault| entry.fault(fault)));
+        if job.once_at().is_some_and(|at| at < now && old.and_then(|old| Definition::of(old).once_at()) != Some(at)) {
+            self.warnings.push(entry.problem("run_at", "run_at has passed, so the job is due at once"));
+        }
     }
 }
 
-fn change(entry: &Entry, old: Option<&Record>) -> Option<Change> {
+/// Those of the entry taken alone, and those that `between_jobs` has for it.
+fn problems(entry: &Entry, between_jobs: &BTreeMap<JobId, Vec<Fault>>) -> Vec<Problem> {
+    let own = rules::faults(&entry.record);
+    let others = between_jobs.get(&entry.record.job_id()).filter(|_| entry.record.table == Table::Jobs);
+    own.iter().chain(others.into_iter().flatten()).map(|fault| entry.fault(fault)).collect()
+}
+
+fn change(entry: &Entry, old: Option<Record>) -> Option<Change> {
     let mut to = entry.record.clone();
-    let Some(from) = old else { return Some(Change::Create(to)) };
-    if let Some(paused) = from.cells.get("paused") {
+    if let Some(paused) = old.as_ref().and_then(|old| old.cells.get("paused")) {
         to.cells.entry("paused").or_insert_with(|| paused.clone());
     }
-    let differs = from.differences(&to).next().is_some();
-    differs.then(|| Change::Update { from: from.clone(), to })
+    old.as_ref().is_none_or(|old| old.differences(&to).next().is_some()).then(|| Change::to(to, old))
 }
 
 fn foreign(entry: &Entry, old: &Record) -> Option<Problem> {
     let manager = old.text("managed_by").filter(|manager| Some(*manager) != entry.record.text("managed_by"))?;
     Some(entry.problem("", &format!("is managed by `{manager}`; change it there, or pass --take-over")))
-}
-
-fn parents<'a>(job: &Entry, graph: &'a Graph) -> impl Iterator<Item = &'a JobId> {
-    graph.nodes.get(&job_id(&job.record)).into_iter().flat_map(|node| &node.parents)
-}
-
-/// What a job names that will not exist.
-fn missing(job: &Entry, graph: &Graph, stored: &Stored) -> Vec<Problem> {
-    let absent = |key, name: &str| {
-        job.problem(key, &format!("{key} names `{name}`, which is in neither this file nor the database"))
-    };
-    let calendar = job.record.text("calendar").filter(|name| !stored.calendars.contains(*name));
-    let parents = parents(job, graph).filter(|parent| !stored.parents.contains(parent));
-    let parents = parents.map(|parent| absent("depends_on", &parent.to_string()));
-    calendar.map(|name| absent("calendar", name)).into_iter().chain(parents).collect()
 }

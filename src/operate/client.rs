@@ -170,7 +170,7 @@ impl Client {
 }
 
 /// A claim, not a proof: whoever has the database's password can write anything.
-fn who() -> String {
+pub(crate) fn who() -> String {
     let account = || nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name);
     let user = std::env::var("SUDO_USER").ok().or_else(account).unwrap_or_else(|| nix::unistd::getuid().to_string());
     format!("cli:{user}@{}", nix::unistd::gethostname().unwrap_or_default().to_string_lossy())

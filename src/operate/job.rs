@@ -3,12 +3,14 @@
 use anyhow::Result;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use tickline_admin::NamedJob;
+use tickline_admin::{Deleted, Invalidated, Job, NamedJob};
 use tickline_core::definition::JobId;
 
 use super::client::{Client, Limit, Patience};
 use super::job_flags::Flags;
+use super::print::harmless;
 use super::values::{self, Scope};
+use crate::stderr::remark;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Verb {
@@ -122,6 +124,12 @@ impl Written {
     }
 }
 
+pub(crate) fn warn_of(invalidated: Option<Invalidated>) {
+    if let Some(invalidated) = invalidated {
+        remark!("warning: {}", harmless(&invalidated.to_string()));
+    }
+}
+
 pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
     let request = async |action: &str, job: &JobId, from: Option<String>, to: Option<String>| {
         let body = json!({ "action": action, "line": job.line, "name": job.name, "from_at": from, "to_at": to });
@@ -157,12 +165,19 @@ pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
         Verb::Update(written) => {
             let (said, job) = (format!("updated {}", written.named.job), written.job());
             let path = ["jobs", &job.line, &job.name];
-            client.done(&client.call("PATCH", &path, &[], serde_json::to_string(&job.fields)?).await?, &said)
+            let answer = client.call("PATCH", &path, &[], serde_json::to_string(&job.fields)?).await?;
+            client.done(&answer, &said)?;
+            warn_of(serde_json::from_str::<Job>(&answer)?.invalidated);
+            Ok(())
         }
-        Verb::Delete(named) => client.done(
-            &client.call("DELETE", &named.path(&[]), &[], String::new()).await?,
-            &format!("deleted {}", named.job),
-        ),
+        Verb::Delete(named) => {
+            let answer = client.call("DELETE", &named.path(&[]), &[], String::new()).await?;
+            client.done(&answer, &format!("deleted {}", named.job))?;
+            if !answer.is_empty() {
+                warn_of(Some(serde_json::from_str::<Deleted>(&answer)?.invalidated));
+            }
+            Ok(())
+        }
         Verb::Pause(named) => {
             client.done(&client.post(&named.path(&["pause"])).await?, &format!("paused {}", named.job))
         }

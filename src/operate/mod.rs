@@ -17,7 +17,9 @@ use anyhow::Result;
 use clap::Subcommand;
 use tickline_admin::Problem;
 
+pub(crate) use self::client::who;
 use self::client::{Client, Unmet};
+pub(crate) use self::job::warn_of;
 use crate::settings::Connection;
 
 #[derive(Subcommand)]

@@ -6,11 +6,12 @@ use sqlx::Row;
 pub use tickline_core::column::Cell;
 use tickline_core::column::Column;
 use tickline_core::definition::JobId;
+use tickline_core::review::Review;
 use tickline_core::table::Change;
 pub use tickline_core::table::{Record, Table};
 
 use crate::Result;
-use crate::admin::Writing;
+use crate::admin::{ChangeEntry, Writing};
 use crate::session::lists;
 use crate::sql::{Literal, Raw, Sql, joined, list, sql};
 use crate::table::by_line;
@@ -38,17 +39,6 @@ impl Writing {
             }
         }
         Ok(records)
-    }
-
-    /// Those of the calendars that exist. It locks none: a team may use calendars that it cannot write.
-    pub async fn calendar_names(&mut self, names: &[&str]) -> Result<Vec<String>> {
-        self.session.rows_in(names, |names| sql!("SELECT name FROM tickline_calendars WHERE name IN {}", names)).await
-    }
-
-    /// Those of the jobs that exist, unlocked.
-    pub async fn job_names(&mut self, line: &str, names: &[&str]) -> Result<Vec<String>> {
-        let select = |names| sql!("SELECT name FROM tickline_jobs WHERE line = {} AND name IN {}", line, names);
-        self.session.rows_in(names, select).await
     }
 
     /// The jobs with this `managed_by`, unlocked.
@@ -82,8 +72,10 @@ impl Writing {
         }
     }
 
+    /// Makes the changes, and records each in `tickline_changes`, as well as each job that they make invalid.
+    ///
     /// An update writes only the columns that differ.
-    pub async fn write(&mut self, changes: &[Change]) -> Result<()> {
+    pub async fn write(&mut self, changes: &[Change], review: &Review) -> Result<()> {
         let mut created: BTreeMap<Table, Vec<Sql>> = BTreeMap::new();
         for change in changes {
             let (record, table) = (change.record(), change.record().table);
@@ -106,7 +98,7 @@ impl Writing {
             let head = sql!("INSERT INTO {} ({})", Raw(table.name()), names(table.columns()));
             self.session.insert(head, rows, Raw("")).await?;
         }
-        Ok(())
+        self.record(ChangeEntry::all_of(changes, review)).await
     }
 
     /// `condition` may end in further clauses. It is not bound, since the binary protocol gives a zero date as NULL.

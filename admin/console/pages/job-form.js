@@ -3,7 +3,7 @@ import { COLUMNS } from '../columns.js';
 import { h, put, to } from '../dom.js';
 import { failure } from '../live.js';
 import { absolute, ago, fieldValue, ZONE } from '../time.js';
-import { card, heading, sentence, toast, words } from '../widgets.js';
+import { card, heading, sentence, toast, warnOf, words } from '../widgets.js';
 
 const EXAMPLES = [['Every 5 minutes', '*/5 * * * *'], ['Daily at 02:00', '0 2 * * *'], ['Weekdays at 09:00', '0 9 * * MON-FRI'], ['Every 30 s', '@every 30s']];
 const TIMING = COLUMNS.filter(({ timing }) => timing).map(({ name }) => name);
@@ -107,6 +107,7 @@ function form(job, isNew) {
     const sent = isNew ? call('POST', ['jobs'], { body }) : call('PATCH', ['jobs', job.line, job.name], { body, headers: { 'If-Match': `"${job.revision}"` } });
     await sent.then((saved) => {
       toast(`${isNew ? 'Created' : 'Saved'} ${saved.name}`);
+      warnOf(saved);
       location.hash = to(['jobs', saved.line, saved.name]);
     }, complain);
     save.disabled = false;

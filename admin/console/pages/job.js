@@ -6,7 +6,7 @@ import { indent } from '../json.js';
 import { live, pages } from '../live.js';
 import { ago, at, localised } from '../time.js';
 import {
-  action, card, change, code, empty, facts, heading, jobBadge, json, request, runColumns, table, words,
+  action, card, change, code, empty, facts, heading, jobBadge, json, request, runColumns, table, warnOf, words,
 } from '../widgets.js';
 import { RUN_STATES, timing } from './lists.js';
 
@@ -37,7 +37,7 @@ const runNow = (path) => async () => {
 
 function buttons(found, path) {
   const remove = async () => {
-    await call('DELETE', path);
+    warnOf(await call('DELETE', path));
     location.hash = to(['jobs']);
     return `Deleted ${found.name}`;
   };

@@ -1,6 +1,6 @@
 //! Calendars. All lines share them, so anyone may read them, and only an admin of all lines may write them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use axum::Json;
 use axum::extract::State;
@@ -8,18 +8,20 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
+use tickline_core::column::WEEKDAYS;
+use tickline_core::table::{Change, Table};
 use tickline_store::admin::{CalendarDay, CalendarEntry};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::cells;
+use super::invalidated::Invalidated;
 use crate::Admin;
 use crate::extract::{Body, Path, Query};
 use crate::page::{Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 use crate::write::{Writer, global_entry};
-
-const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 
 pub(super) fn routes() -> OpenApiRouter<Admin> {
     OpenApiRouter::new().routes(routes!(list_calendars)).routes(routes!(get_calendar, put_calendar, delete_calendar))
@@ -31,6 +33,9 @@ struct Calendar {
     #[serde(flatten)]
     entry: CalendarEntry,
     days: Vec<CalendarDay>,
+    /// Only in the answer to a write that has made jobs invalid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    invalidated: Option<Invalidated>,
 }
 
 /// A calendar to store.
@@ -57,7 +62,7 @@ async fn list_calendars(State(admin): State<Admin>, Query(paging): Query<Paging>
 #[utoipa::path(get, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path)), responses((status = 200, description = "The calendar", body = Calendar)))]
 async fn get_calendar(State(admin): State<Admin>, Path(name): Path<String>) -> Result<Json<Calendar>> {
     let (entry, days) = admin.store.calendar(&name).await?.ok_or_else(|| no_calendar(&name))?;
-    Ok(Json(Calendar { entry, days }))
+    Ok(Json(Calendar { entry, days, invalidated: None }))
 }
 
 /// Create or replace a calendar and all its days
@@ -73,16 +78,30 @@ async fn put_calendar(
     let mut seen = HashSet::new();
     if fields.name.is_some_and(|given| given != name) {
         return Err(Problem::invalid("name", "name differs from the one in the path"));
-    } else if weekdays.iter().any(|day| !WEEKDAYS.contains(&day.as_str())) {
-        return Err(Problem::invalid("weekdays", format!("a weekday is one of {}", WEEKDAYS.join(", "))));
     } else if let Some(twice) = fields.days.iter().find(|day| !seen.insert(day.day)) {
         return Err(Problem::invalid("days", format!("days has {} twice; keep one", twice.day)));
     }
     let entry = CalendarEntry { name, weekdays, valid_until: fields.valid_until, description: fields.description };
-    let mut writing = writer.begin().await?;
-    writing.put_calendar(&entry, &fields.days).await?;
-    let record = global_entry("calendar.set", entry.name.clone());
-    writer.commit(writing, record, StatusCode::OK, Calendar { entry, days: fields.days }).await
+    let mut records = vec![cells::checked_record(Table::Calendars, &entry)?];
+    for day in &fields.days {
+        let mut record = cells::checked_record(Table::CalendarDays, day)?;
+        record.set("calendar", &entry.name);
+        records.push(record);
+    }
+    let (mut writing, mut stored) = (writer.begin().await?, BTreeMap::new());
+    for table in [Table::Calendars, Table::CalendarDays] {
+        stored.extend(writing.records(table, &[&entry.name]).await?.into_iter().map(|row| (row.key(), row)));
+    }
+    let mut changes = Vec::new();
+    for record in records {
+        let old = stored.remove(&record.key());
+        changes.push(Change::to(record, old));
+    }
+    changes.extend(stored.into_values().map(Change::Delete));
+    let review = writing.review(&changes, Vec::new()).await?;
+    writing.write(&changes, &review).await?;
+    let calendar = Calendar { entry, days: fields.days, invalidated: Invalidated::of(&review) };
+    writer.commit(writing, None, StatusCode::OK, calendar).await
 }
 
 /// Delete a calendar that no job uses

@@ -1,10 +1,14 @@
 //! A column's value as JSON, and its schema.
 
+use std::collections::BTreeMap;
+
 use chrono::SubsecRound;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
-use tickline_core::Time;
 use tickline_core::column::{Cell, Column, Shape};
+use tickline_core::table::{Record, Table};
+use tickline_core::{Time, check};
 use tickline_store::admin::Json;
 use utoipa::openapi::schema::{ArrayBuilder, OneOfBuilder, SchemaType};
 use utoipa::openapi::{KnownFormat, ObjectBuilder, Ref, Schema, SchemaFormat, Type};
@@ -71,4 +75,14 @@ pub(super) fn schema(column: &Column) -> Schema {
     };
     let value = ObjectBuilder::new().schema_type(or_null(kind)).format(format.map(SchemaFormat::KnownFormat));
     Schema::Object(value.description(help).build())
+}
+
+/// The row that has the fields of `object`, if it passes the checks that a job file's would.
+pub(super) fn checked_record(table: Table, object: impl Serialize) -> Result<Record> {
+    let fields: BTreeMap<String, Box<RawValue>> = parse(&serde_json::to_vec(&object).map_err(Problem::internal)?)?;
+    let mut record = Record::new(table);
+    for (column, json) in table.columns().iter().filter_map(|column| Some((column, fields.get(column.name)?))) {
+        record.cells.extend(from_json(column, json)?.map(|cell| (column.name, cell)));
+    }
+    check::record(&record).into_iter().next().map_or(Ok(record), |fault| Err(fault.into()))
 }

@@ -15,10 +15,11 @@ use utoipa::openapi::{ObjectBuilder, RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
 use super::cells;
+use super::invalidated::Invalidated;
 use crate::problem::{Problem, Result};
 
 /// What a client may send back from an answer, to no effect.
-const READ_ONLY: [&str; 5] = ["state", "next_fire_at", "error", "version", "revision"];
+const READ_ONLY: [&str; 6] = ["state", "next_fire_at", "error", "version", "revision", "invalidated"];
 
 /// Some of a job's fields by name, each as the JSON that it was written in. In a request, null resets one.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -50,6 +51,9 @@ pub struct Job {
     pub version: u32,
     /// Send it as `If-Match`, and a write fails if someone else has changed the job since.
     pub revision: String,
+    /// Only in the answer to a write that has made other jobs invalid.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invalidated: Option<Invalidated>,
 }
 
 impl JobFields {
@@ -132,6 +136,7 @@ impl TryFrom<JobFields> for Job {
             error: fields.take("error")?,
             version: fields.require("version")?,
             revision: fields.require("revision")?,
+            invalidated: fields.take("invalidated")?,
             named: fields.try_into()?,
         })
     }
@@ -146,6 +151,7 @@ impl From<StoredJob> for Job {
             next_fire_at: job.status.next_fire_at.filter(|_| is_planned),
             error: job.status.error.filter(|_| is_planned),
             version: job.status.version,
+            invalidated: None,
             named: NamedJob { line: job.id.line, name: job.id.name, fields: JobFields::of(&job.definition) },
         }
     }

@@ -15,6 +15,7 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::invalidated::{Deleted, Invalidated};
 use super::job_fields::{self, Job, JobFields, NamedJob};
 use crate::access::{Caller, Role};
 use crate::extract::{Body, Path, Query};
@@ -125,14 +126,17 @@ async fn update_job(
 /// Delete a job; its history stays
 #[utoipa::path(delete, path = "/jobs/{line}/{name}", tag = "jobs",
     params(("line" = String, Path), ("name" = String, Path), ("If-Match" = Option<String>, Header, description = "The job's revision")),
-    responses((status = 204, description = "Deleted")))]
+    responses((status = 204, description = "Deleted"), (status = 200, description = "Deleted, and other jobs are now invalid", body = Deleted)))]
 async fn delete_job(writer: Writer, Path(path): JobPath, headers: HeaderMap) -> Result<Response> {
     let id = writer.caller.job(Role::Operator, path)?;
     let mut writing = writer.begin().await?;
     let old = writing.lock_job(&id).await?.ok_or_else(|| no_job(&id))?;
     check_revision(&headers, Some(&old))?;
-    writing.write(&[Change::Delete(old.definition.record(&old.id))]).await?;
-    writer.commit(writing, entry("job.delete", &id.line, Some(&old.id.name), None), StatusCode::NO_CONTENT, ()).await
+    let changes = [Change::Delete(old.definition.record(&old.id))];
+    let review = writing.review(&changes, Vec::new()).await?;
+    let deleted = Invalidated::permitted(&review, &writer.caller)?.map(|invalidated| Deleted { invalidated });
+    writing.write(&changes, &review).await?;
+    writer.commit(writing, None, if deleted.is_some() { StatusCode::OK } else { StatusCode::NO_CONTENT }, deleted).await
 }
 
 /// Pause a job
@@ -206,7 +210,7 @@ async fn save(
     old: Option<StoredJob>,
     new: Definition,
 ) -> Result<Response> {
-    let (now, is_new) = (writer.store.now(), old.is_none());
+    let is_new = old.is_none();
     // MySQL finds a row by its name with spaces after it too.
     let (id, old) = old.map_or((id, Definition::default()), |old| (old.id, old.definition));
     if new.script != old.script {
@@ -216,34 +220,22 @@ async fn save(
     let (from, to) = (old.record(&id), new.record(&id));
     check::record(&to).into_iter().next().map_or(Ok(()), Err)?;
     // A job receives its parents' results, so depending on one is a way to read it.
-    let (parents, known) = (policy::parents(&id.line, &new)?, policy::parents(&id.line, &old).unwrap_or_default());
-    for parent in parents.iter().filter(|parent| !known.contains(parent)) {
+    let known = policy::parents(&id.line, &old).unwrap_or_default();
+    for parent in policy::parents(&id.line, &new)?.iter().filter(|parent| !known.contains(parent)) {
         writer.caller.needs_line(Role::Viewer, &parent.line)?;
     }
-    let timetable = check::timetable(&new, writing.calendar_of(&new).await?)?;
-    if is_new || !new.has_timing_of(&old) {
-        check::fires(&new, &timetable, now)?;
-    }
-    let mut changed: Vec<&str> = from.differences(&to).map(|column| column.name).collect();
-    changed.sort_unstable();
-    match writing.write(&[Change::to(to, (!is_new).then_some(from))]).await {
+    let changes = [Change::to(to, (!is_new).then_some(from))];
+    let review = writing.review(&changes, Vec::new()).await?;
+    review.faults.get(&id).into_iter().flatten().chain(review.lapsed.get(&id)).next().cloned().map_or(Ok(()), Err)?;
+    let invalidated = Invalidated::permitted(&review, &writer.caller)?;
+    match writing.write(&changes, &review).await {
         Err(error) if error.is_duplicate() => {
             return Err(Problem::conflict("exists", format!("job {id} exists; update it, or choose another name")));
         }
         outcome => outcome?,
     }
-    if !parents.is_empty()
-        && let Some(error) = writing.graph_above(&id).await?.faults([&id], now).remove(&id)
-    {
-        return Err(Problem::invalid("depends_on", error));
-    }
-    let job = writing.lock_job(&id).await?.ok_or_else(|| no_job(&id))?;
-    let (action, status, detail) = match is_new {
-        true => ("job.create", StatusCode::CREATED, None),
-        false => ("job.update", StatusCode::OK, Some(changed.join(", "))),
-    };
-    let entry = entry(action, &id.line, Some(&job.id.name), detail);
-    writer.commit(writing, entry, status, Job::from(job)).await
+    let job = Job { invalidated, ..writing.lock_job(&id).await?.ok_or_else(|| no_job(&id))?.into() };
+    writer.commit(writing, None, if is_new { StatusCode::CREATED } else { StatusCode::OK }, job).await
 }
 
 fn check_revision(headers: &HeaderMap, job: Option<&StoredJob>) -> Result<()> {

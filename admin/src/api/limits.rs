@@ -4,6 +4,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::Deserialize;
+use tickline_core::table::Table;
 use tickline_store::admin::Limit;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
@@ -65,6 +66,7 @@ async fn put_limit(
     let LimitFields { rate, per, burst, concurrency } = fields;
     let handler = of.handler.filter(|handler| !handler.is_empty());
     let limit = Limit { line, handler, rate, per: per.unwrap_or_else(|| "1s".to_owned()), burst, concurrency };
+    super::cells::checked_record(Table::Limits, &limit)?;
     let mut writing = writer.begin().await?;
     writing.put_limit(&limit).await?;
     let entry = entry("limit.set", &limit.line, None, serde_json::to_string(&limit).ok());

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
-use tickline_core::duration;
+use tickline_core::table::Table;
 use tickline_store::admin::LineHealth;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -65,9 +65,9 @@ struct LineFields {
     responses((status = 200, description = "The line", body = LineHealth)))]
 async fn update_line(writer: Writer, Path(line): Path<String>, Body(fields): Body<LineFields>) -> Result<Response> {
     writer.caller.needs_line(Role::Admin, &line)?;
-    if let Some(Err(error)) = fields.retention.as_deref().map(duration::parse) {
-        return Err(Problem::invalid("retention", format!("retention: {error}")));
-    }
+    let mut named = serde_json::to_value(&fields).map_err(Problem::internal)?;
+    named["line"] = line.as_str().into();
+    super::cells::checked_record(Table::Lines, named)?;
     let detail = serde_json::to_string(&fields).ok();
     change(writer, &line, fields, "line.update", detail).await
 }

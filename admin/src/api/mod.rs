@@ -2,6 +2,7 @@
 
 mod calendars;
 mod cells;
+pub(crate) mod invalidated;
 pub(crate) mod job_fields;
 mod jobs;
 mod limits;

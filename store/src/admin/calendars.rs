@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 
 use super::{Slice, Writing, when};
-use crate::sql::{Raw, sql};
+use crate::sql::sql;
 use crate::{Result, Store};
 
 record! {
@@ -59,23 +59,6 @@ impl Store {
 }
 
 impl Writing {
-    /// Replaces a calendar and all its days.
-    pub async fn put_calendar(&mut self, calendar: &CalendarEntry, days: &[CalendarDay]) -> Result<()> {
-        let CalendarEntry { name, weekdays, valid_until, description } = calendar;
-        self.delete_calendar(name).await?;
-        let insert = sql!(
-            "INSERT INTO tickline_calendars (name, weekdays, valid_until, description) VALUES ({}, {}, {}, {})",
-            name,
-            weekdays.join(","),
-            valid_until,
-            description
-        );
-        self.session.execute(insert).await?;
-        let rows = days.iter().map(|day| sql!("({},{},{},{})", name, day.day, day.working, day.description));
-        let head = Raw("INSERT INTO tickline_calendar_days (calendar, day, working, description)");
-        self.session.insert(head, rows.collect(), Raw("")).await
-    }
-
     /// False if there was none.
     pub async fn delete_calendar(&mut self, name: &str) -> Result<bool> {
         self.session.execute(sql!("DELETE FROM tickline_calendar_days WHERE calendar = {}", name)).await?;

@@ -1,9 +1,13 @@
 //! A write by an operator. It commits together with its line in `tickline_changes` and its stored reply.
 
+use std::collections::{BTreeSet, HashSet};
+
 use chrono::{DateTime, TimeDelta, Utc};
 use tickline_core::Time;
 use tickline_core::definition::Definition;
-use tickline_core::table::Table;
+use tickline_core::review::Review;
+use tickline_core::table::Change::{Create, Delete, Update};
+use tickline_core::table::{self, Record, Table};
 
 use super::charts::KEEP_MINUTES;
 use super::{Lines, Slice, when};
@@ -31,12 +35,49 @@ record! {
 }
 
 /// What to record of a change.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ChangeEntry {
     pub action: String,
     pub line: Option<String>,
     pub name: Option<String>,
     pub detail: Option<String>,
+}
+
+impl ChangeEntry {
+    /// A calendar has one entry, however many of its days change. A job that becomes invalid has one in its own line.
+    pub(crate) fn all_of(changes: &[table::Change], review: &Review) -> Vec<Self> {
+        let invalidated = review.invalidated.iter().map(|(job, why)| Self {
+            action: "job.invalidate".to_owned(),
+            line: Some(job.line.clone()),
+            name: Some(job.name.clone()),
+            detail: Some(why.clone()),
+        });
+        let mut seen = HashSet::new();
+        changes.iter().map(Self::of).chain(invalidated).filter(|entry| seen.insert(entry.clone())).collect()
+    }
+
+    fn of(change: &table::Change) -> Self {
+        let text = |column| change.record().text(column).map(str::to_owned);
+        let (action, name, detail) = match (change.record().table, change) {
+            (Table::Jobs, Create(_)) => ("job.create", text("name"), None),
+            (Table::Jobs, Update { from, to }) => ("job.update", text("name"), Some(changed_columns(from, to))),
+            (Table::Jobs, Delete(_)) => ("job.delete", text("name"), None),
+            (Table::Lines, Update { from, to }) => ("line.update", None, Some(changed_columns(from, to))),
+            (Table::Lines, _) => ("line.update", None, None),
+            (Table::Limits, Delete(_)) => ("limit.delete", None, text("handler")),
+            (Table::Limits, _) => ("limit.set", None, text("handler")),
+            (Table::Calendars, Delete(_)) => ("calendar.delete", None, text("name")),
+            (Table::Calendars, _) => ("calendar.set", None, text("name")),
+            (Table::CalendarDays, _) => ("calendar.set", None, text("calendar")),
+        };
+        Self { action: action.to_owned(), line: text("line"), name, detail }
+    }
+}
+
+/// Their names alone: a payload or a script may hold a secret.
+fn changed_columns(from: &Record, to: &Record) -> String {
+    let names: BTreeSet<&str> = from.differences(to).map(|column| column.name).collect();
+    Vec::from_iter(names).join(", ")
 }
 
 /// The answer to a write that had an idempotency key.
@@ -58,24 +99,20 @@ pub struct Writing {
 }
 
 impl Writing {
-    /// Commits with no further record.
-    pub async fn finish(self) -> Result<()> {
-        self.session.commit().await
+    pub(crate) async fn record(&mut self, entries: impl IntoIterator<Item = ChangeEntry>) -> Result<()> {
+        let row = |ChangeEntry { action, line, name, detail }| {
+            let detail = detail.map(|text| tickline_schemas::limits::cut_text(text, 4_000));
+            sql!("({},{},{},{},{})", self.by, action, line, name, detail)
+        };
+        let rows = entries.into_iter().map(row).collect();
+        let head = Raw("INSERT INTO tickline_changes (changed_by, action, line, name, detail)");
+        self.session.insert(head, rows, Raw("")).await
     }
 
-    /// Fails, and changes nothing, if another write has stored a reply under the same id.
-    pub async fn commit(mut self, entry: ChangeEntry, reply: Option<Reply>) -> Result<()> {
-        let ChangeEntry { action, line, name, detail } = entry;
-        let detail = detail.map(|text| tickline_schemas::limits::cut_text(text, 4_000));
-        let insert = sql!(
-            "INSERT INTO tickline_changes (changed_by, action, line, name, detail) VALUES ({}, {}, {}, {}, {})",
-            self.by,
-            action,
-            line,
-            name,
-            detail
-        );
-        self.session.execute(insert).await?;
+    /// `entry` is for what [`Self::write`] has not recorded. Fails, and changes nothing, if another write has stored a
+    /// reply under the same id.
+    pub async fn commit(mut self, entry: impl Into<Option<ChangeEntry>>, reply: Option<Reply>) -> Result<()> {
+        self.record(entry.into()).await?;
         if let Some(Reply { id, fingerprint, status, body }) = reply {
             let insert = sql!(
                 "INSERT INTO tickline_replies (id, fingerprint, status, body, created_at) VALUES ({}, {}, {}, {}, {})",

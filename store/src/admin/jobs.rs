@@ -6,7 +6,6 @@ use chrono::{DateTime, Utc};
 use tickline_core::calendar::Calendar;
 use tickline_core::definition::{Definition, JobId};
 use tickline_core::plan::JobRow;
-use tickline_core::workflow::Graph;
 
 use super::{Json, Lines, SCAN_ROWS, Slice, Writing, among, starting_with, when};
 use crate::session::Session;
@@ -154,15 +153,6 @@ impl Writing {
             Some(_) => self.session.whole_job(id).await,
             None => Ok(None),
         }
-    }
-
-    pub async fn calendar_of(&mut self, definition: &Definition) -> Result<Option<Arc<Calendar>>> {
-        self.session.calendar_of(definition).await
-    }
-
-    /// A job and its ancestors, as this transaction sees them.
-    pub async fn graph_above(&mut self, id: &JobId) -> Result<Graph> {
-        self.session.graph([id.clone()], self.now).await
     }
 
     pub async fn pause_job(&mut self, id: &JobId, paused: bool) -> Result<()> {

@@ -35,6 +35,7 @@ mod jobs;
 mod lines;
 mod pairing;
 mod requests;
+mod review;
 mod run_lists;
 mod runs;
 mod tokens;

@@ -27,23 +27,24 @@ struct Edge {
 impl Session {
     /// `jobs` and all their ancestors.
     pub(crate) async fn graph(&mut self, jobs: impl IntoIterator<Item = JobId>, now: Time) -> Result<Graph> {
-        let mut graph = Graph::default();
-        let mut next: BTreeSet<JobId> = jobs.into_iter().collect();
-        let mut asked = next.clone();
+        let rows = self.with_ancestors(jobs.into_iter().collect()).await?;
+        let calendars = self.calendars_of(&rows).await?;
+        Ok(Graph { nodes: rows.iter().map(|row| (row.id.clone(), node(row, &calendars, now))).collect() })
+    }
+
+    /// The rows of `jobs` and of all their ancestors, without the large columns.
+    pub(crate) async fn with_ancestors(&mut self, jobs: BTreeSet<JobId>) -> Result<Vec<JobRow>> {
+        let (mut rows, mut next, mut asked) = (Vec::<JobRow>::new(), Vec::from_iter(jobs.clone()), jobs);
         while !next.is_empty() {
-            let mut rows = Vec::new();
+            let known = rows.len();
             for (line, names) in by_line(&next) {
                 rows.append(&mut self.jobs(line, &names, Read::Timing).await?);
             }
-            let calendars = self.calendars_of(&rows).await?;
-            next.clear();
-            for row in rows {
-                let node = node(&row, &calendars, now);
-                next.extend(node.parents.iter().filter(|parent| asked.insert((*parent).clone())).cloned());
-                graph.nodes.insert(row.id, node);
-            }
+            let parents =
+                rows[known..].iter().flat_map(|row| policy::parents(&row.id.line, &row.definition).unwrap_or_default());
+            next = parents.filter(|parent| asked.insert(parent.clone())).collect();
         }
-        Ok(graph)
+        Ok(rows)
     }
 
     /// Each `(parent, child)` whose parent is among `jobs`.

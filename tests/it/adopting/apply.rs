@@ -213,3 +213,33 @@ async fn the_manuals_example_applies() {
     let example: String = manual.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
     assert_has(&Database::new().await.apply(&example, &["--prune"]).ok().out, &["Applied: 8 created"]);
 }
+
+#[tokio::test]
+async fn each_change_is_recorded_and_a_dry_run_or_a_refusal_records_none() {
+    let database = Database::new().await;
+    let settings = "[[line]]\nline = 'ops'\n[[limit]]\nline = 'ops'\nrate = 1\n\
+                    [[calendar]]\nname = 'cn'\nholidays = [2027-01-01, 2027-01-02]";
+    database.apply(&(file("git", &[("a", ""), ("b", ""), ("same", "")]) + settings), &[]).ok();
+    let second = file("git", &[("a", "timeout = '5s'\npayload = { key = 'secret' }"), ("same", "")]);
+    database.apply(&second, &["--prune", "--dry-run"]).ok();
+    database.apply(&second.replace("5s", "5"), &["--prune"]).refused();
+    database.apply(&second, &["--prune"]).ok();
+    let changes = "SELECT action, line, name, detail FROM tickline_changes WHERE changed_by LIKE 'cli:%@%' ORDER BY id";
+    let expected = "line.update|ops|-|- calendar.set|-|-|cn limit.set|ops|-|- job.create|ops|a|- job.create|ops|b|- \
+                    job.create|ops|same|- job.update|ops|a|payload, timeout job.delete|ops|b|-";
+    assert_eq!(database.rows(changes).await.join(" "), expected);
+}
+
+#[tokio::test]
+async fn jobs_outside_the_file_are_named_when_they_become_invalid_and_cannot_close_a_cycle() {
+    let database = Database::new().await;
+    database.apply(&file("git", &[("a", ""), ("b", ""), ("c", "")]), &[]).ok();
+    database.apply(&file("other", &[("after-a", "depends_on = ['a']"), ("after-b", "depends_on = ['b']")]), &[]).ok();
+    let cycle = database.apply(&file("git", &[("a", "depends_on = ['after-a']")]), &[]).refused();
+    assert_has(&cycle, &["cycle: ops/a -> ops/after-a -> ops/a"]);
+    for flags in [&["--prune", "--dry-run"][..], &["--prune"]] {
+        let warning = database.apply(&file("git", &[("b", "")]), flags).ok().err;
+        assert_has(&warning, &["1 other job invalid", "ops/after-a: depends_on names `ops/a`"]);
+    }
+    assert_has(&database.run(&["job", "delete", "ops/b"], "").ok().err, &["1 other job invalid", "ops/after-b"]);
+}
