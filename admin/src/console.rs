@@ -56,6 +56,7 @@ fn columns() -> String {
             Shape::Number(..) => json!("number"),
             Shape::Flag => json!("flag"),
             Shape::Instant => json!("time"),
+            Shape::Millis => json!("millis"),
             Shape::Choice(words) => json!(words()),
             _ => json!("text"),
         };

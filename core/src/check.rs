@@ -14,8 +14,14 @@ use crate::table::{Record, Table};
 use crate::timetable::{Timetable, Trigger};
 
 /// Pairs of a job's columns of which only one may be set.
-const CLASHES: [(&str, &str); 4] =
-    [("schedule", "run_at"), ("routing_key", "shards"), ("routing_key", "broadcast"), ("shards", "broadcast")];
+const CLASHES: [(&str, &str); 6] = [
+    ("schedule", "run_at"),
+    ("schedule", "run_at_ms"),
+    ("run_at_ms", "run_at"),
+    ("routing_key", "shards"),
+    ("routing_key", "broadcast"),
+    ("shards", "broadcast"),
+];
 const NEED_A_SCHEDULE: [&str; 3] = ["starts_at", "ends_at", "calendar"];
 
 /// What is wrong with a row.

@@ -16,6 +16,10 @@ const SCRIPT_BYTES: usize = 65_536;
 /// What a `TEXT` column holds.
 const TEXT_BYTES: usize = 65_535;
 const DURATION_CHARS: usize = 40;
+/// March 1973. Every time up to the year 5138 is less than this in seconds, and so cannot pass for milliseconds.
+const FIRST_MILLIS: i64 = 100_000_000_000;
+/// The end of the year 9999.
+const LAST_MILLIS: i64 = 253_402_300_799_999;
 
 /// A value that is not NULL.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +57,8 @@ pub enum Shape {
     Flag,
     /// A `TIMESTAMP`.
     Instant,
+    /// A time in Unix milliseconds.
+    Millis,
     Date,
 }
 
@@ -143,7 +149,7 @@ impl Column {
 
     fn parse(&self, text: &str) -> Option<Cell> {
         Some(match self.shape {
-            Shape::Number(..) => Cell::Number(text.parse().ok()?),
+            Shape::Number(..) | Shape::Millis => Cell::Number(text.parse().ok()?),
             Shape::Flag => Cell::Flag(text != "0"),
             Shape::Instant => Cell::Instant(instant(text)),
             Shape::Date => Cell::Date(text.parse().unwrap_or_default()),
@@ -160,6 +166,14 @@ impl Column {
             (_, Cell::Text(text)) => self.check_text(text),
             (Shape::Number(least, most), Cell::Number(number)) => {
                 self.refuse_if(!(least.into()..=most.into()).contains(number), || format!("is {least} to {most}"))
+            }
+            (Shape::Millis, Cell::Number(millis)) => {
+                let seconds =
+                    || format!("is {millis}, which is before 1973; if that is in seconds, multiply it by 1000");
+                self.refuse_if(*millis < FIRST_MILLIS, seconds)?;
+                self.refuse_if(*millis > LAST_MILLIS, || {
+                    format!("is {millis}, which as milliseconds is after the year 9999")
+                })
             }
             (_, Cell::Instant(at)) => {
                 self.refuse_if(at.timestamp_subsec_nanos() % 1_000_000 != 0, || "is finer than 1 ms".into())?;
@@ -192,7 +206,7 @@ impl Column {
             Shape::Weekdays => text.split_terminator(',').try_for_each(|day| choice(self.name, day, &WEEKDAYS)),
             Shape::Choice(allowed) => choice(self.name, text, &allowed()),
             Shape::Duration => span(self.name, text).and_then(|_| chars(DURATION_CHARS)),
-            Shape::Number(..) | Shape::Flag | Shape::Instant | Shape::Date => Ok(()),
+            Shape::Number(..) | Shape::Flag | Shape::Instant | Shape::Millis | Shape::Date => Ok(()),
         }
     }
 

@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use tickline_schemas::{is_line_name, key, limits};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::Time;
-use crate::column::Shape::{Choice, Duration, Flag, Instant, Json, Long, Name, Names, Number, Script, Text};
+use crate::column::Shape::{Choice, Duration, Flag, Instant, Json, Long, Millis, Name, Names, Number, Script, Text};
 use crate::column::{Cell, Column, words};
 use crate::schedule::Schedule;
 use crate::table::{self, Record, Table};
 use crate::vocabulary::{Misfire, Overlap};
+use crate::{Time, check};
 
 /// A job's identity.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -100,7 +100,14 @@ columns! {
         api_help("Cron, `@daily`, `@every 90s` or `@fixed_delay 90s`.");
     run_at: Option<Time> = Instant, "One shot",
         flag_help("One shot: RFC 3339, now, or +30m"),
-        api_help("One shot; not with `schedule`.");
+        api_help("One shot; not with `schedule`."),
+        refusing(
+            |at| matches!(at, Cell::Instant(at) if at.timestamp() > check::last_timestamp().timestamp()),
+            "is after 2038-01-19, which it cannot hold; use run_at_ms"
+        );
+    run_at_ms: Option<i64> = Millis, "One shot, up to the year 9999",
+        flag_help("One shot, up to the year 9999: Unix milliseconds, or a time as for --run-at"),
+        api_help("One shot, in Unix milliseconds, up to the year 9999; not with `run_at` or `schedule`.");
     timezone: Option<String> = Text(100), "The IANA zone of the schedule and the calendar",
         or("UTC"),
         timing(),
@@ -184,9 +191,9 @@ impl Definition {
         Record { table: Table::Jobs, cells: cells.chain(key).collect() }
     }
 
-    /// A one-shot's fire time.
+    /// A one-shot's fire time, whichever column has it.
     pub fn once_at(&self) -> Option<Time> {
-        self.run_at
+        self.run_at.or_else(|| Time::from_timestamp_millis(self.run_at_ms?))
     }
 
     /// Everything but the payload.

@@ -21,8 +21,8 @@ const SECTIONS: [Table; 4] = [Table::Lines, Table::Calendars, Table::Limits, Tab
 /// A calendar's lists of days, and whether those are working days.
 const DAY_LISTS: [(&str, bool); 2] = [("holidays", false), ("working_days", true)];
 /// A section's keys stand in the order of the columns, but a job's begin with these and end with the long ones.
-const FIRST_KEYS: &str = "line name handler description owner managed_by schedule dialect timezone run_at starts_at \
-                          ends_at calendar depends_on";
+const FIRST_KEYS: &str = "line name handler description owner managed_by schedule dialect timezone run_at run_at_ms \
+                          starts_at ends_at calendar depends_on";
 
 fn columns_in_order(table: Table) -> Vec<&'static Column> {
     let mut columns = Vec::from_iter(table.columns());

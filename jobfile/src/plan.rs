@@ -128,7 +128,8 @@ impl Plan {
         // A file stays valid as time passes, so what is only over by now is no reason to refuse it.
         self.warnings.extend(self.review.lapsed.get(&id).map(|fault| entry.fault(fault)));
         if job.once_at().is_some_and(|at| at < now && old.and_then(|old| Definition::of(old).once_at()) != Some(at)) {
-            self.warnings.push(entry.problem("run_at", "run_at has passed, so the job is due at once"));
+            let key = if job.run_at.is_some() { "run_at" } else { "run_at_ms" };
+            self.warnings.push(entry.problem(key, &format!("{key} has passed, so the job is due at once")));
         }
     }
 }

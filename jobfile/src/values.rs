@@ -13,11 +13,11 @@ pub(crate) fn cell(column: &Column, value: &DeValue<'_>) -> Result<Cell, String>
         (Shape::Weekdays, _) => weekdays(value).map(Cell::Text),
         (Shape::Names, DeValue::Array(_)) => Ok(Cell::Text(name_list(&strings(name, value)?))),
         (Shape::Choice(_), DeValue::String(word)) => Ok(Cell::Text(word.to_ascii_lowercase())),
-        (Shape::Number(..), DeValue::Integer(number)) => {
+        (Shape::Number(..) | Shape::Millis, DeValue::Integer(number)) => {
             let number = integer(number).and_then(|number| i64::try_from(number).ok());
             number.map(Cell::Number).ok_or_else(|| format!("{name} is too large"))
         }
-        (Shape::Number(..), _) => Err(wrong("a whole number without quotes")),
+        (Shape::Number(..) | Shape::Millis, _) => Err(wrong("a whole number without quotes")),
         (Shape::Flag, DeValue::Boolean(flag)) => Ok(Cell::Flag(*flag)),
         (Shape::Flag, _) => Err(wrong("true or false without quotes")),
         (Shape::Instant, _) => {

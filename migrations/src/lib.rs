@@ -24,6 +24,7 @@ pub const ALL: &[Migration] = &[
     Migration { version: 3, name: "views", oldest_reader: 3, sql: include_str!("../0003_views.sql") },
     Migration { version: 4, name: "admin", oldest_reader: 3, sql: include_str!("../0004_admin.sql") },
     Migration { version: 5, name: "alerts", oldest_reader: 3, sql: include_str!("../0005_alerts.sql") },
+    Migration { version: 6, name: "run_at_ms", oldest_reader: 3, sql: include_str!("../0006_run_at_ms.sql") },
     Migration { version: 7, name: "request_reach", oldest_reader: 3, sql: include_str!("../0007_request_reach.sql") },
     Migration { version: 8, name: "logs", oldest_reader: 3, sql: include_str!("../0008_logs.sql") },
     Migration { version: 9, name: "zone_data", oldest_reader: 3, sql: include_str!("../0009_zone_data.sql") },

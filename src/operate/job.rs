@@ -149,7 +149,7 @@ pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
                 "line",
                 "name",
                 "handler",
-                "schedule|run_at|depends_on",
+                "schedule|run_at|run_at_ms|depends_on",
                 "state",
                 "paused",
                 "next_fire_at",

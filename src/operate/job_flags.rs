@@ -5,6 +5,7 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use tickline_admin::JobFields;
+use tickline_core::Time;
 use tickline_core::column::{Column, Shape};
 use tickline_core::definition::Definition;
 
@@ -22,6 +23,13 @@ fn json(value: impl Serialize) -> Box<RawValue> {
     to_raw_value(&value).unwrap_or_default()
 }
 
+fn millis(text: &str) -> Result<i64, String> {
+    text.parse().or_else(|_| {
+        let time = values::time(text)?.parse::<Time>();
+        time.map(|time| time.timestamp_millis()).map_err(|error| error.to_string())
+    })
+}
+
 /// clap keeps a flag's names for as long as the program runs.
 fn lasting(name: String) -> &'static str {
     name.leak()
@@ -37,6 +45,7 @@ fn flag(column: &Column) -> Arg {
         Shape::Json => (flag.value_parser(values::json), Some("JSON")),
         Shape::Script => (flag.value_parser(values::text.map(json)), None),
         Shape::Instant => (flag.value_parser(values::time.map(json)), Some("TIME")),
+        Shape::Millis => (flag.value_parser(millis.map(json)), Some("MS")),
         Shape::Duration => (flag.value_parser(text), Some("DURATION")),
         Shape::Number(..) => (flag.value_parser(value_parser!(i64).map(json)).allow_negative_numbers(true), Some("N")),
         Shape::Choice(words) => (flag.value_parser(PossibleValuesParser::new(words()).map(json)), None),

@@ -65,6 +65,9 @@ async fn jobs_are_managed_with_no_server_and_each_kind_of_error_has_its_exit_cod
     assert!(run("why a/x/单+y").await.success().contains("tickline job resume 'a/x/单+y'"));
     run("why a/x/单+y --check").await.fails(6, "paused");
     run("job create a/b --handler h --timeout 5").await.fails(2, "timeout");
+    run("job create a/b --handler h --run-at-ms 1900000000").await.fails(2, "in seconds");
+    let far = run("job create z/far --handler h --run-at-ms 2100-01-01T08:00:00+08:00 --json").await.json();
+    assert_eq!(far["run_at_ms"], 4_102_444_800_000_i64);
     run("job show nightly").await.fails(2, "LINE/NAME");
     run("job show a/b").await.fails(3, "there is no job a/b");
     run("job create a/x/单+y --handler h").await.fails(4, "exists");

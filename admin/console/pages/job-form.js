@@ -17,9 +17,10 @@ const CARDS = {
 const SET_ELSEWHERE = ['script', 'paused', 'managed_by'];
 /** Where a column's name makes a poor label. */
 const LABELS = {
-  timezone: 'Time zone', run_at: 'Or once, at', depends_on: 'After these jobs', max_attempts: 'Attempts', dialect: 'Cron dialect', starts_at: 'From', ends_at: 'Until',
+  timezone: 'Time zone', run_at: 'Or once, at', run_at_ms: 'Or once, in any year',
+  depends_on: 'After these jobs', max_attempts: 'Attempts', dialect: 'Cron dialect', starts_at: 'From', ends_at: 'Until',
 };
-const HINTS = { time: `In ${ZONE}`, duration: 'Such as 30s or 10m', list: 'One a line' };
+const HINTS = { time: `In ${ZONE}`, millis: `In ${ZONE}`, duration: 'Such as 30s or 10m', list: 'One a line' };
 const FIELDS = Object.fromEntries([
   { name: 'line', kind: 'text', help: 'The business line, such as billing' },
   { name: 'name', kind: 'text', help: 'Unique within its line' },
@@ -39,7 +40,7 @@ function control({ name, kind, usual }, value) {
   if (choices) return h('select', common, choices.map((choice) => h('option', { selected: choice === String(value) }, choice)));
   if (kind === 'json') return h('textarea', { ...common, rows: 4, placeholder: '{"order": 42}' }, value);
   if (kind === 'list') return h('textarea', { ...common, rows: 1 }, value?.join('\n'));
-  if (kind === 'time') return h('input', { ...common, type: 'datetime-local', step: 1, value: value && fieldValue(value) });
+  if (kind === 'time' || kind === 'millis') return h('input', { ...common, type: 'datetime-local', step: 1, value: value && fieldValue(value) });
   return h('input', { ...common, type: kind === 'number' ? kind : 'text', value });
 }
 
@@ -47,6 +48,7 @@ function read(input) {
   const [kind, text] = [FIELDS[input.name].kind, input.value.trim()];
   if (!text) return null;
   if (kind === 'time') return new Date(text).toISOString();
+  if (kind === 'millis') return new Date(text).getTime();
   if (kind === 'list') return text.split('\n').map((parent) => parent.trim()).filter(Boolean);
   return kind === 'number' || kind === 'flag' ? JSON.parse(text) : text;
 }
@@ -68,7 +70,7 @@ function form(job, isNew) {
   let latest = 0;
   async function preview() {
     const [own, query] = [++latest, Object.fromEntries(TIMING.map((name) => [name, read(inputs[name])]))];
-    const found = query.schedule ? await get(['schedule-preview'], query).catch((error) => error) : { times: [read(inputs.run_at)].filter(Boolean) };
+    const found = query.schedule ? await get(['schedule-preview'], query).catch((error) => error) : { times: [read(inputs.run_at) ?? read(inputs.run_at_ms)].filter(Boolean) };
     if (own !== latest) return;
     if (found instanceof Error) return put(times, h('p.complaint', sentence(found.message)));
     const zone = query.schedule && (query.timezone ?? 'UTC');
@@ -116,7 +118,7 @@ function form(job, isNew) {
   const example = ([label, schedule]) => h('button.small', { type: 'button', onclick: () => preview(inputs.schedule.value = schedule) }, label);
   const save = h('button.primary', isNew ? 'Create job' : 'Save');
   preview();
-  return h('form.columns', { onsubmit, oninput: ({ target }) => [...TIMING, 'run_at'].includes(target.name) && preview() },
+  return h('form.columns', { onsubmit, oninput: ({ target }) => [...TIMING, 'run_at', 'run_at_ms'].includes(target.name) && preview() },
     h('.stack',
       card('What', fields(CARDS.what)),
       card('When', h('.actions.padded.start', EXAMPLES.map(example)), fields(CARDS.when)),

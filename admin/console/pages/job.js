@@ -80,7 +80,7 @@ function runsOf(id) {
   return card(['Runs', select], results);
 }
 
-const SHOWN_APART = ['description', 'handler', 'schedule', 'timezone', 'run_at', 'paused', 'payload', 'script'];
+const SHOWN_APART = ['description', 'handler', 'schedule', 'timezone', 'run_at', 'run_at_ms', 'paused', 'payload', 'script'];
 const shown = (kind, value) => value && ({ time: at, list: (names) => names.join(', '), flag: () => 'yes' }[kind] ?? String)(value);
 
 const definition = (found) => card('Definition', facts([

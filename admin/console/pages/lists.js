@@ -15,7 +15,7 @@ export const RUN_STATES = [['', 'Any state'], ...['succeeded', 'failed', 'runnin
 
 export function timing(job) {
   if (job.schedule) return [code(job.schedule), job.timezone !== 'UTC' && h('span.tag', job.timezone)];
-  if (job.run_at) return ['once, ', at(job.run_at)];
+  if (job.run_at ?? job.run_at_ms) return ['once, ', at(job.run_at ?? new Date(job.run_at_ms).toISOString())];
   return h('span.muted', job.depends_on?.length ? `after ${job.depends_on.join(', ')}` : 'on request');
 }
 

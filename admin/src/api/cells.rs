@@ -27,7 +27,7 @@ pub(super) fn from_json(column: &Column, json: &RawValue) -> Result<Option<Cell>
             names.map(|names| Cell::Text(serde_json::Value::from(names).to_string()))
         }
         Shape::Weekdays => typed::<Vec<String>>(name, json)?.map(|days| Cell::Text(days.join(","))),
-        Shape::Number(..) => typed(name, json)?.map(Cell::Number),
+        Shape::Number(..) | Shape::Millis => typed(name, json)?.map(Cell::Number),
         Shape::Flag => typed(name, json)?.map(Cell::Flag),
         Shape::Instant => typed::<Time>(name, json)?.map(|at| Cell::Instant(at.trunc_subsecs(3))),
         Shape::Date => typed(name, json)?.map(Cell::Date),
@@ -57,7 +57,7 @@ pub(super) fn to_json(column: &Column, cell: Option<Cell>) -> Box<RawValue> {
 }
 
 pub(super) fn schema(column: &Column) -> Schema {
-    let (help, or_null) = (column.api_help, |kind| SchemaType::from_iter([kind, Type::Null]));
+    let (help, or_null) = (column.api_help.or(Some(column.help)), |kind| SchemaType::from_iter([kind, Type::Null]));
     let (kind, format) = match column.shape {
         Shape::Json => {
             let null = OneOfBuilder::new().item(ObjectBuilder::new().schema_type(Type::Null));
@@ -67,7 +67,7 @@ pub(super) fn schema(column: &Column) -> Schema {
             let list = ArrayBuilder::new().schema_type(or_null(Type::Array)).items(String::schema());
             return Schema::Array(list.description(help).build());
         }
-        Shape::Number(..) => (Type::Integer, Some(KnownFormat::Int64)),
+        Shape::Number(..) | Shape::Millis => (Type::Integer, Some(KnownFormat::Int64)),
         Shape::Flag => (Type::Boolean, None),
         Shape::Instant => (Type::String, Some(KnownFormat::DateTime)),
         Shape::Date => (Type::String, Some(KnownFormat::Date)),

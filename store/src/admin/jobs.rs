@@ -22,13 +22,15 @@ record! {
         schedule: Option<String>,
         timezone: String,
         run_at: Option<DateTime<Utc>>,
+        run_at_ms: Option<i64>,
         depends_on: Option<Vec<String>>,
         paused: bool,
         /// `new`, `scheduled`, `done` or `invalid`.
         state: String,
         next_fire_at: Option<DateTime<Utc>> = "IF(next_fire_at < NOW(3), COALESCE((SELECT r.fire_at \
             FROM tickline_runs r FORCE INDEX (by_job) WHERE r.line = j.line AND r.name = j.name AND r.is_open = 1 \
-            AND r.fire_at > NOW(3) ORDER BY r.line, r.name, r.is_open, r.fire_at LIMIT 1), next_fire_at), next_fire_at)",
+            AND r.fire_at > NOW(3) ORDER BY r.line, r.name, r.is_open, r.fire_at LIMIT 1), next_fire_at), \
+            COALESCE(next_fire_at, IF(state = 'scheduled' AND plan_from >= '2038-01-19', plan_from, NULL)))",
         /// Why it is invalid.
         error: Option<String>,
         owner: Option<String>,
@@ -133,7 +135,7 @@ impl Store {
 impl Session {
     pub(super) async fn whole_job(&mut self, id: &JobId) -> Result<Option<StoredJob>> {
         let Some(mut job) = self.jobs(&id.line, &[&id.name], Read::Whole).await?.pop() else { return Ok(None) };
-        // The column next_fire_at stands still between scans, while runs that were planned ahead fire.
+        // The column next_fire_at stands still between scans, while runs that were planned ahead fire, and ends in 2038.
         let select = sql!("SELECT {} FROM tickline_jobs j WHERE {}", JobSummary::columns(), is(id));
         if let Some(summary) = self.row::<JobSummary>(select).await? {
             (job.status.error, job.status.next_fire_at) = (summary.error, summary.next_fire_at);

@@ -5,6 +5,7 @@ mod attempts;
 mod calendars;
 mod charts;
 mod checks;
+mod columns;
 mod connections;
 mod edits;
 mod fan_out;

@@ -12,6 +12,7 @@ VALUES ('billing', '对账 "a"/b', 'Report', '{ "z":1.50,\r\n\t"a": 123456789012
     '0 0 2 ? * 2', 'Asia/Shanghai', 'quartz', '2027-01-01 00:00:00.123', '2037-01-01', 'cn', '1s', '1h 30m', 3, '5s',
     '1d', 'skip', 'queue', 'k ', '\n#!/bin/sh\necho """ \\\n\\ ''', TRUE, 'a\rb\0\n\Z', '', 'repo');
 INSERT INTO tickline_jobs (line, name, handler, run_at, shards, payload) VALUES ('billing', 'a', 'h', '2030-01-01', 4, 'null');
+INSERT INTO tickline_jobs (line, name, handler, run_at_ms) VALUES ('billing', 'far', 'h', 253402300799999);
 INSERT INTO tickline_jobs (line, name, handler, broadcast, depends_on, description)
 VALUES ('ops', 'b', 'h', TRUE, '["billing/a"]', CONCAT('x\n', _utf8mb4 x'efbbbf7f')), ('ops', 'c', 'h', FALSE, '[ "b" ]', NULL);
 INSERT INTO tickline_lines VALUES ('billing', TRUE, '30d', 3, FALSE, 'Money');

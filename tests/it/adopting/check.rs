@@ -27,6 +27,8 @@ fn each_mistake_is_named_with_its_line() {
         ("schedule = '@daily'\nrun_at = 2030-01-01T00:00:00Z", 6, "keep one"),
         ("run_at = 2030-01-01T00:00:00", 5, "offset"),
         ("run_at = 2040-01-01T00:00Z", 5, "2038"),
+        ("run_at_ms = 1900000000", 5, "multiply it by 1000"),
+        ("run_at_ms = 1900000000000\nschedule = '@daily'", 6, "keep one"),
         ("calendar = 'cn'", 5, "needs a schedule"),
         ("timeout = 30", 5, "\"30s\""),
         ("timeout = '5M'", 5, "5M"),

@@ -9,13 +9,16 @@ use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, MySql, MySqlConnection};
 
 /// The last millisecond of a `TIMESTAMP`, in January 2038.
-const LAST_MILLIS: i64 = i32::MAX as i64 * 1000 + 999;
+const LAST_TIMESTAMP: i64 = i32::MAX as i64 * 1000 + 999;
+/// The last millisecond of the year 9999.
+const LAST_MILLIS: i64 = 253_402_300_799_999;
 /// Between them, these two make one statement run in UTC whatever the session's zone is: the first for MariaDB, the
 /// second for MySQL. Converting to the session's zone instead would be ambiguous in a repeated hour.
 const UTC_BEFORE: &str = "/*M! SET STATEMENT time_zone = '+00:00' FOR */";
 const UTC_HINT: &str = "/*+ SET_VAR(time_zone = '+00:00') */";
-/// Takes an instant and a delay, of which at most one is not NULL.
+/// Each takes an instant and a delay. At most one of the four is not NULL.
 const RUN_AT: &str = "COALESCE(CAST(? AS DATETIME(3)), NOW(3) + INTERVAL ? MICROSECOND)";
+const RUN_AT_MS: &str = "COALESCE(CAST(? AS SIGNED), UNIX_TIMESTAMP(NOW(3)) * 1000 + CAST(? AS SIGNED))";
 
 /// The jobs of one line, as rows of `tickline_jobs`.
 ///
@@ -43,6 +46,8 @@ pub struct Jobs {
 }
 
 /// When a job fires.
+///
+/// A one-shot's time is written to `run_at`, or from January 2038 up to the year 9999 to `run_at_ms`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum When {
@@ -150,12 +155,12 @@ impl Jobs {
 
     /// Adds the job. If the line has one of that name, sets all that a [`Job`] holds and keeps its other columns.
     pub async fn schedule(&self, connection: &mut MySqlConnection, job: Job) -> Result<(), JobError> {
-        const COLUMNS: &str =
-            "run_at, schedule, handler, payload, timezone, max_attempts, backoff, timeout, expires_after, routing_key";
+        const COLUMNS: &str = "run_at, run_at_ms, schedule, handler, payload, timezone, max_attempts, backoff, timeout, \
+                               expires_after, routing_key";
         let updates = COLUMNS.split(", ").map(|column| format!("{column} = VALUES({column})")).collect::<Vec<_>>();
         let statement = format!(
             "{UTC_BEFORE} INSERT {UTC_HINT} INTO {} ({COLUMNS}, line, name) \
-             VALUES ({RUN_AT}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON DUPLICATE KEY UPDATE {}",
+             VALUES ({RUN_AT}, {RUN_AT_MS}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON DUPLICATE KEY UPDATE {}",
             self.table,
             updates.join(", "),
         );
@@ -171,7 +176,8 @@ impl Jobs {
     /// Moves the job, and tells whether there is one of that name. A one-shot that has fired will fire again.
     pub async fn reschedule(&self, connection: &mut MySqlConnection, name: &str, when: When) -> Result<bool, JobError> {
         let statement = format!(
-            "{UTC_BEFORE} UPDATE {UTC_HINT} {} SET run_at = {RUN_AT}, schedule = ? WHERE line = ? AND name = ?",
+            "{UTC_BEFORE} UPDATE {UTC_HINT} {} SET run_at = {RUN_AT}, run_at_ms = {RUN_AT_MS}, schedule = ? \
+             WHERE line = ? AND name = ?",
             self.table
         );
         let query = with_time(statement, when)?.bind(&self.line).bind(name);
@@ -187,26 +193,27 @@ impl Jobs {
     }
 }
 
-/// Binds the two values of [`RUN_AT`], and then the schedule.
+/// Binds the values of [`RUN_AT`] and [`RUN_AT_MS`], and then the schedule.
+///
+/// A time that fits `run_at` goes there, where programs and services that know no other column look for it.
 fn with_time(statement: String, when: When) -> Result<Query<'static, MySql, MySqlArguments>, JobError> {
-    // Outside strict mode the server would store a time that is out of range as zero.
-    let checked = |millis: i64| {
-        let time = DateTime::from_timestamp_millis(millis).filter(|_| (1000..=LAST_MILLIS).contains(&millis));
-        time.ok_or_else(|| JobError::Invalid("a job's time must lie between 1970 and 19 January 2038".into()))
-    };
     let (at, delay, schedule) = match when {
         When::At(time) => {
             let has_fraction = !time.timestamp_subsec_nanos().is_multiple_of(1_000_000);
-            (Some(checked(time.timestamp_millis() + i64::from(has_fraction))?.naive_utc()), None, None)
+            (Some(time.timestamp_millis() + i64::from(has_fraction)), None, None)
         }
-        When::After(delay) => {
-            let millis = i64::try_from(whole_millis(delay)).unwrap_or(i64::MAX);
-            checked(Utc::now().timestamp_millis().saturating_add(millis))?;
-            (None, Some(millis * 1000), None)
-        }
+        When::After(delay) => (None, Some(i64::try_from(whole_millis(delay)).unwrap_or(i64::MAX)), None),
         When::Schedule(schedule) => (None, None, Some(schedule)),
     };
-    Ok(sqlx::query(AssertSqlSafe(statement)).bind(at).bind(delay).bind(schedule))
+    let millis = at.unwrap_or_else(|| Utc::now().timestamp_millis().saturating_add(delay.unwrap_or(0)));
+    // Outside strict mode the server would store a time that is out of range as zero.
+    if !(1000..=LAST_MILLIS).contains(&millis) {
+        return Err(JobError::Invalid("a job's time must lie between 1970 and the end of the year 9999".into()));
+    }
+    let (near, far) = if millis <= LAST_TIMESTAMP { ((at, delay), (None, None)) } else { ((None, None), (at, delay)) };
+    let instant = near.0.and_then(DateTime::from_timestamp_millis).map(|time| time.naive_utc());
+    let query = sqlx::query(AssertSqlSafe(statement)).bind(instant).bind(near.1.map(|millis| millis * 1000));
+    Ok(query.bind(far.0).bind(far.1).bind(schedule))
 }
 
 fn whole_millis(duration: Duration) -> u128 {

@@ -54,9 +54,9 @@ async fn a_job_is_written_moved_and_deleted_at_the_right_instant_whatever_the_se
 async fn a_refused_job_names_its_limit_and_leaves_the_transaction_usable() {
     let ((_database, mut db), jobs) = (session().await, Jobs::new("orders"));
     let mut tx = db.begin().await.unwrap();
-    for when in [at("2038-01-20T00:00:00Z"), at("1969-01-01T00:00:00Z"), When::After(Duration::MAX)] {
+    for when in [at("9999-12-31T23:59:59.9991Z"), at("1969-01-01T00:00:00Z"), When::After(Duration::MAX)] {
         let refused = jobs.schedule(&mut tx, Job::new("far", "close", when)).await;
-        assert!(matches!(&refused, Err(JobError::Invalid(why)) if why.contains("2038")), "{refused:?}");
+        assert!(matches!(&refused, Err(JobError::Invalid(why)) if why.contains("9999")), "{refused:?}");
     }
     let job = Job::new("soon", "close", When::After(Duration::ZERO));
     let refused = jobs.schedule(&mut tx, job.clone().payload("x".repeat(256 << 10))).await.unwrap_err();
@@ -65,4 +65,19 @@ async fn a_refused_job_names_its_limit_and_leaves_the_transaction_usable() {
     assert_eq!(rows(&mut tx, "name").await, ["soon"]);
     tx.rollback().await.unwrap();
     assert!(rows(&mut db, "name").await.is_empty());
+}
+
+#[tokio::test]
+async fn a_time_after_2038_goes_to_run_at_ms_and_each_move_clears_the_other_column() {
+    let ((_database, mut db), jobs) = (session().await, Jobs::new("orders"));
+    let times = "COALESCE(run_at, '-'), COALESCE(run_at_ms, '-')";
+    jobs.schedule(&mut db, Job::new("far", "close", at("9999-12-31T23:59:59.999Z"))).await.unwrap();
+    assert_eq!(rows(&mut db, times).await, ["- 253402300799999"]);
+    jobs.schedule(&mut db, Job::new("far", "close", at("2038-01-19T03:14:07.999Z"))).await.unwrap();
+    assert_eq!(rows(&mut db, times).await, ["2038-01-19 11:14:07.999 -"]);
+    db.execute("SET timestamp = 1900000000.25").await.unwrap();
+    jobs.reschedule(&mut db, "far", When::After(Duration::from_secs(1_000_000_000))).await.unwrap();
+    assert_eq!(rows(&mut db, times).await, ["- 2900000000250"]);
+    jobs.reschedule(&mut db, "far", When::Schedule("@daily".into())).await.unwrap();
+    assert_eq!(rows(&mut db, times).await, ["- -"]);
 }
