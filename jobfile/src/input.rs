@@ -1,14 +1,19 @@
 //! Reads a text file as people save it.
 
+use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
+
+/// Some 300,000 plain jobs.
+pub(crate) const MAX_BYTES: usize = 32 << 20;
 
 /// A file's text, with LF for each line end.
 pub struct Input {
     pub name: String,
     pub text: String,
+    line_ends: Vec<usize>,
 }
 
 impl Input {
@@ -23,30 +28,40 @@ impl Input {
     }
 
     fn read(path: &Path, is_lossy: bool) -> Result<Self> {
-        let (name, bytes) = if path == Path::new("-") {
-            let mut bytes = Vec::new();
-            ("<stdin>".to_owned(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
-        } else {
-            (path.display().to_string(), std::fs::read(path))
-        };
+        let is_stdin = path == Path::new("-");
+        let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
+        ensure!(is_stdin || !path.is_dir(), "{name} is a folder; name one file, or join several on standard input");
+        let bytes = if is_stdin { head(std::io::stdin()) } else { File::open(path).and_then(head) };
         let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
+        ensure!(
+            bytes.len() <= MAX_BYTES,
+            "{name} is larger than {} MiB, the most that is read; split it",
+            MAX_BYTES >> 20
+        );
         let text = decode(&bytes, is_lossy).map_err(|line| {
             anyhow!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8, as with `iconv -f GBK -t UTF-8`")
         })?;
         // Joined files keep their byte-order marks, and DOS ends a file with Ctrl-Z.
         let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
-        Ok(Self { name, text: text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}').to_owned() })
+        let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}').to_owned();
+        Ok(Self { name, line_ends: text.match_indices('\n').map(|(at, _)| at).collect(), text })
     }
 
     /// `FILE:LINE` for a byte offset.
     pub fn place(&self, offset: usize) -> String {
-        format!("{}:{}", self.name, line_at(self.text.as_bytes(), offset))
+        format!("{}:{}", self.name, self.line_ends.partition_point(|end| *end < offset) + 1)
     }
 }
 
 /// The first character that a word processor or an input method has put in place of a plain one.
 pub fn lookalike(line: &str) -> Option<char> {
     line.chars().find(|c| "“”‘’–＝，［］＂＊\u{200b}".contains(*c) || (c.is_whitespace() && !c.is_ascii()))
+}
+
+/// Reads one byte past the limit and no further, so that a source without an end is refused too.
+fn head(source: impl Read) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 fn line_at(bytes: &[u8], offset: usize) -> usize {

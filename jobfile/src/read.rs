@@ -8,7 +8,7 @@ use tickline_core::table::{Record, Table};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::input::{Input, lookalike};
+use crate::input::{Input, MAX_BYTES, lookalike};
 use crate::{DAY_LISTS, SECTIONS, columns_in_order, label, section, values};
 
 /// Something wrong, at a byte offset of the file.
@@ -107,6 +107,13 @@ impl Reader {
         let mut defaults = Entry::new(Table::Jobs, 0);
         if let Some(item) = top.get("defaults") {
             self.fill(&mut defaults, item, &[]);
+            let jobs = top.get("job").and_then(|jobs| jobs.get_ref().as_array()).map_or(0, |jobs| jobs.len());
+            let bytes: usize = defaults.keys_at.keys().filter_map(|key| defaults.record.text(key)).map(str::len).sum();
+            if bytes.saturating_mul(jobs) > MAX_BYTES {
+                let text =
+                    format!("copied to {jobs} jobs, these defaults are over {} MiB; split the file", MAX_BYTES >> 20);
+                return self.refuse(item.span().start, text);
+            }
         }
         for table in SECTIONS {
             let name = section(table);

@@ -57,3 +57,16 @@ fn a_file_in_gbk_is_refused_by_line_and_one_in_utf_16_is_read() {
     let utf16: Vec<u8> = format!("\u{feff}{JOB}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_has(&offline(&CHECK, utf16).ok().out, &["1 job"]);
 }
+
+#[test]
+fn a_file_past_the_limit_is_refused_however_it_comes() {
+    let folder = tempfile::tempdir().unwrap();
+    let large = folder.path().join("large.toml");
+    std::fs::File::create(&large).unwrap().set_len(1 << 40).unwrap();
+    let check = |path: &std::path::Path| offline(&["apply", "--check", path.to_str().unwrap()], "").refused();
+    assert_has(&check(&large), &["larger than 32 MiB"]);
+    assert_has(&check(folder.path()), &["is a folder"]);
+    assert_has(&offline(&CHECK, vec![b'#'; (32 << 20) + 1]).refused(), &["<stdin> is larger than 32 MiB"]);
+    let defaults = format!("[defaults]\nscript = '{}'\n{}", "x".repeat(60_000), JOB.repeat(600));
+    assert_has(&offline(&CHECK, defaults).refused(), &["<stdin>:1: copied to 600 jobs", "32 MiB"]);
+}
