@@ -54,6 +54,7 @@ const OTHERS: &[(&str, &str)] = &[
     ("lines SET line = 'a_b'", "lines_line_is_lower_case_letters_digits_or_hyphens"),
     ("lines SET line = 'a', retention = '7'", "retention_is_a_duration_like_12h_or_30d"),
     ("lines SET line = 'a', partitions = 0", "partitions_is_1_to_1000"),
+    ("lines SET line = 'a', log_bytes = 1", "log_bytes_is_65536_to_4194304"),
     ("requests SET line = 'a', name = 'b', action = 'stop'", "action_is_run_retry_cancel_or_backfill"),
     ("requests SET line = 'a', action = 'run'", "run_and_backfill_need_a_name"),
     ("requests SET line = 'a', action = 'cancel'", "cancel_needs_a_name_or_a_run_key"),

@@ -15,7 +15,8 @@ INSERT INTO tickline_jobs (line, name, handler, run_at, shards, payload) VALUES 
 INSERT INTO tickline_jobs (line, name, handler, run_at_ms) VALUES ('billing', 'far', 'h', 253402300799999);
 INSERT INTO tickline_jobs (line, name, handler, broadcast, depends_on, description)
 VALUES ('ops', 'b', 'h', TRUE, '["billing/a"]', CONCAT('x\n', _utf8mb4 x'efbbbf7f')), ('ops', 'c', 'h', FALSE, '[ "b" ]', NULL);
-INSERT INTO tickline_lines VALUES ('billing', TRUE, '30d', 3, FALSE, 'Money');
+INSERT INTO tickline_lines (line, paused, retention, partitions, track_results, description, log_bytes)
+VALUES ('billing', TRUE, '30d', 3, FALSE, 'Money', 100000);
 INSERT INTO tickline_calendars VALUES ('cn', 'sat,mon', '2037-12-31', '中国'), ('none', '', NULL, NULL);
 INSERT INTO tickline_calendar_days VALUES ('cn', '2027-01-01', FALSE, '元旦\n假'), ('cn', '2027-02-07', TRUE, NULL);
 INSERT INTO tickline_limits (line, handler, rate, per, burst, concurrency)
