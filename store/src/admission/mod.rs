@@ -48,7 +48,7 @@ impl Store {
     /// across the cluster; while another does, this returns nothing.
     pub async fn admit(&self, line: &str, now: Time) -> Result<Admitted> {
         let mut session = self.begin().await?;
-        let admitted = match session.take_turn(line, Duty::Admit).await? {
+        let admitted = match session.take_duty(line, Duty::Admit).await? {
             true => admit_batch(&mut session, line, now).await?,
             false => Admitted::default(),
         };

@@ -32,7 +32,7 @@ impl Store {
     /// Settles a batch of a line's runs. While another process does so, this returns nothing.
     pub async fn settle(&self, line: &str, now: Time) -> Result<Settled> {
         let mut session = self.begin().await?;
-        let settled = match session.take_turn(line, Duty::Settle).await? {
+        let settled = match session.take_duty(line, Duty::Settle).await? {
             true => settle_batch(&mut session, line, now).await?,
             false => Settled::default(),
         };

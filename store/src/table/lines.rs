@@ -3,29 +3,32 @@
 use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
+use sqlx::FromRow;
 use tickline_core::{Time, duration};
 use tickline_schemas::Marker;
 use tickline_schemas::limits::LOG_BYTES;
 
-use crate::columns::{Columns, FromRow};
 use crate::session::Session;
 use crate::sql::{Raw, sql};
 use crate::{Result, Store};
 
-const COLUMNS: Raw = Raw("line, paused, retention, partitions, track_results, log_bytes");
+const COLUMNS: Raw = Raw("line AS name, paused, retention, partitions, track_results, log_bytes");
 /// Markers that come further apart than this tell of an outage.
 const MARKER_GAP: TimeDelta = TimeDelta::seconds(4);
 
 /// A line's settings.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, FromRow)]
 pub struct Line {
     pub name: String,
     pub paused: bool,
     /// `None` when it is too long to count: then nothing is removed.
+    #[sqlx(try_from = "Retention")]
     pub retention: Option<TimeDelta>,
+    #[sqlx(try_from = "i32")]
     pub partitions: u32,
     pub track_results: bool,
     /// How much of each attempt's log is kept.
+    #[sqlx(try_from = "i32")]
     pub log_bytes: u32,
 }
 
@@ -36,21 +39,18 @@ impl Line {
     }
 }
 
-impl FromRow for Line {
-    fn read(c: &mut Columns<'_>) -> Result<Self> {
-        Ok(Self {
-            name: c.next()?,
-            paused: c.next()?,
-            retention: duration::parse(&c.next::<String>()?).ok(),
-            partitions: c.next()?,
-            track_results: c.next()?,
-            log_bytes: c.next()?,
-        })
+#[derive(sqlx::Type)]
+#[sqlx(transparent)]
+struct Retention(String);
+
+impl From<Retention> for Option<TimeDelta> {
+    fn from(text: Retention) -> Self {
+        duration::parse(&text.0).ok()
     }
 }
 
 /// How far the tracker has read a line's events.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, FromRow)]
 pub(crate) struct Progress {
     /// Every report that Kafka acknowledged before this time has been applied.
     pub(crate) seen_until: Time,
@@ -77,15 +77,15 @@ impl Duty {
 impl Store {
     /// Every line.
     pub async fn lines(&self) -> Result<Vec<Line>> {
-        self.session().await?.rows(sql!("SELECT {} FROM tickline_lines ORDER BY line", COLUMNS)).await
+        self.session().await?.all(sql!("SELECT {} FROM tickline_lines ORDER BY line", COLUMNS)).await
     }
 
     /// Brings a line into being, with the default settings unless a user has given it others.
     pub async fn ensure_line(&self, line: &str) -> Result<()> {
         let mut session = self.session().await?;
         // An insert would wait for a user who has the row locked.
-        if session.row::<bool>(sql!("SELECT 1 FROM tickline_lines WHERE line = {}", line)).await?.is_none() {
-            session.execute(sql!("INSERT IGNORE INTO tickline_lines (line) VALUES ({})", line)).await?;
+        if session.fetch(sqlx::query("SELECT 1 FROM tickline_lines WHERE line = ?").bind(line)).await?.is_empty() {
+            session.execute(sqlx::query("INSERT IGNORE INTO tickline_lines (line) VALUES (?)").bind(line)).await?;
         }
         Ok(())
     }
@@ -98,7 +98,7 @@ impl Store {
             "SELECT line FROM tickline_line_status s \
              WHERE (SELECT 1 FROM tickline_jobs j WHERE j.line = s.line LIMIT 1) IS NULL"
         );
-        let empty: Vec<String> = session.rows(select).await?;
+        let empty: Vec<String> = session.values(select).await?;
         let lines: BTreeSet<&str> = lines.iter().copied().chain(empty.iter().map(String::as_str)).collect();
         let rows = lines.iter().map(|line| sql!("({},{})", line, until)).collect();
         let head = Raw("INSERT INTO tickline_line_status (line, planned_until)");
@@ -114,7 +114,7 @@ impl Store {
 impl Session {
     /// A line that has no row yet is not paused, and tracks results.
     pub(crate) async fn line(&mut self, line: &str) -> Result<Line> {
-        let stored = self.row(sql!("SELECT {} FROM tickline_lines WHERE line = {}", COLUMNS, line)).await?;
+        let stored = self.first(sql!("SELECT {} FROM tickline_lines WHERE line = {}", COLUMNS, line)).await?;
         Ok(stored.unwrap_or(Line {
             name: line.into(),
             paused: false,
@@ -126,33 +126,26 @@ impl Session {
     }
 
     pub(crate) async fn planned_until(&mut self, line: &str) -> Result<Option<Time>> {
-        Ok(self.row(sql!("SELECT planned_until FROM tickline_line_status WHERE line = {}", line)).await?.flatten())
+        Ok(self.value(sql!("SELECT planned_until FROM tickline_line_status WHERE line = {}", line)).await?.flatten())
     }
 
     /// Takes a line's duty until the transaction ends. False if another process has it.
-    pub(crate) async fn take_turn(&mut self, line: &str, duty: Duty) -> Result<bool> {
-        let select =
-            |lock| sql!("SELECT 1 FROM tickline_turns WHERE line = {} AND duty = {} {}", line, duty.name(), Raw(lock));
-        if self.row::<bool>(select("FOR UPDATE SKIP LOCKED")).await?.is_some() {
+    pub(crate) async fn take_duty(&mut self, line: &str, duty: Duty) -> Result<bool> {
+        let select = sql!("SELECT 1 FROM tickline_turns WHERE line = {} AND duty = {}", line, duty.name());
+        if !self.fetch(sql!("{} FOR UPDATE SKIP LOCKED", select)).await?.is_empty() {
             return Ok(true);
-        } else if self.row::<bool>(select("")).await?.is_some() {
-            return Ok(false);
         }
-        Ok(self
-            .execute(sql!("INSERT IGNORE INTO tickline_turns (line, duty) VALUES ({}, {})", line, duty.name()))
-            .await?
-            == 1)
+        let insert = sql!("INSERT IGNORE INTO tickline_turns (line, duty) VALUES ({}, {})", line, duty.name());
+        Ok(self.fetch(select).await?.is_empty() && self.execute(insert).await? == 1)
     }
 
     pub(crate) async fn progress(&mut self, line: &str) -> Result<Progress> {
         let statement = sql!(
-            "SELECT MIN(seen_until), MAX(steady_since) FROM tickline_progress WHERE line = {} \
-             HAVING COUNT(*) >= MAX(partitions)",
+            "SELECT MIN(seen_until) AS seen_until, MAX(steady_since) AS steady_since FROM tickline_progress \
+             WHERE line = {} HAVING COUNT(*) >= MAX(partitions)",
             line
         );
-        let progress =
-            self.row(statement).await?.map(|(seen_until, steady_since)| Progress { seen_until, steady_since });
-        Ok(progress.unwrap_or_default())
+        Ok(self.first(statement).await?.unwrap_or_default())
     }
 
     /// Applies a partition's markers, given in the order in which they were read.
@@ -171,7 +164,7 @@ impl Session {
         // The topic may have been made again with fewer partitions. Looked up first, because the delete also waits for
         // the row after its range, which is another line's.
         let gone = sql!("FROM tickline_progress WHERE line = {} AND partition_index >= {}", line, last.partitions);
-        if self.row::<bool>(sql!("SELECT 1 {} LIMIT 1", gone)).await?.is_some() {
+        if !self.fetch(sql!("SELECT 1 {} LIMIT 1", gone)).await?.is_empty() {
             self.execute(sql!("DELETE {}", gone)).await?;
         }
         Ok(())
