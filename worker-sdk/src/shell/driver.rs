@@ -53,28 +53,16 @@ pub(super) struct Driver {
 
 impl Driver {
     pub(super) fn new(worker: Worker, runtime: Handle, inbox: Inbox, leave: CancellationToken) -> Self {
-        let (machine, telemetry) = (Machine::new(config(&worker)), Telemetry::new(&worker));
+        let (machine, telemetry, began) = (Machine::new(config(&worker)), Telemetry::new(&worker), Instant::now());
         let (running, emitters, commit, failure) = Default::default();
-        Self {
-            machine,
-            began: Instant::now(),
-            worker,
-            runtime,
-            telemetry,
-            inbox,
-            leave,
-            running,
-            commit,
-            emitters,
-            failure,
-        }
+        Self { machine, began, worker, runtime, telemetry, inbox, leave, running, commit, emitters, failure }
     }
 
     /// Reads the control topic's next records. Cancel-safe.
     pub(super) async fn read_control(&mut self, control: &mut Tail) -> Result<(), Error> {
         let event = if control.has_caught_up() { Event::Control } else { Event::OldControl };
         for record in control.poll(CONTROL_BATCH).await.map_err(Error::new)? {
-            self.machine.handle(event(record), now(self.began));
+            self.tell(event(record));
         }
         Ok(())
     }
@@ -91,9 +79,9 @@ impl Driver {
         loop {
             if !leaving && leave.is_cancelled() {
                 leaving = true;
-                self.machine.handle(Event::Leave, now(self.began));
+                self.tell(Event::Leave);
             }
-            for action in self.machine.advance(now(self.began)) {
+            for action in self.machine.advance(self.now()) {
                 match action {
                     Action::Send(reports) => {
                         sending = Some(Box::pin(reporter.send(reports, std::mem::take(&mut self.emitters))));
@@ -119,7 +107,7 @@ impl Driver {
                         leave.cancel();
                         return sent;
                     }
-                    self.machine.handle(Event::Acknowledged, now(self.began));
+                    self.tell(Event::Acknowledged);
                 }
                 _ = inbox.recv_many(&mut messages, 4096) => messages.drain(..).for_each(|message| self.hear(message)),
                 read = self.read_control(&mut control), if control_open => if let Err(error) = read {
@@ -130,6 +118,14 @@ impl Driver {
                 () = tokio::time::sleep_until(wake_at) => {}
             }
         }
+    }
+
+    fn now(&self) -> Now {
+        Now { moment: self.began.elapsed(), wall: chrono::Utc::now() }
+    }
+
+    fn tell(&mut self, event: Event) {
+        self.machine.handle(event, self.now());
     }
 
     fn hear(&mut self, message: Message) {
@@ -158,13 +154,13 @@ impl Driver {
             Message::Ended(id, mut ending) => {
                 let Some(Running { context, .. }) = self.running.remove(&id) else { return };
                 for (offset, text) in lock(&context.0.log).take() {
-                    self.machine.handle(Event::Logged(id, offset, text), now(self.began));
+                    self.tell(Event::Logged(id, offset, text));
                 }
                 ending.fan_out = lock(&context.0.emitted).fan_out().filter(|_| ending.outcome == Outcome::Succeeded);
                 Event::Ended(id, ending)
             }
         };
-        self.machine.handle(event, now(self.began));
+        self.tell(event);
     }
 
     fn start(&mut self, id: RunId, Arrival { run, event, traceparent, .. }: Arrival, (call, cleanup_time): Work) {
@@ -179,7 +175,7 @@ impl Driver {
         let Some(Running { context, cleanup_time, .. }) = self.running.get(&id) else { return };
         context.0.request_stop(reason);
         if context.0.needs_cleanup_time() {
-            self.machine.handle(Event::CleaningUp(id, *cleanup_time), now(self.began));
+            self.tell(Event::CleaningUp(id, *cleanup_time));
         }
     }
 
@@ -188,7 +184,7 @@ impl Driver {
             let mut log = lock(&context.0.log);
             // A handler that does not stop gets no last chance.
             for (offset, text) in if context.0.reason().is_some() { log.take() } else { log.take_if_due() } {
-                self.machine.handle(Event::Logged(*id, offset, text), now(self.began));
+                self.machine.handle(Event::Logged(*id, offset, text), self.now());
             }
         }
     }
@@ -240,8 +236,4 @@ fn config(worker: &Worker) -> Config<Work> {
             }
         }),
     }
-}
-
-fn now(began: Instant) -> Now {
-    Now { moment: began.elapsed(), wall: chrono::Utc::now() }
 }
