@@ -61,6 +61,8 @@ async fn a_job_is_created_fails_is_replayed_and_succeeds_and_its_markup_stays_te
     browser.press("Run now").await;
     browser.has("//header[contains(., 'failed')]").await;
     browser.has(&format!("//*[@role='log'][contains(., 'charging {MARKUP}')]")).await;
+    rig.sql("UPDATE tickline_logs SET log = CONCAT(log, 'and more'), end_offset = end_offset + 8").await;
+    browser.has("//*[@role='log'][contains(., 'charging')][contains(., 'and more')]").await;
     browser.has("//a[starts-with(@href, 'http://viewer.test/trace/')]").await;
     browser.shows("12345678901234567890123").await;
     stays_text().await;
