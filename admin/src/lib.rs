@@ -20,11 +20,16 @@ use std::sync::Arc;
 use axum::Router;
 use tickline_store::Store;
 
+pub use api::calendars::Calendar;
 pub use api::invalidated::{Deleted, InvalidJob, Invalidated};
 pub use api::job_fields::{Job, JobFields, NamedJob};
+pub use api::stats::{Series, Stats};
+pub use api::tokens::CreatedToken;
 pub use local::Local;
+pub use page::Page;
 pub use problem::Problem;
 pub use upkeep::upkeep;
+pub use why::{Action as WhyAction, Code as WhyCode, Why};
 
 /// How the API is served.
 #[derive(Clone, Debug, Default)]

@@ -37,11 +37,11 @@ impl Paging {
 }
 
 /// A part of a list.
-#[derive(Serialize, ToSchema)]
-pub(crate) struct Page<T> {
-    items: Vec<T>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Page<T> {
+    pub items: Vec<T>,
     /// Null at the end of the list. A page with a cursor may be short, or even empty.
-    next_cursor: Option<String>,
+    pub next_cursor: Option<String>,
 }
 
 pub(crate) type Paged<T> = Result<Json<Page<T>>>;

@@ -13,7 +13,7 @@ const BREATH: Duration = Duration::from_millis(20);
 pub async fn upkeep(store: Store, stop: CancellationToken) {
     let forever = async {
         loop {
-            let has_more = pass(&store).await.unwrap_or_else(|error| {
+            let has_more = catch_up(&store).await.unwrap_or_else(|error| {
                 tracing::warn!(%error, "cannot bring the console's charts up to date");
                 false
             });
@@ -23,7 +23,7 @@ pub async fn upkeep(store: Store, stop: CancellationToken) {
     stop.run_until_cancelled(forever).await;
 }
 
-async fn pass(store: &Store) -> tickline_store::Result<bool> {
+async fn catch_up(store: &Store) -> tickline_store::Result<bool> {
     store.read_clock().await?;
     Ok(store.count_ended_runs(store.now()).await? || store.prune_admin_tables(store.now()).await?)
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use tickline_core::{Time, failure};
 use tickline_service::{Context, RepeatedTask};
 use tickline_store::Line;
-use tickline_store::alerts::Turn;
+use tickline_store::alerts::LockedRoute;
 
 use crate::Route;
 use crate::conditions::{Patience, compare};
@@ -44,15 +44,15 @@ struct State {
 }
 
 impl State {
-    fn of(turn: &Turn, now: Time) -> Result<Self> {
-        if turn.state.is_empty() {
+    fn of(locked: &LockedRoute, now: Time) -> Result<Self> {
+        if locked.state.is_empty() {
             return Ok(Self { born_at: now, read_at: now, reread_at: now, ..Self::default() });
         }
-        serde_json::from_str(&turn.state).context("cannot read the route's row of tickline_alert_routes; delete it")
+        serde_json::from_str(&locked.state).context("cannot read the route's row of tickline_alert_routes; delete it")
     }
 
-    async fn commit(&self, turn: Turn) -> Result<()> {
-        Ok(turn.commit(&serde_json::to_string(self)?, self.outboxes.last_error().as_deref()).await?)
+    async fn commit(&self, locked: LockedRoute) -> Result<()> {
+        Ok(locked.commit(&serde_json::to_string(self)?, self.outboxes.last_error().as_deref()).await?)
     }
 }
 
@@ -69,16 +69,17 @@ impl RepeatedTask for Round {
         self.record(context).await?;
         let mut lines = context.store.lines().await?;
         lines.retain(|line| self.route.covers(&line.name));
-        let Some(mut turn) = context.store.alert_turn(&self.route.name).await? else { return Ok(ROUND) };
+        let Some(mut locked) = context.store.lock_route(&self.route.name).await? else { return Ok(ROUND) };
         let now = context.store.now();
-        let mut state = State::of(&turn, now)?;
-        let more = now - state.read_at >= READ_EVERY && self.read_failures(&mut turn, &mut state, &lines, now).await?;
+        let mut state = State::of(&locked, now)?;
+        let more =
+            now - state.read_at >= READ_EVERY && self.read_failures(&mut locked, &mut state, &lines, now).await?;
         if now - state.looked_at >= LOOK_EVERY {
-            self.look(&mut turn, &mut state.outboxes, &lines, now).await?;
+            self.look(&mut locked, &mut state.outboxes, &lines, now).await?;
             state.looked_at = now;
         }
         let parcel = state.outboxes.claim(context.store.now());
-        state.commit(turn).await?;
+        state.commit(locked).await?;
 
         if let Some(parcel) = parcel {
             let (route, message) = (self.route.name.as_str(), &parcel.message);
@@ -99,15 +100,15 @@ impl Round {
         Self { route, unrecorded: None }
     }
 
-    /// Waits for the turn even while the process is stopping: an outcome that is left out means a second message.
+    /// Waits for the lock even while the process is stopping: an outcome that is left out means a second message.
     async fn record(&mut self, context: &Context) -> Result<()> {
         while let Some((parcel, outcome)) = &self.unrecorded {
-            let Some(turn) = context.store.alert_turn(&self.route.name).await? else {
+            let Some(locked) = context.store.lock_route(&self.route.name).await? else {
                 tokio::time::sleep(BUSY_PAUSE).await;
                 continue;
             };
             let now = context.store.now();
-            let mut state = State::of(&turn, now)?;
+            let mut state = State::of(&locked, now)?;
             if let Some(message) = state.outboxes.record(parcel, outcome, self.route.every, now) {
                 let (id, summary) = (&message.id, crate::text::subject(&message));
                 let error = outcome.as_ref().err().map(|refusal| refusal.why.as_str());
@@ -119,18 +120,24 @@ impl Round {
                     "giving an alert up after a day of refusals"
                 );
             }
-            state.commit(turn).await?;
+            state.commit(locked).await?;
             self.unrecorded = None;
         }
         Ok(())
     }
 
     /// Returns whether more are waiting.
-    async fn read_failures(&self, turn: &mut Turn, state: &mut State, lines: &[Line], now: Time) -> Result<bool> {
+    async fn read_failures(
+        &self,
+        locked: &mut LockedRoute,
+        state: &mut State,
+        lines: &[Line],
+        now: Time,
+    ) -> Result<bool> {
         let rereads = now - state.reread_at >= REREAD_EVERY;
         let from = if rereads { state.reread_at - REREAD_OVERLAP } else { state.read_at - OVERLAP };
         let failures = match self.route.wants(Event::RunFailed) {
-            true => turn.take_failures(&names(lines, |_| true), from, state.born_at, now).await?,
+            true => locked.take_failures(&names(lines, |_| true), from, state.born_at, now).await?,
             false => Vec::new().into(),
         };
         let more = !failures.cut_lines.is_empty();
@@ -149,22 +156,24 @@ impl Round {
         Ok(more)
     }
 
-    async fn look(&self, turn: &mut Turn, outboxes: &mut Outboxes, lines: &[Line], now: Time) -> Result<()> {
+    async fn look(&self, locked: &mut LockedRoute, outboxes: &mut Outboxes, lines: &[Line], now: Time) -> Result<()> {
         let route = &self.route;
         let events = [Event::NoWorker, Event::RunOverdue, Event::JobInvalid, Event::ClockDrift];
         for event in events.into_iter().filter(|event| route.wants(*event)) {
             let found = match event {
                 Event::NoWorker => {
-                    turn.lines_without_workers(&names(lines, |l| !l.paused && l.track_results)).await?.into()
+                    locked.lines_without_workers(&names(lines, |l| !l.paused && l.track_results)).await?.into()
                 }
-                Event::RunOverdue => turn.overdue_lines(&names(lines, |l| !l.paused), now - route.after).await?.into(),
-                Event::JobInvalid => turn.invalid_jobs(&names(lines, |_| true)).await?,
-                _ => turn.drifting_clocks(&names(lines, |_| true), route.covers_all(), now).await?.into(),
+                Event::RunOverdue => {
+                    locked.overdue_lines(&names(lines, |l| !l.paused), now - route.after).await?.into()
+                }
+                Event::JobInvalid => locked.invalid_jobs(&names(lines, |_| true)).await?,
+                _ => locked.drifting_clocks(&names(lines, |_| true), route.covers_all(), now).await?.into(),
             };
             let patience =
                 Patience { raise: if event == Event::NoWorker { route.after } else { CONFIRM }, clear: CONFIRM };
-            let changes = compare(turn.conditions(event.name()).await?, found, patience, now);
-            turn.save_conditions(event.name(), &changes.changed, &changes.over).await?;
+            let changes = compare(locked.conditions(event.name()).await?, found, patience, now);
+            locked.save_conditions(event.name(), &changes.changed, &changes.over).await?;
             for (status, finding) in changes.news {
                 // A line that was taken off the route has not recovered for that.
                 if route.covers(&finding.line) {

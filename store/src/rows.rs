@@ -1,9 +1,8 @@
 //! Reads results with sqlx's own decoding.
 //!
-//! A statement is `sqlx::query("… ?").bind(value)`, a `QueryBuilder`'s `build()`, or on the hot path an [`Sql`].
+//! A statement is `sqlx::query("… ?").bind(value)`, a [`Builder`]'s `build()`, or on the hot path an [`Sql`].
 //! sqlx checks each field's type against its column's, and `COUNT(*)` is signed while `SUM()` is a decimal: write
 //! `CAST(… AS UNSIGNED)` for an unsigned field.
-#![allow(dead_code)]
 
 use sqlx::error::BoxDynError;
 use sqlx::mysql::{MySqlRow, MySqlTypeInfo, MySqlValueRef};
@@ -11,7 +10,7 @@ use sqlx::{AssertSqlSafe, Decode, Encode, Execute, FromRow, MySql, QueryBuilder,
 use tickline_core::vocabulary::{Action, JobState, Kind, Reason, Slot, Source, State, Word};
 
 use crate::Result;
-use crate::session::Session;
+use crate::session::{Session, lists};
 use crate::sql::Sql;
 
 impl Session {
@@ -21,6 +20,18 @@ impl Session {
         T: for<'r> FromRow<'r, MySqlRow>,
     {
         Ok(self.fetch(statement).await?.iter().map(T::from_row).collect::<Result<_, _>>()?)
+    }
+
+    /// Runs `statement` on each batch of `values`, given as an `IN` list.
+    pub(crate) async fn all_in<T>(&mut self, values: &[&str], statement: impl Fn(Sql) -> Sql) -> Result<Vec<T>>
+    where
+        T: for<'r> FromRow<'r, MySqlRow>,
+    {
+        let mut rows = Vec::new();
+        for batch in lists(values) {
+            rows.append(&mut self.all(statement(batch)).await?);
+        }
+        Ok(rows)
     }
 
     /// The first row, if there is one.
@@ -60,39 +71,62 @@ impl Session {
 pub(crate) type Builder = QueryBuilder<MySql>;
 
 /// What can be bound.
-pub(crate) trait Value: for<'q> Encode<'q, MySql> + Type<MySql> {}
-impl<T: for<'q> Encode<'q, MySql> + Type<MySql>> Value for T {}
+pub(crate) trait Value<'v>: Encode<'v, MySql> + Type<MySql> {}
+impl<'v, T: Encode<'v, MySql> + Type<MySql>> Value<'v> for T {}
 
 /// Appends our own SQL together with the values that follow it.
 pub(crate) trait Clauses {
-    fn bind(&mut self, sql: &'static str, value: impl Value) -> &mut Self;
+    fn bind<'v>(&mut self, sql: &'static str, value: impl Value<'v>) -> &mut Self;
 
     /// Appends nothing for `None`.
-    fn bind_some(&mut self, sql: &'static str, value: Option<impl Value>) -> &mut Self;
+    fn bind_some<'v>(&mut self, sql: &'static str, value: Option<impl Value<'v>>) -> &mut Self;
 
     /// The right side of `IN`. An empty list matches nothing.
-    fn bind_list(&mut self, sql: &'static str, values: impl IntoIterator<Item: Value>) -> &mut Self;
+    fn bind_list<'v>(&mut self, sql: &'static str, values: impl IntoIterator<Item: Value<'v>>) -> &mut Self;
+
+    /// Keeps `column` to `lines`, unless that is all of them.
+    fn among(&mut self, column: &'static str, lines: Option<&[String]>) -> &mut Self;
+
+    /// Keeps the rows that sort after `position` by two columns.
+    fn after(&mut self, columns: [&'static str; 2], position: Option<&(String, String)>) -> &mut Self;
+
+    /// Reads one row more than a page holds, which tells whether another page follows.
+    fn page(&mut self, order: &'static str, limit: usize) -> &mut Self;
 
     /// One `SELECT` for each of `items`, of which there must be some, joined by `UNION ALL`.
     fn union<T>(&mut self, items: &[T], select: impl Fn(&mut Self, &T)) -> &mut Self;
 }
 
 impl Clauses for Builder {
-    fn bind(&mut self, sql: &'static str, value: impl Value) -> &mut Self {
+    fn bind<'v>(&mut self, sql: &'static str, value: impl Value<'v>) -> &mut Self {
         self.push(sql).push_bind(value)
     }
 
-    fn bind_some(&mut self, sql: &'static str, value: Option<impl Value>) -> &mut Self {
+    fn bind_some<'v>(&mut self, sql: &'static str, value: Option<impl Value<'v>>) -> &mut Self {
         value.into_iter().fold(self, |this, value| this.bind(sql, value))
     }
 
-    fn bind_list(&mut self, sql: &'static str, values: impl IntoIterator<Item: Value>) -> &mut Self {
+    fn bind_list<'v>(&mut self, sql: &'static str, values: impl IntoIterator<Item: Value<'v>>) -> &mut Self {
         let mut values = values.into_iter();
         match values.next() {
             Some(first) => self.push(sql).bind("(", first),
             None => self.push(sql).push("(NULL"),
         };
         values.fold(self, |this, value| this.bind(",", value)).push(")")
+    }
+
+    fn among(&mut self, column: &'static str, lines: Option<&[String]>) -> &mut Self {
+        lines.into_iter().fold(self, |this, lines| this.push(" AND ").push(column).bind_list(" IN ", lines))
+    }
+
+    fn after(&mut self, [first, second]: [&'static str; 2], position: Option<&(String, String)>) -> &mut Self {
+        let Some((one, other)) = position else { return self };
+        self.push(" AND (").push(first).bind(" > ", one).push(" OR ").push(first).bind(" = ", one);
+        self.push(" AND ").push(second).bind(" > ", other).push(")")
+    }
+
+    fn page(&mut self, order: &'static str, limit: usize) -> &mut Self {
+        self.push(" ORDER BY ").push(order).bind(" LIMIT ", limit as u64 + 1)
     }
 
     fn union<T>(&mut self, items: &[T], select: impl Fn(&mut Self, &T)) -> &mut Self {

@@ -6,6 +6,7 @@ use chrono::TimeDelta;
 use tickline_core::Time;
 
 use crate::ledger::reads::backlog::{Backlog, Lack, UNSTARTED};
+use crate::ledger::reads::lists::Group;
 use crate::sql::sql;
 use crate::{Result, Store};
 
@@ -39,7 +40,7 @@ impl Store {
         }
 
         let groups: Vec<_> =
-            self.lines_with(&UNSTARTED).await?.into_iter().map(|(line, state, _)| (line, state)).collect();
+            self.lines_with(&UNSTARTED).await?.into_iter().map(|(line, state, _)| Group { line, state }).collect();
         let mut session = self.session().await?;
         for Backlog { line, lack, since, .. } in session.backlogs(&groups, SAMPLE, now).await? {
             let Some(vitals) = all.get_mut(&line) else { continue };

@@ -28,14 +28,14 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
 }
 
 /// A calendar.
-#[derive(Serialize, ToSchema)]
-struct Calendar {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Calendar {
     #[serde(flatten)]
-    entry: CalendarEntry,
-    days: Vec<CalendarDay>,
+    pub entry: CalendarEntry,
+    pub days: Vec<CalendarDay>,
     /// Only in the answer to a write that has made jobs invalid.
     #[serde(skip_serializing_if = "Option::is_none")]
-    invalidated: Option<Invalidated>,
+    pub invalidated: Option<Invalidated>,
 }
 
 /// A calendar to store.

@@ -1,6 +1,6 @@
 //! The routes under `/api/v1`. Each is declared once, for the router and for the OpenAPI document.
 
-mod calendars;
+pub(crate) mod calendars;
 mod cells;
 pub(crate) mod invalidated;
 pub(crate) mod job_fields;
@@ -10,8 +10,8 @@ mod lines;
 mod preview;
 mod requests;
 mod runs;
-mod stats;
-mod tokens;
+pub(crate) mod stats;
+pub(crate) mod tokens;
 mod workers;
 mod workflows;
 

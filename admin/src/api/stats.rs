@@ -32,18 +32,18 @@ struct Window {
 }
 
 /// Ended runs over time. A step in which none ended has no point.
-#[derive(Serialize, ToSchema)]
-struct Stats {
-    from: DateTime<Utc>,
-    step_seconds: i64,
-    steps: i32,
-    series: Vec<Series>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Stats {
+    pub from: DateTime<Utc>,
+    pub step_seconds: i64,
+    pub steps: i32,
+    pub series: Vec<Series>,
 }
 
-#[derive(Serialize, ToSchema)]
-struct Series {
-    line: String,
-    points: Vec<Point>,
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Series {
+    pub line: String,
+    pub points: Vec<Point>,
 }
 
 /// Throughput, failures and lateness by line

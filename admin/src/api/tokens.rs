@@ -55,12 +55,12 @@ struct TokenFields {
 }
 
 /// A new token.
-#[derive(Serialize, ToSchema)]
-struct CreatedToken {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct CreatedToken {
     #[serde(flatten)]
-    token: Token,
+    pub token: Token,
     /// It is not stored, so it is null in an answer that an `Idempotency-Key` repeats.
-    secret: Option<String>,
+    pub secret: Option<String>,
 }
 
 /// Create a token

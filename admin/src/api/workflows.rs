@@ -2,9 +2,9 @@
 
 use axum::Json;
 use axum::extract::State;
-use serde::{Deserialize, Serialize};
-use tickline_store::admin::{Slice, Workflow};
-use utoipa::{IntoParams, ToSchema};
+use serde::Deserialize;
+use tickline_store::admin::{Workflow, WorkflowRoot};
+use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
@@ -20,13 +20,6 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
     OpenApiRouter::new().routes(routes!(list_workflows)).routes(routes!(get_workflow))
 }
 
-/// A job that others depend on, and that depends on none.
-#[derive(Serialize, ToSchema)]
-struct WorkflowRoot {
-    line: String,
-    name: String,
-}
-
 /// List the jobs that workflows start from
 #[utoipa::path(get, path = "/workflows", tag = "jobs", params(OfLine, Paging), responses((status = 200, description = "Roots", body = Page<WorkflowRoot>)))]
 async fn list_workflows(
@@ -36,12 +29,12 @@ async fn list_workflows(
     Query(paging): Query<Paging>,
 ) -> Paged<WorkflowRoot> {
     let lines = caller.listing(of.line)?;
-    let roots = admin
-        .store
-        .workflow_roots(lines.as_deref(), caller.lines.as_deref(), paging.position()?, paging.limit()?)
-        .await?;
-    let items = roots.items.into_iter().map(|job| WorkflowRoot { line: job.line, name: job.name }).collect();
-    paged(Slice { items, next: roots.next })
+    paged(
+        admin
+            .store
+            .workflow_roots(lines.as_deref(), caller.lines.as_deref(), paging.position()?, paging.limit()?)
+            .await?,
+    )
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -4,7 +4,7 @@ mod retry;
 mod runs;
 
 use chrono::TimeDelta;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tickline_core::Time;
 use tickline_core::definition::{Definition, JobId};
 use tickline_core::run::Run;
@@ -17,10 +17,10 @@ use utoipa::ToSchema;
 const PATIENCE: TimeDelta = TimeDelta::seconds(10);
 
 /// The cause, as a stable word. A cause that is also a run's `reason` has that name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = WhyCode)]
-pub(crate) enum Code {
+pub enum Code {
     Succeeded,
     Running,
     Starting,
@@ -53,10 +53,10 @@ pub(crate) enum Code {
 }
 
 /// The one action that puts it right.
-#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = WhyAction)]
-pub(crate) enum Action {
+pub enum Action {
     ResumeJob,
     ResumeLine,
     EditJob,
@@ -65,22 +65,22 @@ pub(crate) enum Action {
 }
 
 /// Why a job did or did not run.
-#[derive(Debug, Serialize, ToSchema)]
-pub(crate) struct Why {
-    code: Code,
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Why {
+    pub code: Code,
     /// Nothing is wrong.
-    ok: bool,
+    pub ok: bool,
     /// One sentence. Its times are in RFC 3339, in UTC.
-    explanation: String,
+    pub explanation: String,
     /// What to do.
-    remedy: Option<String>,
-    action: Option<Action>,
+    pub remedy: Option<String>,
+    pub action: Option<Action>,
     /// The run that it is about.
-    run_key: Option<String>,
+    pub run_key: Option<String>,
     /// The job has been edited since, so `retry_run` should be made with `latest`.
-    latest: bool,
+    pub latest: bool,
     /// The run further up its workflow that must succeed first.
-    parent_run_key: Option<String>,
+    pub parent_run_key: Option<String>,
 }
 
 impl Why {

@@ -43,7 +43,7 @@ async fn a_run_that_should_have_started_is_backlog_whatever_it_waits_for() {
         let vitals = &api.store.vitals(now).await.unwrap()[line];
         let waits = (vitals.waiting_for_workers > long, vitals.waiting_for_dispatcher > long);
         assert_eq!(waits, (blamed == "workers", blamed == "dispatcher"), "{line}");
-        let mut route = api.store.alert_turn("test").await.unwrap().unwrap();
+        let mut route = api.store.lock_route("test").await.unwrap().unwrap();
         assert_eq!(route.overdue_lines(&[line], now - long).await.unwrap().len(), backlog, "{line}");
         route.commit("", None).await.unwrap();
     }

@@ -133,3 +133,31 @@ async fn the_next_fire_time_moves_on_between_scans() {
     }
     assert_eq!(api.all("jobs", "next_fire_at").await, ["2036-01-01T00:00:00Z"]);
 }
+
+#[tokio::test]
+async fn workers_limits_and_lines_are_paged_without_gaps() {
+    let api = Api::start().await;
+    let (lines, names) = (["a", "b", "c", "d"], ["it's", "单?"]);
+    for (line, name) in lines.into_iter().flat_map(|line| names.map(|name| (line, name))) {
+        api.add_worker(line, &name.replace('\'', "''"), "h").await;
+        api.ok(&format!("PUT limits/{line}?handler={}", escaped(name)), r#"{"rate": 1}"#).await;
+        api.ok(&format!("PATCH lines/{line}"), "{}").await;
+    }
+    assert_eq!(api.all("workers", "id").await, names.repeat(4));
+    assert_eq!(api.all("limits", "handler").await, names.repeat(4));
+    assert_eq!(api.all("lines", "line").await, lines);
+}
+
+#[tokio::test]
+async fn a_calendar_with_dates_that_do_not_exist_can_still_be_read_and_used() {
+    let api = Api::start().await;
+    api.sql(
+        "SET @mode = @@sql_mode, sql_mode = ''; INSERT INTO tickline_calendars (name, valid_until) VALUES ('c', '2037-00-00'); \
+         INSERT INTO tickline_calendar_days (calendar, day) VALUES ('c', '0000-00-00'); SET sql_mode = @mode; \
+         INSERT INTO tickline_jobs (line, name, handler, schedule, calendar) VALUES ('a', 'j', 'h', '@daily', 'c')",
+    )
+    .await;
+    let calendar = api.ok("GET calendars/c", "").await;
+    assert_eq!([&calendar["valid_until"], &calendar["days"][0]["day"]], ["1970-01-01"; 2]);
+    api.ok("GET jobs/a/j/why", "").await;
+}

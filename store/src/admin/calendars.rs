@@ -1,75 +1,72 @@
 //! Calendars, for operators.
 
 use chrono::NaiveDate;
+use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
+use utoipa::ToSchema;
 
-use super::{Slice, Writing, when};
-use crate::sql::sql;
+use super::{Slice, Writing};
+use crate::rows::{Builder, Clauses};
+use crate::table::calendars::StoredDay;
 use crate::{Result, Store};
 
-record! {
-    /// A calendar, without its days.
-    #[schema(as = CalendarSummary)]
-    CalendarEntry {
-        name: String,
-        /// The usual working days, from `mon` to `sun`.
-        weekdays: Vec<String> = r#"IF(weekdays = '', '[]', CONCAT('["', REPLACE(weekdays, ',', '","'), '"]'))"#,
-        /// The last day that it speaks for.
-        valid_until: Option<NaiveDate>,
-        description: Option<String>,
-    }
+const SELECT: &str = r#"SELECT name, CAST(valid_until AS CHAR) AS valid_until, description,
+    IF(weekdays = '', '[]', CONCAT('["', REPLACE(weekdays, ',', '","'), '"]')) AS weekdays FROM tickline_calendars WHERE TRUE"#;
+
+/// A calendar, without its days.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, FromRow)]
+#[schema(as = CalendarSummary)]
+pub struct CalendarEntry {
+    pub name: String,
+    /// The usual working days, from `mon` to `sun`.
+    #[sqlx(json)]
+    pub weekdays: Vec<String>,
+    /// The last day that it speaks for.
+    #[sqlx(try_from = "StoredDay")]
+    pub valid_until: Option<NaiveDate>,
+    pub description: Option<String>,
 }
 
-record! {
-    /// A holiday, or a make-up working day.
-    #[derive(serde::Deserialize)]
-    #[serde(deny_unknown_fields)]
-    CalendarDay {
-        day: NaiveDate,
-        #[serde(default)]
-        working: bool,
-        description: Option<String>,
-    }
+/// A holiday, or a make-up working day.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, FromRow)]
+#[serde(deny_unknown_fields)]
+pub struct CalendarDay {
+    #[sqlx(try_from = "StoredDay")]
+    pub day: NaiveDate,
+    #[serde(default)]
+    pub working: bool,
+    pub description: Option<String>,
 }
 
 impl Store {
     /// By name.
     pub async fn list_calendars(&self, after: Option<String>, limit: usize) -> Result<Slice<CalendarEntry, String>> {
-        let select = sql!(
-            "SELECT {} FROM tickline_calendars WHERE {} ORDER BY name LIMIT {}",
-            CalendarEntry::columns(),
-            when(after, |name| sql!("name > {}", name)),
-            limit + 1
-        );
-        Ok(Slice::of(self.session().await?.rows(select).await?, limit, |calendar: &CalendarEntry| {
-            calendar.name.clone()
-        }))
+        let mut select = Builder::new(SELECT);
+        let all =
+            self.session().await?.all(select.bind_some(" AND name > ", after).page("name", limit).build()).await?;
+        Ok(Slice::of(all, limit, |calendar: &CalendarEntry| calendar.name.clone()))
     }
 
     pub async fn calendar(&self, name: &str) -> Result<Option<(CalendarEntry, Vec<CalendarDay>)>> {
         let mut session = self.session().await?;
-        let select = sql!("SELECT {} FROM tickline_calendars WHERE name = {}", CalendarEntry::columns(), name);
-        let Some(calendar) = session.row(select).await? else { return Ok(None) };
-        let select = sql!(
-            "SELECT {} FROM tickline_calendar_days WHERE calendar = {} ORDER BY day",
-            CalendarDay::columns(),
-            name
+        let calendar = session.first(Builder::new(SELECT).bind(" AND name = ", name).build()).await?;
+        let days = sqlx::query(
+            "SELECT CAST(d.day AS CHAR) AS day, working, description FROM tickline_calendar_days d \
+             WHERE calendar = ? ORDER BY d.day",
         );
-        Ok(Some((calendar, session.rows(select).await?)))
+        Ok(calendar.zip(Some(session.all(days.bind(name)).await?)))
     }
 }
 
 impl Writing {
     /// False if there was none.
     pub async fn delete_calendar(&mut self, name: &str) -> Result<bool> {
-        self.session.execute(sql!("DELETE FROM tickline_calendar_days WHERE calendar = {}", name)).await?;
-        Ok(self.session.execute(sql!("DELETE FROM tickline_calendars WHERE name = {}", name)).await? > 0)
+        self.session.execute(sqlx::query("DELETE FROM tickline_calendar_days WHERE calendar = ?").bind(name)).await?;
+        Ok(self.session.execute(sqlx::query("DELETE FROM tickline_calendars WHERE name = ?").bind(name)).await? > 0)
     }
 
     pub async fn calendar_is_used(&mut self, name: &str) -> Result<bool> {
-        Ok(self
-            .session
-            .row::<bool>(sql!("SELECT 1 FROM tickline_jobs WHERE calendar = {} LIMIT 1", name))
-            .await?
-            .is_some())
+        let select = sqlx::query("SELECT 1 FROM tickline_jobs WHERE calendar = ? LIMIT 1").bind(name);
+        Ok(self.session.value::<bool>(select).await?.is_some())
     }
 }

@@ -61,7 +61,7 @@ impl Store {
         }
         let (from, mut until) = (mark.max(end - REACH), end);
         let mut lines: Vec<String> =
-            session.groups(&State::FINAL, None).await?.into_iter().map(|(_, line)| line).collect();
+            session.groups(&State::FINAL, None).await?.into_iter().map(|group| group.line).collect();
         lines.sort_unstable();
         lines.dedup();
         for lines in lines.chunks(LINES_PER_STATEMENT) {

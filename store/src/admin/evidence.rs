@@ -9,12 +9,10 @@ use tickline_core::workflow::Occurrence;
 
 use super::lines::SCANNER_PATIENCE;
 use super::pairing::Part;
-use super::workers::LIVE;
 use super::workflows::covers;
 use super::{Limit, LineHealth, Lines, StoredJob};
 use crate::ledger::reads::occurrences::Counted;
 use crate::session::Session;
-use crate::sql::sql;
 use crate::{Result, Store};
 
 /// What is known of a job at one moment.
@@ -70,20 +68,13 @@ impl Store {
             None => None,
         };
         let open = session.oldest_open_run(id, at.unwrap_or(now)).await?;
-        let select = sql!(
-            "SELECT DISTINCT handlers FROM tickline_heartbeats WHERE state = 'online' AND line = {} AND {}",
-            id.line,
-            LIVE
+        let handlers = session.live_handlers(&id.line).await?;
+        let planning = sqlx::query("SELECT 1 FROM tickline_line_status WHERE planned_until > ? LIMIT 1");
+        let any_planning = session.value::<bool>(planning.bind(now - SCANNER_PATIENCE)).await?.is_some();
+        let first = sqlx::query(
+            "SELECT created_at FROM tickline_versions WHERE line = ? AND name = ? ORDER BY version LIMIT 1",
         );
-        let handlers = session.rows::<Vec<String>>(select).await?.concat();
-        let select = sql!(
-            "SELECT EXISTS (SELECT 1 FROM tickline_line_status WHERE planned_until > {}), \
-             (SELECT created_at FROM tickline_versions WHERE line = {} AND name = {} ORDER BY version LIMIT 1)",
-            now - SCANNER_PATIENCE,
-            id.line,
-            id.name
-        );
-        let (any_planning, known_since) = session.row(select).await?.unwrap_or_default();
+        let known_since = session.value(first.bind(&id.line).bind(&id.name)).await?;
         let (line, seen_until) = (session.health(&id.line, now).await?, session.progress(&id.line).await?.seen_until);
         Ok(Evidence {
             job,

@@ -1,14 +1,18 @@
-//! Lines, how they are doing, and their limits.
+//! Lines, and how they are doing.
 
 use chrono::{DateTime, TimeDelta, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
 use tickline_core::Time;
+use utoipa::ToSchema;
 
 use super::workers::LIVE;
-use super::{Lines, Slice, Writing, among, when};
+use super::{Lines, Slice, Writing};
 use crate::ledger::reads::backlog::{Lack, Load, UNSTARTED};
+use crate::ledger::reads::lists::Group;
+use crate::rows::{Builder, Clauses};
 use crate::session::Session;
-use crate::sql::sql;
-use crate::{Error, Result, Store};
+use crate::{Result, Store};
 
 /// Counting stops here, so that a flood costs a page no more than this.
 const COUNT_CAP: u32 = 500;
@@ -17,23 +21,22 @@ const BACKLOG_PATIENCE: TimeDelta = TimeDelta::seconds(10);
 /// A scanner that keeps up stays seconds ahead.
 pub(super) const SCANNER_PATIENCE: TimeDelta = TimeDelta::seconds(10);
 
-record! {
-    /// A line's settings.
-    LineSettings {
-        line: String,
-        paused: bool,
-        /// How long ended runs are kept, such as `7d`.
-        retention: String,
-        partitions: i32,
-        /// How much of each attempt's log is kept: its start and its end.
-        log_bytes: i32,
-        track_results: bool,
-        description: Option<String>,
-    }
+/// A line's settings.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, FromRow)]
+pub struct LineSettings {
+    pub line: String,
+    pub paused: bool,
+    /// How long ended runs are kept, such as `7d`.
+    pub retention: String,
+    pub partitions: i32,
+    /// How much of each attempt's log is kept: its start and its end.
+    pub log_bytes: i32,
+    pub track_results: bool,
+    pub description: Option<String>,
 }
 
 /// The first thing that keeps a line from its work, or `healthy`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Health {
     Paused,
@@ -46,7 +49,7 @@ pub enum Health {
 }
 
 /// A line, and how it is doing. Counts of runs stop at 500.
-#[derive(Debug, serde::Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 #[schema(as = Line)]
 pub struct LineHealth {
     #[serde(flatten)]
@@ -67,18 +70,12 @@ pub struct LineHealth {
     pub topic_error: Option<String>,
 }
 
-record! {
-    /// A limit that holds across the cluster.
-    Limit {
-        line: String,
-        /// Null for the whole line.
-        handler: Option<String>,
-        /// Starts in each `per`.
-        rate: Option<i32>,
-        per: String,
-        burst: Option<i32>,
-        concurrency: Option<i32>,
-    }
+#[derive(FromRow)]
+struct Status {
+    workers: u32,
+    has_jobs: bool,
+    planned_until: Option<Time>,
+    topic_error: Option<String>,
 }
 
 impl Store {
@@ -90,72 +87,45 @@ impl Store {
         limit: usize,
     ) -> Result<Slice<LineHealth, String>> {
         let mut session = self.session().await?;
-        let wanted = sql!("{} AND {}", among(lines), when(after, |line| sql!("line > {}", line)));
-        let select = sql!(
-            "(SELECT line FROM tickline_lines WHERE {} ORDER BY line LIMIT {}) \
-             UNION (SELECT line FROM tickline_jobs WHERE {} GROUP BY line ORDER BY line LIMIT {}) ORDER BY line",
-            wanted,
-            limit + 1,
-            wanted,
-            limit + 1
-        );
-        let names = Slice::of(session.rows(select).await?, limit, String::clone);
+        let mut select = Builder::new("SELECT DISTINCT line FROM (");
+        select.union(&["tickline_lines", "tickline_jobs"], |select, table| {
+            select.push(format!("SELECT line FROM {table} WHERE TRUE")).among("line", lines);
+            select.bind_some(" AND line > ", after.as_ref()).push(" GROUP BY line").page("line", limit);
+        });
+        let names =
+            Slice::of(session.values(select.push(") known ORDER BY line").build()).await?, limit, String::clone);
         let mut items = Vec::new();
         for line in &names.items {
             items.push(session.health(line, self.now()).await?);
         }
         Ok(Slice { items, next: names.next })
     }
-
-    /// By line, then by handler.
-    pub async fn list_limits(
-        &self,
-        lines: Lines<'_>,
-        after: Option<(String, String)>,
-        limit: usize,
-    ) -> Result<Slice<Limit, (String, String)>> {
-        let select = sql!(
-            "SELECT {} FROM tickline_limits WHERE {} AND {} ORDER BY line, scope LIMIT {}",
-            Limit::columns(),
-            among(lines),
-            when(after, |(line, scope)| sql!("(line > {} OR (line = {} AND scope > {}))", line, line, scope)),
-            limit + 1
-        );
-        let position = |limit: &Limit| (limit.line.clone(), limit.handler.clone().unwrap_or_default());
-        Ok(Slice::of(self.session().await?.rows(select).await?, limit, position))
-    }
 }
 
 impl Session {
     async fn line_settings(&mut self, line: &str) -> Result<LineSettings> {
         // A line without a row has the table's defaults.
-        let select = sql!(
-            "SELECT {} FROM tickline_lines WHERE line = {} UNION ALL SELECT {}, 0, '7d', 12, 65536, 1, NULL",
-            LineSettings::columns(),
-            line,
-            line
+        let select = sqlx::query(
+            "SELECT line, paused, retention, partitions, log_bytes, track_results, description FROM tickline_lines \
+             WHERE line = ? UNION ALL SELECT ?, 0, '7d', 12, 65536, 1, NULL",
         );
-        self.row(select).await?.ok_or(Error::Database(sqlx::Error::RowNotFound))
+        self.one(select.bind(line).bind(line)).await
     }
 
     pub(super) async fn health(&mut self, line: &str, now: Time) -> Result<LineHealth> {
         let settings = self.line_settings(line).await?;
-        let select = sql!(
-            "SELECT (SELECT COUNT(*) FROM tickline_heartbeats WHERE state = 'online' AND line = {} AND {}), \
-             EXISTS (SELECT 1 FROM tickline_jobs WHERE line = {}), \
-             (SELECT planned_until FROM tickline_line_status WHERE line = {}), \
-             (SELECT topic_error FROM tickline_line_status WHERE line = {})",
-            line,
-            LIVE,
-            line,
-            line,
-            line
-        );
-        type Row = (u32, bool, Option<Time>, Option<String>);
-        let (workers, has_jobs, planned_until, topic_error): Row = self.row(select).await?.unwrap_or_default();
+        let mut select =
+            Builder::new(format!("SELECT (SELECT CAST(COUNT(*) AS UNSIGNED) FROM tickline_heartbeats WHERE {LIVE}"));
+        select
+            .bind(" AND line = ", line)
+            .bind(") AS workers, EXISTS (SELECT 1 FROM tickline_jobs WHERE line = ", line)
+            .push(") AS has_jobs, planned_until, topic_error FROM (SELECT 1) one_row")
+            .bind(" LEFT JOIN tickline_line_status s ON s.line = ", line);
+        let Status { workers, has_jobs, planned_until, topic_error } = self.one(select.build()).await?;
         let planning = !has_jobs || planned_until.is_some_and(|until| until > now - SCANNER_PATIENCE);
         let Load { running, failed } = self.load(line, COUNT_CAP).await?;
-        let backlogs = self.backlogs(&UNSTARTED.map(|state| (line.to_owned(), state)), COUNT_CAP, now).await?;
+        let backlogs =
+            self.backlogs(&UNSTARTED.map(|state| Group { line: line.to_owned(), state }), COUNT_CAP, now).await?;
         let backlog = backlogs.iter().map(|backlog| backlog.runs).sum::<u32>().min(COUNT_CAP);
         let backlog_since = backlogs.iter().map(|backlog| backlog.since).min();
         let faults = [
@@ -169,65 +139,22 @@ impl Session {
         let health = faults.into_iter().find(|(_, applies)| *applies).map_or(Health::Healthy, |(fault, _)| fault);
         Ok(LineHealth { settings, health, workers, running, backlog, backlog_since, failed, planning, topic_error })
     }
-
-    /// The limits that apply to a handler.
-    pub(super) async fn limits_on(&mut self, line: &str, handler: &str) -> Result<Vec<Limit>> {
-        self.rows(sql!(
-            "SELECT {} FROM tickline_limits WHERE line = {} AND scope IN ('', {})",
-            Limit::columns(),
-            line,
-            handler
-        ))
-        .await
-    }
 }
 
 impl Writing {
     /// Makes the line if it is new.
     pub async fn lock_line(&mut self, line: &str) -> Result<LineSettings> {
-        let upsert = sql!("INSERT INTO tickline_lines (line) VALUES ({}) ON DUPLICATE KEY UPDATE line = line", line);
-        self.session.execute(upsert).await?;
+        let upsert = sqlx::query("INSERT INTO tickline_lines (line) VALUES (?) ON DUPLICATE KEY UPDATE line = line");
+        self.session.execute(upsert.bind(line)).await?;
         self.session.line_settings(line).await
     }
 
     pub async fn update_line(&mut self, to: &LineSettings) -> Result<LineHealth> {
-        let update = sql!(
-            "UPDATE tickline_lines SET paused = {}, retention = {}, partitions = {}, track_results = {}, \
-             description = {}, log_bytes = {} WHERE line = {}",
-            to.paused,
-            to.retention,
-            to.partitions,
-            to.track_results,
-            to.description,
-            to.log_bytes,
-            to.line
-        );
-        self.session.execute(update).await?;
-        self.session.health(&to.line, self.now).await
-    }
-
-    pub async fn put_limit(&mut self, limit: &Limit) -> Result<()> {
-        let values = sql!(
-            "rate = {}, per = {}, burst = {}, concurrency = {}",
-            limit.rate,
-            limit.per,
-            limit.burst,
-            limit.concurrency
-        );
-        let upsert = sql!(
-            "INSERT INTO tickline_limits SET line = {}, handler = {}, {} ON DUPLICATE KEY UPDATE {}",
-            limit.line,
-            limit.handler,
-            values,
-            values
-        );
-        self.session.execute(upsert).await.map(drop)
-    }
-
-    /// False if there was none.
-    pub async fn delete_limit(&mut self, line: &str, handler: Option<&str>) -> Result<bool> {
-        let delete =
-            sql!("DELETE FROM tickline_limits WHERE line = {} AND scope = {}", line, handler.unwrap_or_default());
-        Ok(self.session.execute(delete).await? > 0)
+        let LineSettings { line, paused, retention, partitions, log_bytes, track_results, description } = to;
+        let mut update = Builder::new("UPDATE tickline_lines SET");
+        update.bind(" paused = ", paused).bind(", retention = ", retention).bind(", partitions = ", partitions);
+        update.bind(", log_bytes = ", log_bytes).bind(", track_results = ", track_results);
+        self.session.execute(update.bind(", description = ", description).bind(" WHERE line = ", line).build()).await?;
+        self.session.health(line, self.now).await
     }
 }

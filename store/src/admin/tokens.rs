@@ -1,67 +1,59 @@
 //! `tickline_tokens`. Only hashes come here.
 
 use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
+use utoipa::ToSchema;
 
-use super::{Slice, Writing, when};
-use crate::sql::sql;
+use super::{Slice, Writing};
+use crate::rows::{Builder, Clauses};
 use crate::{Result, Store};
 
-record! {
-    /// A token, without its secret.
-    Token {
-        name: String,
-        /// `viewer`, `operator` or `admin`.
-        role: String,
-        /// Null for all lines.
-        lines: Option<Vec<String>> = "only_lines",
-        created_by: String,
-        created_at: DateTime<Utc>,
-        expires_at: Option<DateTime<Utc>>,
-    }
+const SELECT: &str =
+    "SELECT name, role, only_lines, created_by, created_at, expires_at FROM tickline_tokens WHERE TRUE";
+
+/// A token, without its secret.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, FromRow)]
+pub struct Token {
+    pub name: String,
+    /// `viewer`, `operator` or `admin`.
+    pub role: String,
+    /// Null for all lines.
+    #[sqlx(rename = "only_lines", json(nullable))]
+    pub lines: Option<Vec<String>>,
+    pub created_by: String,
+    pub created_at: DateTime<Utc>,
+    pub expires_at: Option<DateTime<Utc>>,
 }
 
 impl Store {
     /// The token with this hash, unless it has expired.
     pub async fn token(&self, hash: &str) -> Result<Option<Token>> {
-        let select = sql!(
-            "SELECT {} FROM tickline_tokens WHERE hash = {} AND (expires_at IS NULL OR expires_at > UTC_TIMESTAMP(3))",
-            Token::columns(),
-            hash
-        );
-        self.session().await?.row(select).await
+        let mut select = Builder::new(SELECT);
+        select.bind(" AND (expires_at IS NULL OR expires_at > UTC_TIMESTAMP(3)) AND hash = ", hash);
+        self.session().await?.first(select.build()).await
     }
 
     /// By name.
     pub async fn list_tokens(&self, after: Option<String>, limit: usize) -> Result<Slice<Token, String>> {
-        let select = sql!(
-            "SELECT {} FROM tickline_tokens WHERE {} ORDER BY name LIMIT {}",
-            Token::columns(),
-            when(after, |name| sql!("name > {}", name)),
-            limit + 1
-        );
-        Ok(Slice::of(self.session().await?.rows(select).await?, limit, |token: &Token| token.name.clone()))
+        let mut select = Builder::new(SELECT);
+        let all =
+            self.session().await?.all(select.bind_some(" AND name > ", after).page("name", limit).build()).await?;
+        Ok(Slice::of(all, limit, |token: &Token| token.name.clone()))
     }
 }
 
 impl Writing {
     pub async fn insert_token(&mut self, token: &Token, hash: &str) -> Result<()> {
-        let lines = token.lines.as_ref().map(|lines| serde_json::to_string(lines).unwrap_or_default());
-        let insert = sql!(
-            "INSERT INTO tickline_tokens (name, hash, role, only_lines, created_by, created_at, expires_at) \
-             VALUES ({}, {}, {}, {}, {}, {}, {})",
-            token.name,
-            hash,
-            token.role,
-            lines,
-            self.by,
-            token.created_at,
-            token.expires_at
-        );
-        self.session.execute(insert).await.map(drop)
+        let mut insert = Builder::new("INSERT INTO tickline_tokens SET");
+        insert.bind(" name = ", &token.name).bind(", hash = ", hash).bind(", role = ", &token.role);
+        insert.bind(", only_lines = ", token.lines.as_ref().map(sqlx::types::Json)).bind(", created_by = ", &self.by);
+        insert.bind(", created_at = ", token.created_at).bind(", expires_at = ", token.expires_at);
+        self.session.execute(insert.build()).await.map(drop)
     }
 
     /// False if there was none.
     pub async fn delete_token(&mut self, name: &str) -> Result<bool> {
-        Ok(self.session.execute(sql!("DELETE FROM tickline_tokens WHERE name = {}", name)).await? > 0)
+        Ok(self.session.execute(sqlx::query("DELETE FROM tickline_tokens WHERE name = ?").bind(name)).await? > 0)
     }
 }

@@ -3,16 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
 use tickline_core::definition::JobId;
 use tickline_core::workflow::{Graph, Occurrence};
 use tickline_core::{Time, policy};
+use utoipa::ToSchema;
 
 use super::pairing::Part;
-use super::{Lines, RunSummary, SCAN_ROWS, Slice, among, when};
+use super::{Lines, RunSummary, SCAN_ROWS, Slice};
 use crate::ledger::reads::occurrences::Counted;
 use crate::rows::{Builder, Clauses};
 use crate::session::Session;
-use crate::sql::{list, sql};
 use crate::table::by_line;
 use crate::table::jobs::Read;
 use crate::{Result, Store};
@@ -20,7 +22,7 @@ use crate::{Result, Store};
 const MAX_STEPS: usize = 200;
 
 /// The jobs that are joined to one job, through lines that the caller may read.
-#[derive(Debug, Default, serde::Serialize, utoipa::ToSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, ToSchema)]
 pub struct Workflow {
     /// The occurrence whose runs are shown.
     pub fire_at: Option<DateTime<Utc>>,
@@ -30,7 +32,7 @@ pub struct Workflow {
 }
 
 /// A job of a workflow.
-#[derive(Debug, serde::Serialize, utoipa::ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct WorkflowStep {
     pub line: String,
     pub name: String,
@@ -39,6 +41,20 @@ pub struct WorkflowStep {
     pub parents: Vec<String>,
     /// Its run for the occurrence. Of a job with a schedule of its own, the run that was waited for, or the first that waits.
     pub run: Option<RunSummary>,
+}
+
+/// A job that others depend on, and that depends on none.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, FromRow)]
+pub struct WorkflowRoot {
+    pub line: String,
+    pub name: String,
+}
+
+#[derive(FromRow)]
+struct Parent {
+    #[sqlx(flatten)]
+    job: WorkflowRoot,
+    is_root: bool,
 }
 
 impl Store {
@@ -51,31 +67,24 @@ impl Store {
         readable: Lines<'_>,
         after: Option<(String, String)>,
         limit: usize,
-    ) -> Result<Slice<JobId, (String, String)>> {
-        let select = sql!(
+    ) -> Result<Slice<WorkflowRoot, (String, String)>> {
+        let mut select = Builder::new(
             "SELECT line, name, EXISTS (SELECT 1 FROM tickline_jobs j WHERE j.line = p.line AND j.name = p.name \
-               AND COALESCE(JSON_LENGTH(j.depends_on), 0) = 0) \
-             FROM (SELECT parent_line AS line, parent_name AS name FROM tickline_dependencies FORCE INDEX (by_parent) \
-               WHERE {} AND {} GROUP BY parent_line, parent_name ORDER BY parent_line, parent_name LIMIT {}) p \
-             ORDER BY line, name",
-            when(lines, |lines| sql!("parent_line IN {}", list(lines))),
-            when(after.as_ref(), |(line, name)| sql!(
-                "(parent_line > {} OR (parent_line = {} AND parent_name > {}))",
-                line,
-                line,
-                name
-            )),
-            limit + 1
+               AND COALESCE(JSON_LENGTH(j.depends_on), 0) = 0) AS is_root FROM (\
+             SELECT parent_line AS line, parent_name AS name FROM tickline_dependencies FORCE INDEX (by_parent) WHERE TRUE",
         );
+        select.among("parent_line", lines).after(["parent_line", "parent_name"], after.as_ref());
+        select.push(" GROUP BY parent_line, parent_name").page("parent_line, parent_name", limit);
+        select.push(") p ORDER BY line, name");
         let mut session = self.session().await?;
-        let position = |job: &JobId| (job.line.clone(), job.name.clone());
-        let own = Slice::of(session.rows(select).await?, limit, |(job, _): &(JobId, bool)| position(job));
+        let position = |job: &WorkflowRoot| (job.line.clone(), job.name.clone());
+        let own = Slice::of(session.all(select.build()).await?, limit, |parent: &Parent| position(&parent.job));
         let mut roots = match lines {
             Some(lines) => session.roots_outside(lines, readable, self.now()).await?,
             None => BTreeSet::new(),
         };
         roots.retain(|job| after < Some(position(job)) && own.next.as_ref().is_none_or(|end| position(job) <= *end));
-        roots.extend(own.items.into_iter().filter_map(|(job, is_root)| is_root.then_some(job)));
+        roots.extend(own.items.into_iter().filter_map(|parent| parent.is_root.then_some(parent.job)));
         let slice = Slice::of(Vec::from_iter(roots), limit, position);
         Ok(Slice { next: slice.next.or(own.next), ..slice })
     }
@@ -115,12 +124,6 @@ impl Store {
     }
 }
 
-#[derive(sqlx::FromRow)]
-struct Named {
-    line: String,
-    name: String,
-}
-
 struct Member {
     parents: Vec<JobId>,
     paused: bool,
@@ -132,11 +135,15 @@ pub(super) fn covers(lines: Lines<'_>, job: &JobId) -> bool {
 
 impl Session {
     /// Where the workflows start that enter `lines` from others, going up through `readable` lines alone.
-    async fn roots_outside(&mut self, lines: &[String], readable: Lines<'_>, now: Time) -> Result<BTreeSet<JobId>> {
+    async fn roots_outside(
+        &mut self,
+        lines: &[String],
+        readable: Lines<'_>,
+        now: Time,
+    ) -> Result<BTreeSet<WorkflowRoot>> {
         let mut select = Builder::new("SELECT DISTINCT line, name FROM tickline_dependencies FORCE INDEX (PRIMARY)");
         select.bind_list(" WHERE line IN ", lines).bind_list(" AND parent_line NOT IN ", lines);
-        let entries: Vec<Named> = self.all(select.bind(" LIMIT ", SCAN_ROWS as u64).build()).await?;
-        let mut next: Vec<JobId> = entries.into_iter().map(|Named { line, name }| JobId { line, name }).collect();
+        let mut next = self.job_ids(select.bind(" LIMIT ", SCAN_ROWS as u64).build()).await?;
         let graph = self.graph(next.clone(), now).await?;
         let (mut seen, mut roots) = (BTreeSet::new(), BTreeSet::new());
         while let Some(job) = next.pop() {
@@ -144,7 +151,7 @@ impl Session {
             let before = next.len();
             next.extend(node.parents.iter().filter(|up| covers(readable, up) && graph.nodes.contains_key(up)).cloned());
             if next.len() == before {
-                roots.insert(job);
+                roots.insert(WorkflowRoot { line: job.line, name: job.name });
             }
         }
         Ok(roots)
@@ -186,15 +193,11 @@ impl Session {
                     neighbours.extend(parents.iter().cloned());
                     members.insert(row.id, Member { parents, paused: row.definition.paused });
                 }
-                let select = sql!(
-                    "SELECT DISTINCT line, name FROM tickline_dependencies FORCE INDEX (by_parent) \
-                     WHERE parent_line = {} AND parent_name IN {} AND {} LIMIT {}",
-                    line,
-                    list(&names),
-                    among(lines),
-                    MAX_STEPS + 1
-                );
-                neighbours.append(&mut self.rows(select).await?);
+                let mut select =
+                    Builder::new("SELECT DISTINCT line, name FROM tickline_dependencies FORCE INDEX (by_parent)");
+                select.bind(" WHERE parent_line = ", line).bind_list(" AND parent_name IN ", &names);
+                select.among("line", lines).bind(" LIMIT ", MAX_STEPS as u64 + 1);
+                neighbours.append(&mut self.job_ids(select.build()).await?);
             }
             neighbours.retain(|job| covers(lines, job) && asked.insert(job.clone()));
             let room = MAX_STEPS.saturating_sub(members.len());

@@ -1,12 +1,12 @@
 //! What is wrong now. Each question reads an index's first entries or a small table, and locks nothing.
 
 use chrono::TimeDelta;
+use sqlx::FromRow;
 use tickline_core::vocabulary::State;
 use tickline_core::{DRIFT_LIMIT_MS, Time};
 
-use super::{Shares, Turn};
+use super::{LockedRoute, Shares};
 use crate::Result;
-use crate::columns::{Columns, FromRow};
 use crate::ledger::reads::backlog::{Backlog, Lack, UNSTARTED};
 use crate::rows::{Builder, Clauses};
 use crate::sql::{list, sql};
@@ -20,7 +20,7 @@ const SAMPLE: u32 = 500;
 const DRIFT_NOTE_LIFE: TimeDelta = TimeDelta::seconds(30);
 
 /// One thing that is wrong.
-#[derive(Clone, Debug, PartialEq, Eq, sqlx::FromRow)]
+#[derive(Clone, Debug, PartialEq, Eq, FromRow)]
 pub struct Finding {
     /// Empty for what belongs to no line.
     pub line: String,
@@ -29,10 +29,17 @@ pub struct Finding {
     pub detail: String,
 }
 
-impl FromRow for Finding {
-    fn read(c: &mut Columns<'_>) -> Result<Self> {
-        Ok(Self { line: c.next()?, subject: c.next()?, detail: c.next()? })
-    }
+#[derive(FromRow)]
+struct Drift {
+    line: String,
+    host: String,
+    offset_ms: i64,
+}
+
+#[derive(FromRow)]
+struct NextScan {
+    line: String,
+    at: Time,
 }
 
 impl Finding {
@@ -41,10 +48,10 @@ impl Finding {
     }
 }
 
-impl Turn {
+impl LockedRoute {
     /// Those of `lines` with a run that should have started before `before`, or a job that should have been planned.
     pub async fn overdue_lines(&mut self, lines: &[&str], before: Time) -> Result<Vec<Finding>> {
-        let groups = self.session.rows(earliest(&UNSTARTED, &sql!("line IN {}", list(lines)))).await?;
+        let groups = self.session.all(earliest(&UNSTARTED, &sql!("line IN {}", list(lines)))).await?;
         let overdue = |Backlog { line, lack, since, example_key, .. }| {
             let (what, remedy) = match lack {
                 Lack::Release => ("been released", "check the dispatchers and Kafka"),
@@ -56,26 +63,24 @@ impl Turn {
         };
         let mut found: Vec<_> =
             self.session.backlogs(&groups, SAMPLE, before).await?.into_iter().map(overdue).collect();
-        for (line, due_at) in self.next_scans(lines).await? {
-            if let Some(since) = due_at.filter(|at| *at < before) {
-                found.push(Finding::of_line(
-                    &line,
-                    format!("a job has waited since {since} to be planned; check the scanners"),
-                ));
-            }
+        for NextScan { line, at } in self.next_scans(lines).await?.into_iter().filter(|scan| scan.at < before) {
+            found.push(Finding::of_line(
+                &line,
+                format!("a job has waited since {at} to be planned; check the scanners"),
+            ));
         }
         Ok(found)
     }
 
     /// Those of `lines` that have work ahead and no worker online.
     pub async fn lines_without_workers(&mut self, lines: &[&str]) -> Result<Vec<Finding>> {
-        let online = sql!("SELECT DISTINCT line FROM tickline_heartbeats WHERE state = 'online'");
-        let online: Vec<String> = self.session.rows(online).await?;
+        let online = "SELECT DISTINCT line FROM tickline_heartbeats WHERE state = 'online'";
+        let online: Vec<String> = self.session.values(online).await?;
         let bare: Vec<&str> = lines.iter().copied().filter(|line| !online.iter().any(|other| other == line)).collect();
         let ahead = [State::Sent, State::Released, State::Waiting, State::Retrying];
         let open = earliest(&ahead, &sql!("line IN {}", list(&bare)));
-        let mut busy: Vec<String> = self.session.rows(open).await?;
-        busy.extend(self.next_scans(&bare).await?.into_iter().filter_map(|(line, at)| at.map(|_| line)));
+        let mut busy: Vec<String> = self.session.values(open).await?;
+        busy.extend(self.next_scans(&bare).await?.into_iter().map(|scan| scan.line));
         Ok(busy.iter().map(|line| Finding::of_line(line, "it has work ahead; start a worker".into())).collect())
     }
 
@@ -95,17 +100,14 @@ impl Turn {
 
     /// The hosts whose clock is off: those of the workers of `lines`, and with `services` those of the services.
     pub async fn drifting_clocks(&mut self, lines: &[&str], services: bool, now: Time) -> Result<Vec<Finding>> {
-        let select = sql!(
-            "SELECT line, host, clock_offset_ms FROM tickline_heartbeats WHERE state IN ('online', 'draining') \
-             AND line IN {} AND clock_offset_ms NOT BETWEEN {} AND {} \
-             UNION ALL SELECT '', host, offset_ms FROM tickline_clock_drifts WHERE {} AND seen_at > {}",
-            list(lines),
-            -DRIFT_LIMIT_MS,
-            DRIFT_LIMIT_MS,
-            services,
-            now - DRIFT_NOTE_LIFE
-        );
-        let finding = |(line, subject, offset_ms): (String, String, i64)| {
+        let mut select = Builder::new("SELECT line, host, clock_offset_ms AS offset_ms FROM tickline_heartbeats");
+        select
+            .bind_list(" WHERE state IN ('online', 'draining') AND line IN ", lines)
+            .bind(" AND clock_offset_ms NOT BETWEEN ", -DRIFT_LIMIT_MS)
+            .bind(" AND ", DRIFT_LIMIT_MS)
+            .bind(" UNION ALL SELECT '', host, offset_ms FROM tickline_clock_drifts WHERE ", services)
+            .bind(" AND seen_at > ", now - DRIFT_NOTE_LIFE);
+        let finding = |Drift { line, host: subject, offset_ms }| {
             let way = if offset_ms > 0 { "ahead of" } else { "behind" };
             Finding {
                 line,
@@ -113,11 +115,13 @@ impl Turn {
                 detail: format!("{} ms {way} the database; check NTP on both", offset_ms.unsigned_abs()),
             }
         };
-        Ok(self.session.rows(select).await?.into_iter().map(finding).collect())
+        Ok(self.session.all(select.build()).await?.into_iter().map(finding).collect())
     }
 
-    async fn next_scans(&mut self, lines: &[&str]) -> Result<Vec<(String, Option<Time>)>> {
-        let select = sql!("SELECT line, MIN(scan_at) FROM tickline_jobs WHERE line IN {} GROUP BY line", list(lines));
-        self.session.rows(select).await
+    async fn next_scans(&mut self, lines: &[&str]) -> Result<Vec<NextScan>> {
+        let mut select = Builder::new("SELECT line, MIN(scan_at) AS at FROM tickline_jobs");
+        self.session
+            .all(select.bind_list(" WHERE line IN ", lines).push(" GROUP BY line HAVING at IS NOT NULL").build())
+            .await
     }
 }

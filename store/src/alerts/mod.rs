@@ -1,17 +1,18 @@
-//! What alerts remember. Each route has a row, and one process at a time has its turn.
+//! What alerts remember. Each route has a row, and one process at a time works on it.
 
 mod facts;
 mod shares;
 
 use chrono::TimeDelta;
+use sqlx::FromRow;
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 
 pub use facts::Finding;
 pub use shares::Shares;
 
-use crate::columns::{Columns, FromRow};
-use crate::rows::{Builder, Clauses};
+use crate::ledger::reads::failures;
+pub use crate::ledger::reads::failures::Failure;
 use crate::session::Session;
 use crate::sql::{Raw, Sql, joined, sql};
 use crate::{BATCH_ROWS, Result, Store};
@@ -21,25 +22,15 @@ const MAX_FAILURES: usize = 2_000;
 const REVIEW_AFTER: TimeDelta = TimeDelta::days(1);
 
 /// A transaction that holds one route's row.
-pub struct Turn {
+pub struct LockedRoute {
     session: Session,
     route: String,
-    /// What the last turn left; empty in the first.
+    /// What the last round left; empty in the first.
     pub state: String,
 }
 
-/// A run that has failed for good.
-#[derive(Clone, Debug, sqlx::FromRow)]
-pub struct Failure {
-    pub line: String,
-    pub run_key: String,
-    pub finished_at: Time,
-    pub reason: Option<String>,
-    pub error: Option<String>,
-}
-
 /// Something that a route has found wrong.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, FromRow)]
 pub struct Condition {
     /// Empty for what belongs to no line.
     pub line: String,
@@ -49,53 +40,57 @@ pub struct Condition {
     pub differs_since: Option<Time>,
 }
 
-impl FromRow for Condition {
-    fn read(c: &mut Columns<'_>) -> Result<Self> {
-        Ok(Self { line: c.next()?, subject: c.next()?, told: c.next()?, differs_since: c.next()? })
-    }
+#[derive(FromRow)]
+struct FailureNote {
+    route: String,
+    run_key: String,
+    is_gone: bool,
+}
+
+#[derive(FromRow)]
+struct InvalidNote {
+    line: String,
+    name: String,
+    times: u64,
 }
 
 impl Store {
-    /// Takes a route's turn. `None` if another process has it.
-    pub async fn alert_turn(&self, route: &str) -> Result<Option<Turn>> {
+    /// `None` if another process has locked the route.
+    pub async fn lock_route(&self, route: &str) -> Result<Option<LockedRoute>> {
         let mut session = self.begin().await?;
-        let select = |lock| sql!("SELECT state FROM tickline_alert_routes WHERE route = {} {}", route, Raw(lock));
-        let mut state = session.row(select("FOR UPDATE SKIP LOCKED")).await?;
-        if state.is_none() && session.row::<String>(select("")).await?.is_none() {
-            let insert = sql!("INSERT IGNORE INTO tickline_alert_routes (route, state) VALUES ({}, '')", route);
-            state = (session.execute(insert).await? == 1).then(String::new);
+        let lock = sqlx::query("SELECT state FROM tickline_alert_routes WHERE route = ? FOR UPDATE SKIP LOCKED");
+        let mut state = session.value(lock.bind(route)).await?;
+        let exists = sqlx::query("SELECT 1 FROM tickline_alert_routes WHERE route = ?").bind(route);
+        if state.is_none() && session.value::<bool>(exists).await?.is_none() {
+            let insert = sqlx::query("INSERT IGNORE INTO tickline_alert_routes (route, state) VALUES (?, '')");
+            state = (session.execute(insert.bind(route)).await? == 1).then(String::new);
         }
         match state {
-            Some(state) => Ok(Some(Turn { session, route: route.to_owned(), state })),
+            Some(state) => Ok(Some(LockedRoute { session, route: route.to_owned(), state })),
             None => session.commit().await.map(|()| None),
         }
     }
 
     /// Records that a service's machine is `offset_ms` ahead of the database.
     pub async fn note_clock_drift(&self, host: &str, offset_ms: i64, now: Time) -> Result<()> {
-        let statement = sql!(
-            "INSERT INTO tickline_clock_drifts (host, offset_ms, seen_at) VALUES ({}, {}, {}) \
+        let upsert = sqlx::query(
+            "INSERT INTO tickline_clock_drifts (host, offset_ms, seen_at) VALUES (?, ?, ?) \
              ON DUPLICATE KEY UPDATE offset_ms = VALUES(offset_ms), seen_at = VALUES(seen_at)",
-            host,
-            offset_ms,
-            now
         );
-        self.session().await?.execute(statement).await.map(drop)
+        self.session().await?.execute(upsert.bind(host).bind(offset_ms).bind(now)).await.map(drop)
     }
 
     /// Forgets a batch each of runs that are gone, jobs that are mended, and old drifts. True if there may be more.
     pub async fn purge_alert_notes(&self, now: Time) -> Result<bool> {
         let mut session = self.session().await?;
-        let old = sql!(
-            "SELECT f.route, f.run_key, (SELECT 1 FROM tickline_runs r WHERE r.run_key = f.run_key) IS NULL \
-             FROM tickline_alert_failures f FORCE INDEX (by_review) WHERE review_at <= {} LIMIT {}",
-            now,
-            BATCH_ROWS
+        let old = sqlx::query(
+            "SELECT route, run_key, (SELECT 1 FROM tickline_run_history r WHERE r.run_key = f.run_key) IS NULL AS is_gone \
+             FROM tickline_alert_failures f FORCE INDEX (by_review) WHERE review_at <= ? LIMIT ?",
         );
-        let old: Vec<(String, String, bool)> = session.rows(old).await?;
-        let those = |gone: bool| {
-            let rows = old.iter().filter(|row| row.2 == gone);
-            any(rows.map(|(route, key, _)| sql!("(route = {} AND run_key = {})", route, key)))
+        let old: Vec<FailureNote> = session.all(old.bind(now).bind(BATCH_ROWS as u64)).await?;
+        let those = |is_gone: bool| {
+            let notes = old.iter().filter(|note| note.is_gone == is_gone);
+            any(notes.map(|note| sql!("(route = {} AND run_key = {})", note.route, note.run_key)))
         };
         if !old.is_empty() {
             let delete = sql!("DELETE FROM tickline_alert_failures WHERE review_at <= {} AND {}", now, those(true));
@@ -105,20 +100,19 @@ impl Store {
             session.execute(keep).await?;
         }
 
-        let mended = sql!(
+        let mended = sqlx::query(
             "SELECT i.line, i.name, i.times FROM tickline_invalid_jobs i \
              LEFT JOIN tickline_jobs j ON j.line = i.line AND j.name = i.name \
-             WHERE j.state IS NULL OR j.state <> 'invalid' LIMIT {}",
-            BATCH_ROWS
+             WHERE j.state IS NULL OR j.state <> 'invalid' LIMIT ?",
         );
-        let mended: Vec<(JobId, u64)> = session.rows(mended).await?;
+        let mended: Vec<InvalidNote> = session.all(mended.bind(BATCH_ROWS as u64)).await?;
         if !mended.is_empty() {
             // The count keeps the note of a job that has turned invalid again since.
-            let rows =
-                mended.iter().map(|(job, n)| sql!("(line = {} AND name = {} AND times = {})", job.line, job.name, n));
+            let rows = mended.iter().map(|n| sql!("(line = {} AND name = {} AND times = {})", n.line, n.name, n.times));
             session.execute(sql!("DELETE FROM tickline_invalid_jobs WHERE {}", any(rows))).await?;
         }
-        session.execute(sql!("DELETE FROM tickline_clock_drifts WHERE seen_at < {}", now - REVIEW_AFTER)).await?;
+        let delete = sqlx::query("DELETE FROM tickline_clock_drifts WHERE seen_at < ?");
+        session.execute(delete.bind(now - REVIEW_AFTER)).await?;
         Ok(old.len().max(mended.len()) == BATCH_ROWS)
     }
 }
@@ -132,7 +126,7 @@ impl Session {
     }
 }
 
-impl Turn {
+impl LockedRoute {
     /// Takes failed runs of `lines` that this route has not counted: those written from `written_from` on that ended
     /// at `ended_from` or later. A fan-out counts once, as its parent.
     pub async fn take_failures(
@@ -142,18 +136,7 @@ impl Turn {
         ended_from: Time,
         now: Time,
     ) -> Result<Shares<Failure>> {
-        let select = |lines: &[&str]| {
-            let mut select = Builder::new(
-                "SELECT r.line, r.run_key, r.finished_at, r.reason, r.error FROM tickline_runs r FORCE INDEX (by_state)",
-            );
-            select
-                .bind(" LEFT JOIN tickline_alert_failures f ON f.run_key = r.run_key AND f.route = ", &self.route)
-                .bind_list(" WHERE r.state = 'failed' AND r.line IN ", lines)
-                .bind(" AND r.due_at >= ", written_from)
-                .bind(" AND r.kind = 'job' AND r.finished_at >= ", ended_from)
-                .push(" AND NOT (f.finished_at <=> r.finished_at) ORDER BY r.line");
-            select
-        };
+        let select = |lines: &[&str]| failures::uncounted(&self.route, lines, written_from, ended_from);
         let failures = self.session.in_shares(lines, MAX_FAILURES, select, |run: &Failure| &run.line).await?;
         let row = |run: &Failure| sql!("({},{},{},{})", self.route, run.run_key, run.finished_at, now + REVIEW_AFTER);
         let head = Raw("INSERT INTO tickline_alert_failures (route, run_key, finished_at, review_at)");
@@ -164,12 +147,8 @@ impl Turn {
 
     /// The route's conditions of one kind.
     pub async fn conditions(&mut self, event: &str) -> Result<Vec<Condition>> {
-        let select = sql!(
-            "SELECT line, subject, told, differs_since FROM tickline_alert_conditions WHERE route = {} AND event = {}",
-            self.route,
-            event
-        );
-        self.session.rows(select).await
+        let select = sqlx::query("SELECT * FROM tickline_alert_conditions WHERE route = ? AND event = ?");
+        self.session.all(select.bind(&self.route).bind(event)).await
     }
 
     /// Writes the conditions in `changed`, and removes those in `over`.
@@ -192,16 +171,11 @@ impl Turn {
         Ok(())
     }
 
-    /// Ends the turn. `last_error` is there for people to read.
+    /// Unlocks the route. `last_error` is there for people to read.
     pub async fn commit(mut self, state: &str, last_error: Option<&str>) -> Result<()> {
         if state != self.state {
-            let update = sql!(
-                "UPDATE tickline_alert_routes SET state = {}, last_error = {} WHERE route = {}",
-                state,
-                last_error,
-                self.route
-            );
-            self.session.execute(update).await?;
+            let update = sqlx::query("UPDATE tickline_alert_routes SET state = ?, last_error = ? WHERE route = ?");
+            self.session.execute(update.bind(state).bind(last_error).bind(&self.route)).await?;
         }
         self.session.commit().await
     }

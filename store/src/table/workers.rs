@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use chrono::TimeDelta;
+use sqlx::FromRow;
 use tickline_core::Time;
 use tickline_schemas::{Heartbeat, WorkerState, limits};
 
 use crate::Result;
-use crate::columns::{Columns, FromRow};
 use crate::session::Session;
 use crate::sql::{Raw, sql};
 
@@ -15,42 +15,36 @@ use crate::sql::{Raw, sql};
 pub(crate) const DEFAULT_GRACE: TimeDelta = TimeDelta::seconds(10);
 
 /// What the tracker last heard of a worker.
+#[derive(FromRow)]
 pub(crate) struct Worker {
     pub(crate) id: String,
     pub(crate) is_live: bool,
     pub(crate) lost: bool,
     pub(crate) drain_wanted: bool,
+    #[sqlx(rename = "grace_ms", try_from = "Millis")]
     pub(crate) grace: TimeDelta,
     pub(crate) beat_at: Time,
     pub(crate) seen_at: Time,
 }
 
-impl FromRow for Worker {
-    fn read(c: &mut Columns<'_>) -> Result<Self> {
-        Ok(Self {
-            id: c.next()?,
-            is_live: c.next()?,
-            lost: c.next()?,
-            drain_wanted: c.next()?,
-            grace: TimeDelta::milliseconds(c.next()?),
-            beat_at: c.next()?,
-            seen_at: c.next()?,
-        })
+#[derive(sqlx::Type)]
+#[sqlx(transparent)]
+struct Millis(u64);
+
+impl From<Millis> for TimeDelta {
+    fn from(Millis(millis): Millis) -> Self {
+        Self::milliseconds(millis.cast_signed())
     }
 }
 
-/// A run that a worker has claimed.
-pub(crate) struct Held {
-    pub(crate) key: String,
-    pub(crate) worker: String,
-    pub(crate) since: Time,
-    pub(crate) stopping: bool,
-}
-
-impl FromRow for Held {
-    fn read(c: &mut Columns<'_>) -> Result<Self> {
-        Ok(Self { key: c.next()?, worker: c.next()?, since: c.next()?, stopping: c.next()? })
-    }
+/// What a live worker said of itself.
+#[derive(FromRow)]
+struct Beat {
+    worker: String,
+    #[sqlx(json, default)]
+    handlers: Vec<String>,
+    beat_at: Time,
+    clock_offset_ms: Option<i64>,
 }
 
 impl Session {
@@ -63,9 +57,9 @@ impl Session {
     }
 
     async fn workers_by_id(&mut self, line: &str, ids: &[&str], lock: Raw) -> Result<Vec<Worker>> {
-        self.rows_in(ids, |ids| {
+        self.all_in(ids, |ids| {
             sql!(
-                "SELECT worker, state <> 'offline', lost, drain_wanted, grace_ms, beat_at, seen_at \
+                "SELECT worker AS id, state <> 'offline' AS is_live, lost, drain_wanted, grace_ms, beat_at, seen_at \
                  FROM tickline_heartbeats FORCE INDEX (PRIMARY) WHERE line = {} AND worker IN {} {}",
                 line,
                 ids,
@@ -78,34 +72,25 @@ impl Session {
     /// Each worker that takes runs, with its handlers.
     pub(crate) async fn online_workers(&mut self, line: &str) -> Result<Vec<(String, Vec<String>)>> {
         let select = sql!(
-            "SELECT worker, handlers FROM tickline_heartbeats WHERE state = 'online' AND line = {} ORDER BY worker",
+            "SELECT worker, handlers, beat_at, clock_offset_ms FROM tickline_heartbeats \
+             WHERE state = 'online' AND line = {} ORDER BY worker",
             line
         );
-        let rows: Vec<(String, String)> = self.rows(select).await?;
-        Ok(rows.into_iter().map(|(id, handlers)| (id, serde_json::from_str(&handlers).unwrap_or_default())).collect())
+        Ok(self.all(select).await?.into_iter().map(|beat: Beat| (beat.worker, beat.handlers)).collect())
     }
 
     /// When each live worker made its last heartbeat, by the database's clock as far as the worker knows it.
     pub(crate) async fn heard_at(&mut self, line: &str) -> Result<HashMap<String, Time>> {
         let select = sql!(
-            "SELECT worker, beat_at, COALESCE(clock_offset_ms, 0) FROM tickline_heartbeats \
+            "SELECT worker, beat_at, clock_offset_ms FROM tickline_heartbeats \
              WHERE state IN ('online', 'draining') AND line = {}",
             line
         );
-        let corrected = |(worker, at, offset): (String, Time, i64)| {
-            Some((worker, at.checked_sub_signed(TimeDelta::try_milliseconds(offset)?)?))
+        let corrected = |beat: Beat| {
+            let offset = TimeDelta::try_milliseconds(beat.clock_offset_ms.unwrap_or(0))?;
+            Some((beat.worker, beat.beat_at.checked_sub_signed(offset)?))
         };
-        Ok(self.rows(select).await?.into_iter().filter_map(corrected).collect())
-    }
-
-    /// Each run that a worker of the line has claimed.
-    pub(crate) async fn held_runs(&mut self, line: &str) -> Result<Vec<Held>> {
-        self.rows(sql!(
-            "SELECT run_key, COALESCE(worker, ''), due_at, stopping IS NOT NULL FROM tickline_runs FORCE INDEX (by_state) \
-             WHERE state IN ('queued', 'running') AND line = {}",
-            line
-        ))
-        .await
+        Ok(self.all(select).await?.into_iter().filter_map(corrected).collect())
     }
 
     pub(crate) async fn save_heartbeats(

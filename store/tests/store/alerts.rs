@@ -16,7 +16,7 @@ async fn a_flood_of_failures_in_one_line_keeps_no_other_lines_waiting() {
     }
     let mut rounds = Vec::new();
     for _ in 0..3 {
-        let mut route = w.store.alert_turn("all").await.unwrap().unwrap();
+        let mut route = w.store.lock_route("all").await.unwrap().unwrap();
         let taken = route.take_failures(&["c", "b", "a"], time(0), time(0), w.now).await.unwrap();
         route.commit("", None).await.unwrap();
         let counts = ["a", "b", "c"].map(|line| taken.rows.iter().filter(|run| run.line == line).count());

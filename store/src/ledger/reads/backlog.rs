@@ -5,6 +5,7 @@ use sqlx::{MySql, Type};
 use tickline_core::Time;
 use tickline_core::vocabulary::{State, Word};
 
+use super::lists::Group;
 use crate::Result;
 use crate::rows::{Builder, Clauses};
 use crate::session::Session;
@@ -63,12 +64,7 @@ impl Session {
     /// What has waited since `before` or longer, among the first `sample` runs of each line and state in `groups`.
     ///
     /// Each resend and each hand-back moves a run's `due_at` on, so the index alone would never show it as late.
-    pub(crate) async fn backlogs(
-        &mut self,
-        groups: &[(String, State)],
-        sample: u32,
-        before: Time,
-    ) -> Result<Vec<Backlog>> {
+    pub(crate) async fn backlogs(&mut self, groups: &[Group], sample: u32, before: Time) -> Result<Vec<Backlog>> {
         let mut backlogs = Vec::new();
         for groups in groups.chunks(GROUPS_PER_STATEMENT) {
             let mut select = Builder::new(
@@ -81,7 +77,7 @@ impl Session {
                      WHEN reason IN ('no_handler', 'worker_busy') THEN COALESCE(released_at, release_at) \
                      ELSE due_at END) AS since FROM (",
             );
-            select.union(groups, |head, (line, state)| {
+            select.union(groups, |head, Group { line, state }| {
                 head.push("SELECT line, run_key, state, reason, release_at, released_at, waiting_since, due_at")
                     .bind(" FROM tickline_runs FORCE INDEX (by_state) WHERE state = ", state.as_str())
                     .bind(" AND line = ", line)

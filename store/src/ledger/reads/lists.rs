@@ -1,14 +1,14 @@
-//! Lists of runs. They live on the indexes that the services need anyway, since another would slow every run.
+//! Lists of runs.
 
 use chrono::TimeDelta;
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 use tickline_core::vocabulary::{State, Word};
 
-use super::{Lines, RunSummary, SCAN_ROWS, Slice, among, when};
-use crate::ledger::reads::occurrences::Counted;
+use super::occurrences::Counted;
+use crate::admin::{Lines, RunSummary, SCAN_ROWS, Slice};
+use crate::rows::{Builder, Clauses, Known};
 use crate::session::Session;
-use crate::sql::{Sql, joined, list, sql};
 use crate::table::runs::borrowed;
 use crate::{BATCH_ROWS, Result, Store};
 
@@ -28,6 +28,20 @@ pub struct RunFilter<'a> {
 
 /// A place in a list of runs: a `due_at` and a key.
 pub type RunPosition = (Option<Time>, String);
+
+#[derive(sqlx::FromRow)]
+struct Place {
+    due_at: Option<Time>,
+    run_key: String,
+}
+
+/// A line's runs in one state, which are one stretch of an index.
+#[derive(sqlx::FromRow)]
+pub(crate) struct Group {
+    pub(crate) line: String,
+    #[sqlx(try_from = "Known<State>")]
+    pub(crate) state: State,
+}
 
 impl Store {
     /// One job's runs without their children, the latest fire time first.
@@ -65,9 +79,10 @@ impl Store {
             let wanted = if round == 0 { limit + 1 } else { BATCH_ROWS };
             let mut positions: Vec<RunPosition> = Vec::new();
             for groups in groups.chunks(100) {
-                let selects =
-                    groups.iter().map(|(state, line)| latest_in(*state, line, until, before.as_ref(), wanted));
-                positions.append(&mut session.rows(joined(selects, " UNION ALL ")).await?);
+                let mut select = Builder::default();
+                select.union(groups, |select, group| latest_in(select, group, until, before.as_ref(), wanted));
+                let places: Vec<Place> = session.all(select.build()).await?;
+                positions.extend(places.into_iter().map(|place| (place.due_at, place.run_key)));
                 positions.sort_unstable_by(|a, b| b.cmp(a));
                 positions.dedup();
                 positions.truncate(wanted);
@@ -88,13 +103,10 @@ impl Store {
 
 impl Session {
     /// Each state and line that has runs, at the cost of one index dive for each.
-    pub(super) async fn groups(&mut self, states: &[State], lines: Lines<'_>) -> Result<Vec<(State, String)>> {
-        self.rows(sql!(
-            "SELECT state, line FROM tickline_runs FORCE INDEX (by_state) WHERE state IN {} AND {} GROUP BY state, line",
-            list(states),
-            among(lines)
-        ))
-        .await
+    pub(crate) async fn groups(&mut self, states: &[State], lines: Lines<'_>) -> Result<Vec<Group>> {
+        let mut select = Builder::new("SELECT state, line FROM tickline_runs FORCE INDEX (by_state)");
+        select.bind_list(" WHERE state IN ", states.iter().map(|state| state.as_str())).among("line", lines);
+        self.all(select.push(" GROUP BY state, line").build()).await
     }
 }
 
@@ -106,18 +118,19 @@ fn shown(state: State) -> State {
     }
 }
 
-fn latest_in(state: State, line: &str, until: Time, before: Option<&RunPosition>, limit: usize) -> Sql {
-    let earlier = when(before, |(at, key)| match at {
-        Some(at) => sql!("(due_at IS NULL OR due_at < {} OR (due_at = {} AND run_key < {}))", at, at, key),
-        None => sql!("due_at IS NULL AND run_key < {}", key),
-    });
-    sql!(
-        "(SELECT due_at, run_key FROM tickline_runs FORCE INDEX (by_state) WHERE state = {} AND line = {} AND {} AND {} \
-         ORDER BY due_at DESC, run_key DESC LIMIT {})",
-        state,
-        line,
-        when(state.is_final().then_some(until), |until| sql!("due_at <= {}", until)),
-        earlier,
-        limit
-    )
+fn latest_in(select: &mut Builder, group: &Group, until: Time, before: Option<&RunPosition>, limit: usize) {
+    select
+        .bind("SELECT due_at, run_key FROM tickline_runs FORCE INDEX (by_state) WHERE state = ", group.state.as_str())
+        .bind(" AND line = ", &group.line)
+        .bind_some(" AND due_at <= ", group.state.is_final().then_some(until));
+    if let Some((Some(at), key)) = before {
+        select
+            .bind(" AND (due_at IS NULL OR due_at < ", at)
+            .bind(" OR due_at = ", at)
+            .bind(" AND run_key < ", key)
+            .push(")");
+    } else {
+        select.bind_some(" AND due_at IS NULL AND run_key < ", before.map(|(_, key)| key));
+    }
+    select.bind(" ORDER BY due_at DESC, run_key DESC LIMIT ", limit as u64);
 }

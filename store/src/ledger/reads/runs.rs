@@ -1,0 +1,176 @@
+//! One run, with its attempts.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
+use tickline_core::failure;
+use utoipa::ToSchema;
+
+use super::occurrences::SHOWN_STATE;
+use crate::admin::{Json, Slice};
+use crate::rows::{Builder, Clauses};
+use crate::session::Session;
+use crate::{Result, Store};
+
+/// A run, without its payload and result.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, FromRow)]
+pub struct RunSummary {
+    #[sqlx(rename = "run_key")]
+    pub key: String,
+    pub line: String,
+    pub name: String,
+    pub handler: String,
+    /// The version of the job that it runs.
+    pub version: u32,
+    /// `waiting`, `sent`, `released`, `running`, `retrying`, `succeeded`, `failed`, `skipped`, `cancelled` or `delivered`.
+    pub state: String,
+    /// A stable code for why it waits, or ended as it did.
+    pub reason: Option<String>,
+    pub error: Option<String>,
+    /// The line of `error` that says what went wrong: its first, or the last that a command printed.
+    #[sqlx(skip)]
+    pub cause: Option<String>,
+    /// `schedule`, `run_at`, `workflow`, `manual` or `backfill`.
+    pub source: String,
+    /// `job`, or for a child: `shard`, `broadcast`, `subtask` or `reduce`.
+    pub kind: String,
+    pub parent_key: Option<String>,
+    pub shard: Option<u32>,
+    /// How many children it has.
+    pub children: Option<u32>,
+    pub attempts: u32,
+    pub worker: Option<String>,
+    /// It has been told to stop, and has not yet.
+    pub stopping: bool,
+    pub fire_at: DateTime<Utc>,
+    /// When it may start: the fire time plus jitter, or the time of a replay.
+    pub release_at: DateTime<Utc>,
+    pub released_at: Option<DateTime<Utc>>,
+    pub started_at: Option<DateTime<Utc>>,
+    pub finished_at: Option<DateTime<Utc>>,
+    /// When the next attempt is due.
+    pub retry_at: Option<DateTime<Utc>>,
+    /// The last fire time of the skipped stretch that this run stands for.
+    pub skipped_until: Option<DateTime<Utc>>,
+    /// How many occurrences it stands for: more than one in a skipped stretch.
+    pub occurrences: u32,
+}
+
+/// A run.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Run {
+    #[serde(flatten)]
+    pub summary: RunSummary,
+    pub payload: Option<Json>,
+    pub result: Option<Json>,
+    /// The id of its OpenTelemetry trace.
+    pub trace_id: String,
+    /// The trace in your viewer, if the server knows one.
+    pub trace_url: Option<String>,
+}
+
+/// One execution of a run by a worker.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, FromRow)]
+pub struct Attempt {
+    pub attempt: u32,
+    /// Rises each time that the run is sent. It names the attempt's log.
+    pub delivery: u32,
+    pub worker: String,
+    /// `running`, `succeeded`, or the reason for which it ended.
+    pub outcome: String,
+    pub started_at: Option<DateTime<Utc>>,
+    pub finished_at: Option<DateTime<Utc>>,
+    pub error: Option<String>,
+}
+
+impl Store {
+    /// Without its trace, which the caller adds.
+    pub async fn run(&self, key: &str) -> Result<Option<Run>> {
+        let mut session = self.session().await?;
+        let Some(summary) = session.summaries(&[key]).await?.pop() else { return Ok(None) };
+        let payload = match tickline_schemas::key::nearest_subtask(key) {
+            Some((parent, position)) if summary.kind != "job" => {
+                let select = "SELECT payload FROM tickline_subtasks WHERE run_key = ? AND position = ? LIMIT 1";
+                sqlx::query(select).bind(parent).bind(position)
+            }
+            _ => {
+                let select = "SELECT payload FROM tickline_versions WHERE line = ? AND name = ? AND version = ?";
+                sqlx::query(select).bind(&summary.line).bind(&summary.name).bind(summary.version)
+            }
+        };
+        let result = sqlx::query("SELECT result FROM tickline_run_history WHERE run_key = ?").bind(key);
+        let json = |stored: Option<Option<sqlx::types::Json<Json>>>| stored.flatten().map(|json| json.0);
+        let (payload, result) = (json(session.value(payload).await?), json(session.value(result).await?));
+        Ok(Some(Run { summary, payload, result, trace_id: String::new(), trace_url: None }))
+    }
+
+    /// The latest first.
+    pub async fn attempts(
+        &self,
+        key: &str,
+        before: Option<(u32, String)>,
+        limit: usize,
+    ) -> Result<Slice<Attempt, (u32, String)>> {
+        // The attempt that is running, or that succeeded, is on the run's own row.
+        let sources = [
+            "SELECT attempt, delivery, worker, outcome, started_at, finished_at, error FROM tickline_attempts WHERE TRUE",
+            "SELECT CAST(failures + 1 AS UNSIGNED), delivery, worker, state, started_at, finished_at, NULL FROM tickline_runs \
+             WHERE state IN ('running', 'succeeded') AND worker IS NOT NULL",
+        ];
+        let mut select = Builder::default();
+        select.union(&sources, |select, source| {
+            select.push(source).bind(" AND run_key = ", key);
+            if let Some((delivery, worker)) = &before {
+                select.bind(" AND (delivery < ", delivery).bind(" OR delivery = ", delivery);
+                select.bind(" AND worker < ", worker).push(")");
+            }
+            select.page("delivery DESC, worker DESC", limit);
+        });
+        let attempts = self.session().await?.all(select.page("delivery DESC, worker DESC", limit).build()).await?;
+        Ok(Slice::of(attempts, limit, |attempt: &Attempt| (attempt.delivery, attempt.worker.clone())))
+    }
+
+    /// The shards, subtasks and reduce steps below a run, at any depth, by key.
+    pub async fn runs_below(
+        &self,
+        key: &str,
+        after: Option<String>,
+        limit: usize,
+    ) -> Result<Slice<RunSummary, String>> {
+        // `#manual`, the one suffix that is no child's, sorts before `#n`, and `$` follows `#`.
+        let mut select = select_summaries();
+        select
+            .bind(" WHERE kind <> 'job' AND run_key > ", format!("{key}#n"))
+            .bind(" AND run_key < ", format!("{key}$"));
+        let runs = self
+            .session()
+            .await?
+            .read_summaries(select.bind_some(" AND run_key > ", after).page("run_key", limit))
+            .await?;
+        Ok(Slice::of(runs, limit, |run| run.key.clone()))
+    }
+}
+
+impl Session {
+    /// In the order of `keys`, less those that are gone. There must be no more of them than a page holds.
+    pub(crate) async fn summaries(&mut self, keys: &[&str]) -> Result<Vec<RunSummary>> {
+        let mut runs = self.read_summaries(select_summaries().bind_list(" WHERE run_key IN ", keys)).await?;
+        runs.sort_by_cached_key(|run| keys.iter().position(|key| *key == run.key));
+        Ok(runs)
+    }
+
+    async fn read_summaries(&mut self, select: &mut Builder) -> Result<Vec<RunSummary>> {
+        let with_cause = |run: RunSummary| RunSummary { cause: run.error.as_deref().map(failure::cause), ..run };
+        Ok(self.all(select.build()).await?.into_iter().map(with_cause).collect())
+    }
+}
+
+fn select_summaries() -> Builder {
+    Builder::new(format!(
+        "SELECT run_key, line, name, handler, version, {SHOWN_STATE} AS state, reason, error, source, kind, parent_key, \
+         shard, children, worker, fire_at, release_at, released_at, started_at, finished_at, skipped_until, occurrences, \
+         CAST(failures + (state IN ('running', 'joining', 'succeeded', 'delivered')) AS UNSIGNED) AS attempts, \
+         stopping IS NOT NULL AS stopping, IF(state = 'retrying', due_at, NULL) AS retry_at \
+         FROM tickline_runs FORCE INDEX (PRIMARY)"
+    ))
+}
