@@ -39,7 +39,9 @@ pub(super) fn table(items: &[Box<RawValue>], columns: &[&str]) -> Result<()> {
         let item: Value = serde_json::from_str(item.get())?;
         let cell = |column: &&str| {
             let value = column.split('|').map(|field| &item[field]).find(|value| !value.is_null());
-            let cell = text(value.unwrap_or(&Value::Null)).replace(['\n', '\t'], " ");
+            let cell = text(value.unwrap_or(&Value::Null));
+            let cell = if column.starts_with("error") { tickline_core::failure::gist(&cell) } else { cell };
+            let cell = cell.replace(['\n', '\t'], " ");
             match cell.char_indices().nth(MAX_ERROR_CHARS).filter(|_| column.starts_with("error")) {
                 Some((end, _)) => format!("{}…", &cell[..end]),
                 None => cell,
