@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::Value;
-use sqlx::{Connection, Executor, MySqlConnection};
 use tickline_devstack::{Stack, shell_word};
 use tickline_service::Context;
+use tickline_store::Store;
 use tickline_worker::{Handler, Worker};
 use tokio_util::sync::CancellationToken;
 
@@ -15,17 +15,6 @@ use crate::serve::{self, Plan, Role};
 use crate::shutdown;
 
 const LINE: &str = "demo";
-
-/// Only into a new database, so that what the user has changed or deleted stays so.
-const EXAMPLE_JOBS: &str = r#"
-INSERT INTO tickline_jobs (line, name, handler, schedule, run_at, timezone, payload)
-SELECT * FROM (
-  SELECT 'demo' line, 'tick' name, 'print' handler, '@every 2s' schedule, NULL run_at, 'UTC' timezone, NULL payload
-  UNION ALL SELECT 'demo', 'report', 'print', '*/10 * * * * ?', NULL, 'Asia/Shanghai', '{"report": "sales"}'
-  UNION ALL SELECT 'demo', 'close-42', 'print', NULL, NOW(3) + INTERVAL 7 SECOND, 'UTC', '{"order": 42}'
-) examples
-WHERE NOT EXISTS (SELECT 1 FROM tickline_versions WHERE line = 'demo')
-ON DUPLICATE KEY UPDATE tickline_jobs.name = tickline_jobs.name"#;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -94,21 +83,18 @@ async fn everything(stack: &Stack, env: &Path, listen: Option<&str>, signalled: 
         context.stop.cancel();
         worked
     };
-    let (worked, seeded) = tokio::join!(work, context.stop.run_until_cancelled(add_examples(&url)));
+    let (worked, seeded) = tokio::join!(work, context.stop.run_until_cancelled(add_examples(&context.store)));
     context.stopped().await?;
     seeded.transpose()?;
     Ok(worked?)
 }
 
-async fn add_examples(url: &str) -> Result<()> {
-    let mut connection = MySqlConnection::connect(url).await?;
+async fn add_examples(store: &Store) -> Result<()> {
     // The first runs would otherwise show the start-up as their lateness.
-    let has_worker = "SELECT 1 FROM tickline_workers WHERE line = 'demo' AND state = 'online'";
-    while connection.fetch_optional(has_worker).await?.is_none() {
+    while store.vitals(store.now()).await?.get(LINE).is_none_or(|line| line.workers_online == 0) {
         tokio::time::sleep(std::time::Duration::from_millis(100)).await;
     }
-    connection.execute(EXAMPLE_JOBS).await?;
-    Ok(connection.close().await?)
+    Ok(store.add_example_jobs().await?)
 }
 
 async fn print_run(run: tickline_worker::Context, payload: Value) -> Result<()> {

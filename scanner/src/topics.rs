@@ -1,6 +1,6 @@
 //! Brings lines and their topics into being, makes a deleted topic again, and shows where one is missing.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -106,7 +106,7 @@ impl TopicKeeper {
         let topics = &context.kafka.topics;
         let missing_of = |specs: Vec<TopicSpec>| specs.into_iter().map(|spec| spec.name).filter(&is_missing);
         let shared: Vec<String> = missing_of(delay_topics(topics)).collect();
-        let known: HashMap<String, String> = context.store.topic_errors().await?.into_iter().collect();
+        let known = context.store.topic_errors().await?;
         for Line { name: line, partitions, .. } in lines {
             let missing: Vec<String> =
                 missing_of(line_topics(topics, line, *partitions)).chain(shared.clone()).collect();

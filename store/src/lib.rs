@@ -10,6 +10,7 @@ mod clock;
 mod columns;
 mod connect;
 pub mod declared;
+mod demo;
 mod error;
 mod gate;
 mod grants;

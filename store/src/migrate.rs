@@ -2,12 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection};
+use sqlx::{AssertSqlSafe, Connection, Executor, FromRow, MySqlConnection, Row};
 use tickline_migrations::{ALL, Migration};
 
-use crate::columns::{Columns, FromRow};
 use crate::error::{LOCK_WAIT_TIMEOUT, NO_SUCH_TABLE};
-use crate::sql::{Raw, Sql, sql};
+use crate::sql::{Sql, sql};
 use crate::{Error, Result, Store, connect};
 
 const BOOKKEEPING: &str = "CREATE TABLE IF NOT EXISTS tickline_migrations (
@@ -16,9 +15,7 @@ const BOOKKEEPING: &str = "CREATE TABLE IF NOT EXISTS tickline_migrations (
   oldest_reader INT UNSIGNED NOT NULL,
   applied_at TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin";
-const APPLIED: &str = "SELECT COALESCE(MAX(version), 0), COALESCE(MAX(oldest_reader), 0) FROM tickline_migrations";
-/// Each is looked for by itself, so that one which was passed over is still applied.
-const VERSIONS: &str = "SELECT version FROM tickline_migrations";
+const APPLIED: &str = "SELECT version, oldest_reader FROM tickline_migrations";
 /// Locks are named server-wide, in at most 64 characters.
 const LOCK: &str = "SELECT GET_LOCK(SHA2(CONCAT('tickline.', DATABASE()), 224), 600)";
 const KNOWN: u32 = ALL[ALL.len() - 1].version;
@@ -26,6 +23,12 @@ const KNOWN: u32 = ALL[ALL.len() - 1].version;
 const WAIT_BRIEFLY: &str = "SET SESSION lock_wait_timeout = 1";
 const STEP_ASIDE_FOR: Duration = Duration::from_secs(2);
 const WAIT_FOR_TABLE: Duration = Duration::from_secs(600);
+
+#[derive(FromRow)]
+struct Applied {
+    version: u32,
+    oldest_reader: u32,
+}
 
 /// Applies what is missing, and returns its names. Safe to run twice, or from several places at once.
 pub async fn migrate(url: &str) -> Result<Vec<&'static str>> {
@@ -37,7 +40,7 @@ pub async fn migrate(url: &str) -> Result<Vec<&'static str>> {
         )),
         other => other.into(),
     })?;
-    if !Columns::of(&locked).next::<bool>()? {
+    if !locked.try_get::<bool, _>(0)? {
         return Err(Error::Setup("another `tickline migrate` has been running for ten minutes; wait for it".into()));
     }
     apply_missing(connection).await
@@ -51,17 +54,14 @@ pub async fn migrate_without_lock(url: &str) -> Result<Vec<&'static str>> {
 async fn apply_missing(mut connection: MySqlConnection) -> Result<Vec<&'static str>> {
     connection.execute("SET SESSION autocommit = 1").await?;
     connection.execute(BOOKKEEPING).await?;
-    let (applied, oldest_reader) = <(u32, u32)>::read(&mut Columns::of(&connection.fetch_one(APPLIED).await?))?;
-    check_not_too_new(applied, oldest_reader)?;
+    let applied = connection.fetch_all(APPLIED).await?.iter().map(Applied::from_row).collect::<Result<Vec<_>, _>>()?;
     connection.execute(WAIT_BRIEFLY).await?;
     let mut names = Vec::new();
-    let done = connection.fetch_all(VERSIONS).await?;
-    let done = done.iter().map(|row| Columns::of(row).next()).collect::<Result<Vec<u32>>>()?;
-    for migration in ALL.iter().filter(|migration| !done.contains(&migration.version)) {
+    for migration in missing(&applied)? {
         for statement in migration.statements() {
             apply(&mut connection, migration, &statement).await?;
         }
-        connection.execute(AssertSqlSafe(record(migration).0)).await?;
+        connection.execute(record(migration)).await?;
         names.push(migration.name);
     }
     connection.close().await?;
@@ -97,32 +97,33 @@ pub fn migration_script() -> String {
 
 impl Store {
     pub(crate) async fn check_schema(&self) -> Result<()> {
-        let (applied, oldest_reader) = match self.session().await?.row(sql!("{}", Raw(APPLIED))).await {
-            Err(error) if error.number() == Some(NO_SUCH_TABLE) => (0, 0),
-            outcome => outcome?.unwrap_or((0, 0)),
+        let applied = match self.session().await?.all(APPLIED).await {
+            Err(error) if error.number() == Some(NO_SUCH_TABLE) => Vec::new(),
+            outcome => outcome?,
         };
-        // First, as `tickline migrate` is no remedy for tables that are too new.
-        check_not_too_new(applied, oldest_reader)?;
-        if applied < KNOWN {
-            return Err(Error::Setup(format!(
-                "the database has schema version {applied} and this program needs {KNOWN}; run `tickline migrate`"
-            )));
-        }
-        let done: Vec<u32> = self.session().await?.rows(sql!("{}", Raw(VERSIONS))).await?;
-        if let Some(Migration { version, .. }) = ALL.iter().find(|migration| !done.contains(&migration.version)) {
-            return Err(Error::Setup(format!("the database lacks migration {version}; run `tickline migrate`")));
-        }
-        Ok(())
+        let (missing, newest) = (missing(&applied)?, newest(&applied));
+        let problem = match missing.first() {
+            None => return Ok(()),
+            Some(_) if newest < KNOWN => format!("has schema version {newest} and this program needs {KNOWN}"),
+            Some(migration) => format!("lacks migration {}", migration.version),
+        };
+        Err(Error::Setup(format!("the database {problem}; run `tickline migrate`")))
     }
 }
 
-fn check_not_too_new(applied: u32, oldest_reader: u32) -> Result<()> {
-    if oldest_reader > KNOWN {
+/// Each is looked for by itself, so that one which was left out is still applied. Fails if the tables are too new.
+fn missing(applied: &[Applied]) -> Result<Vec<&'static Migration>> {
+    if applied.iter().any(|done| done.oldest_reader > KNOWN) {
         return Err(Error::Setup(format!(
-            "the database has schema version {applied}, which is too new for this program ({KNOWN}); upgrade tickline"
+            "the database has schema version {}, which is too new for this program ({KNOWN}); upgrade tickline",
+            newest(applied)
         )));
     }
-    Ok(())
+    Ok(ALL.iter().filter(|migration| applied.iter().all(|done| done.version != migration.version)).collect())
+}
+
+fn newest(applied: &[Applied]) -> u32 {
+    applied.iter().map(|done| done.version).max().unwrap_or(0)
 }
 
 fn record(migration: &Migration) -> Sql {

@@ -7,11 +7,22 @@ use tickline_core::Time;
 
 use crate::ledger::reads::backlog::{Backlog, Lack, UNSTARTED};
 use crate::ledger::reads::lists::Group;
-use crate::sql::sql;
 use crate::{Result, Store};
 
 /// How many of a line's runs in each state are looked at.
 const SAMPLE: u32 = 50;
+const WORKERS: &str = "SELECT line, CAST(SUM(state = 'online') AS UNSIGNED) AS online, \
+    CAST(SUM(state = 'draining') AS UNSIGNED) AS draining, MIN(clock_offset_ms) AS behind, MAX(clock_offset_ms) AS ahead \
+    FROM tickline_heartbeats FORCE INDEX (by_state) WHERE state IN ('online', 'draining') GROUP BY line";
+
+#[derive(sqlx::FromRow)]
+struct Workers {
+    line: String,
+    online: u32,
+    draining: u32,
+    behind: Option<i64>,
+    ahead: Option<i64>,
+}
 
 /// One line's state. Each wait is that of the oldest thing which is past its time, and zero if there is none.
 #[derive(Clone, Debug, Default)]
@@ -51,13 +62,7 @@ impl Store {
             }
         }
 
-        let workers = sql!(
-            "SELECT line, SUM(state = 'online'), SUM(state = 'draining'), MIN(clock_offset_ms), MAX(clock_offset_ms) \
-             FROM tickline_heartbeats FORCE INDEX (by_state) WHERE state IN ('online', 'draining') GROUP BY line"
-        );
-        for (line, online, draining, behind, ahead) in
-            session.rows::<(String, u32, u32, Option<i64>, Option<i64>)>(workers).await?
-        {
+        for Workers { line, online, draining, behind, ahead } in session.all(WORKERS).await? {
             let Some(vitals) = all.get_mut(&line) else { continue };
             let offset = behind.into_iter().chain(ahead).map(i64::saturating_abs).max().unwrap_or(0);
             (vitals.workers_online, vitals.workers_draining) = (online, draining);

@@ -1,9 +1,12 @@
 //! The cheap questions that services poll with: which lines have work, and since when.
 
 use chrono::TimeDelta;
+use sqlx::{Decode, MySql, SqlSafeStr, Type};
 use tickline_core::Time;
 use tickline_core::vocabulary::State;
 
+use crate::rows::Known;
+use crate::session::Session;
 use crate::sql::{Sql, joined, list, sql};
 use crate::{Result, Store};
 
@@ -20,28 +23,44 @@ pub struct LineWorkers {
     pub any_silent: bool,
 }
 
+/// A line, and the time of its earliest work.
+#[derive(sqlx::FromRow)]
+struct LineAt<T> {
+    line: String,
+    at: T,
+}
+
 impl Store {
     /// Each line that has jobs, with the time at which one next needs planning.
     pub async fn lines_to_plan(&self) -> Result<Vec<(String, Option<Time>)>> {
-        self.session().await?.rows(sql!("SELECT line, MIN(scan_at) FROM tickline_jobs GROUP BY line")).await
+        // A session without strict mode can store the zero date, which cannot be decoded.
+        let select = "SELECT line, GREATEST(MIN(scan_at), TIMESTAMP '1970-01-01 00:00:00') AS at FROM tickline_jobs GROUP BY line";
+        self.session().await?.lines_at(select).await
     }
 
     /// For each of `states`, each line that has runs in it, with their earliest `due_at`.
     pub async fn lines_with(&self, states: &[State]) -> Result<Vec<(String, State, Option<Time>)>> {
-        self.uncommitted_reads().await?.rows(earliest(states, &sql!("TRUE"))).await
+        #[derive(sqlx::FromRow)]
+        struct Row {
+            line: String,
+            state: Known<State>,
+            at: Option<Time>,
+        }
+        let rows: Vec<Row> = self.uncommitted_reads().await?.all(earliest(states, &sql!("TRUE"))).await?;
+        Ok(rows.into_iter().map(|row| (row.line, row.state.0, row.at)).collect())
     }
 
     /// A line that has runs and is not among `known`.
     pub async fn unlisted_line(&self, known: &[&str]) -> Result<Option<String>> {
         let others = if known.is_empty() { sql!("TRUE") } else { sql!("line NOT IN {}", list(known)) };
         let select = sql!("SELECT line FROM tickline_runs FORCE INDEX (by_job) WHERE {} LIMIT 1", others);
-        self.uncommitted_reads().await?.row(select).await
+        self.uncommitted_reads().await?.value(select).await
     }
 
     /// Each line that is not paused and has runs to admit, or a limit to watch, with the time; a line may repeat.
     pub async fn lines_to_admit(&self, now: Time) -> Result<Vec<(String, Time)>> {
         let statement = sql!(
-            "SELECT line, at FROM (\
+            "SELECT line, CAST(at AS DATETIME(6)) AS at FROM (\
                SELECT line, at FROM ({}) due \
                UNION ALL SELECT line, {} FROM tickline_slots WHERE phase = 'throttled' GROUP BY phase, line \
                UNION ALL SELECT line, {} FROM tickline_rate_buckets WHERE held > 0) work \
@@ -50,12 +69,12 @@ impl Store {
             now,
             now
         );
-        self.session().await?.rows(statement).await
+        self.session().await?.lines_at(statement).await
     }
 
     /// The lines that have runs to settle.
     pub async fn lines_to_settle(&self) -> Result<Vec<String>> {
-        self.session().await?.rows(sql!("SELECT line FROM tickline_unsettled GROUP BY line")).await
+        self.session().await?.values("SELECT line FROM tickline_unsettled GROUP BY line").await
     }
 
     /// The lines that have a worker which is not offline.
@@ -75,7 +94,7 @@ impl Store {
 
     /// How many of a line's runs are in the delay buckets, counted no further than `cap`.
     pub async fn count_sent(&self, line: &str, cap: usize) -> Result<usize> {
-        Ok(self.uncommitted_reads().await?.row(sent(line, sql!("TRUE"), cap)).await?.unwrap_or(0))
+        self.uncommitted_reads().await?.count_sent(line, sql!("TRUE"), cap).await
     }
 
     /// Whether the gate is late for a line's runs, and at least `runs` of them are due within moments.
@@ -86,21 +105,32 @@ impl Store {
              ORDER BY due_at LIMIT 1",
             line
         );
-        if session.row::<Time>(first).await?.is_none_or(|release_at| release_at > now + LATE_FOR_GATE) {
+        if session.value::<Time>(first).await?.is_none_or(|release_at| release_at > now + LATE_FOR_GATE) {
             return Ok(false);
         }
-        Ok(session.row(sent(line, sql!("due_at <= {}", now + DUE_WITHIN), runs)).await? == Some(runs))
+        Ok(session.count_sent(line, sql!("due_at <= {}", now + DUE_WITHIN), runs).await? == runs)
     }
 }
 
-fn sent(line: &str, condition: Sql, cap: usize) -> Sql {
-    sql!(
-        "SELECT COUNT(*) FROM (SELECT 1 FROM tickline_runs FORCE INDEX (by_state) \
-         WHERE state = 'sent' AND line = {} AND {} LIMIT {}) sent",
-        line,
-        condition,
-        cap
-    )
+impl Session {
+    /// Reads the columns `line` and `at`.
+    async fn lines_at<T>(&mut self, statement: impl SqlSafeStr + Send + 'static) -> Result<Vec<(String, T)>>
+    where
+        T: for<'r> Decode<'r, MySql> + Type<MySql>,
+    {
+        Ok(self.all(statement).await?.into_iter().map(|LineAt { line, at }| (line, at)).collect())
+    }
+
+    async fn count_sent(&mut self, line: &str, condition: Sql, cap: usize) -> Result<usize> {
+        let count = sql!(
+            "SELECT COUNT(*) FROM (SELECT 1 FROM tickline_runs FORCE INDEX (by_state) \
+             WHERE state = 'sent' AND line = {} AND {} LIMIT {}) sent",
+            line,
+            condition,
+            cap
+        );
+        Ok(self.value::<u32>(count).await?.unwrap_or(0) as usize)
+    }
 }
 
 /// Selects the line, the state and the earliest `due_at`, for each of `states` and each line that has such runs and
@@ -118,7 +148,7 @@ pub(crate) fn earliest(states: &[State], lines: &Sql) -> Sql {
             lines
         ),
         _ => sql!(
-            "SELECT line, {} AS state, (SELECT COALESCE(r.due_at, '9999-12-31 00:00:00') FROM tickline_runs r \
+            "SELECT line, {} AS state, (SELECT COALESCE(r.due_at, TIMESTAMP '9999-12-31 00:00:00') FROM tickline_runs r \
              FORCE INDEX (by_state) WHERE r.state = {} AND r.line = l.line \
              ORDER BY r.state, r.line, r.due_at LIMIT 1) AS at FROM tickline_lines l WHERE {} HAVING at IS NOT NULL",
             state,

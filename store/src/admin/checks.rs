@@ -1,18 +1,20 @@
 //! What `tickline doctor` asks the database.
 
 use crate::sql::{Raw, sql};
-use crate::{Error, Result, Store};
+use crate::{Result, Store};
 
-record! {
-    /// The database server's own settings.
-    Server {
-        version: String = "VERSION()",
-        /// An acknowledged commit survives a power cut.
-        is_durable: bool = "@@global.innodb_flush_log_at_trx_commit IN (1, 3) \
-            AND (NOT @@global.log_bin OR @@global.sync_binlog = 1)",
-        max_allowed_packet: u64 = "@@global.max_allowed_packet",
-        schema_version: u32 = "(SELECT MAX(version) FROM tickline_migrations)",
-    }
+const SERVER: &str = "SELECT VERSION() AS version, \
+    @@global.innodb_flush_log_at_trx_commit IN (1, 3) AND (NOT @@global.log_bin OR @@global.sync_binlog = 1) AS is_durable, \
+    @@global.max_allowed_packet AS max_allowed_packet, (SELECT MAX(version) FROM tickline_migrations) AS schema_version";
+
+/// The database server's own settings.
+#[derive(Debug, sqlx::FromRow)]
+pub struct Server {
+    pub version: String,
+    /// An acknowledged commit survives a power cut.
+    pub is_durable: bool,
+    pub max_allowed_packet: u64,
+    pub schema_version: u32,
 }
 
 /// A right on a table.
@@ -24,7 +26,7 @@ pub struct Privilege {
 
 impl Store {
     pub async fn server(&self) -> Result<Server> {
-        self.session().await?.row(sql!("SELECT {}", Server::columns())).await?.ok_or(Error::Timeout)
+        Ok(self.session().await?.first(SERVER).await?.ok_or(sqlx::Error::RowNotFound)?)
     }
 
     /// Tries each kind of statement on each table, on no row, since grants can come by way of roles and wildcards.

@@ -32,7 +32,7 @@ async fn running(user: &mut User, start: &str) -> usize {
 
 #[tokio::test]
 async fn statements_behind_a_queued_alter_end_on_the_server_and_abandoned_ones_do_not_pile_up() {
-    const POLL: &str = "SELECT line, MIN(scan_at)";
+    const POLL: &str = "SELECT line, %MIN(scan_at)";
     let (database, store) = migrated().await;
     let mut application = User::connect(database.url()).await;
     application.rows("BEGIN; SELECT COUNT(*) FROM tickline_jobs").await;

@@ -85,3 +85,15 @@ async fn the_stores_clock_is_never_ahead_of_the_databases() {
     assert!(w.store.time_until(now - TimeDelta::seconds(1)).is_zero());
     assert!(!w.store.time_until(now + TimeDelta::hours(1)).is_zero());
 }
+
+#[tokio::test]
+async fn a_zero_date_in_one_lines_job_does_not_hide_the_lines_that_have_work() {
+    let mut w = World::new().await;
+    w.sql(
+        "SET @mode = @@sql_mode, sql_mode = ''; INSERT INTO tickline_jobs (line, name, handler, scan_at) \
+         VALUES ('a', 'j', 'h', '0000-00-00'), ('b', 'j', 'h', '2030-01-07 00:00:00.125'); SET sql_mode = @mode",
+    )
+    .await;
+    let (first, second) = (tickline_core::Time::UNIX_EPOCH, crate::world::time(0) + TimeDelta::milliseconds(125));
+    assert_eq!(w.store.lines_to_plan().await.unwrap(), [("a".into(), Some(first)), ("b".into(), Some(second))]);
+}
