@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use tickline_bus::{Cluster, TopicSpec, line_topics, min_in_sync};
+use tickline_bus::{Cluster, TopicSpec, min_in_sync};
 use tickline_devstack::shell_word;
 use tickline_schemas::Topics;
-use tickline_service::records::delay_topics;
+use tickline_service::records::all_topics;
 
 use crate::settings::{Connection, line_name};
 use crate::stdout::print;
@@ -53,8 +53,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             known.lines().await?.into_iter().filter(|line| args.line.is_empty() || args.line.contains(&line.name));
         lines.extend(wanted.map(|line| (line.name, line.partitions)));
     }
-    let mut specs = delay_topics(&topics);
-    specs.extend(lines.iter().flat_map(|(line, partitions)| line_topics(&topics, line, *partitions)));
+    let specs = all_topics(&topics, &lines);
     if !args.print {
         let errors = cluster(connection).await?.provide(&specs).await?;
         let shown: String = errors.values().take(ERRORS_SHOWN).map(|error| format!("\n  {error}")).collect();

@@ -1,4 +1,4 @@
-//! librdkafka's logs and errors, passed to `tracing` without a flood.
+//! librdkafka's logs and errors, given to `tracing` without a flood.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use rdkafka::ClientContext;
 use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
 use crate::{Error, Settings, lock};
@@ -23,11 +24,22 @@ pub fn hush() {
 pub(crate) struct Diagnostics {
     settings: Settings,
     connection_error: Mutex<Option<Error>>,
+    /// A poll that served a callback returns the same as one that found the queue empty.
+    served: AtomicBool,
 }
 
 impl Diagnostics {
     pub(crate) fn new(settings: &Settings) -> Self {
-        Self { settings: settings.clone(), connection_error: Mutex::default() }
+        Self { settings: settings.clone(), connection_error: Mutex::default(), served: AtomicBool::new(false) }
+    }
+
+    pub(crate) fn note_served(&self) {
+        self.served.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a callback has run since the last call.
+    pub(crate) fn take_served(&self) -> bool {
+        self.served.swap(false, Ordering::Relaxed)
     }
 
     /// Why connections have failed since the last call.
@@ -57,6 +69,7 @@ impl Diagnostics {
 
 impl ClientContext for Diagnostics {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.note_served();
         let message = self.settings.redact(message);
         // One set of properties serves producers and consumers, so each is told of those meant for the other.
         let is_misdirected = facility == "CONFWARN";
@@ -70,6 +83,7 @@ impl ClientContext for Diagnostics {
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
+        self.note_served();
         let (code, reason) = (error.rdkafka_error_code().unwrap_or(Code::Unknown), self.settings.redact(reason));
         match code {
             Code::PartitionEOF => {}
@@ -87,8 +101,12 @@ impl ClientContext for Diagnostics {
         }
     }
 
-    fn stats_raw(&self, _: &[u8]) {}
+    fn stats_raw(&self, _: &[u8]) {
+        self.note_served();
+    }
 }
+
+impl ConsumerContext for Diagnostics {}
 
 pub(crate) fn emit(serious: bool, kind: &str, message: &str) {
     if serious && !IS_HUSHED.load(Ordering::Relaxed) && is_news(kind) {
@@ -108,3 +126,23 @@ fn is_news(kind: &str) -> bool {
     }
     news
 }
+
+/// Makes a type with a field `diagnostics` the context of a client.
+macro_rules! with_diagnostics {
+    ($context:ty) => {
+        impl rdkafka::ClientContext for $context {
+            fn log(&self, level: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
+                self.diagnostics.log(level, facility, message);
+            }
+
+            fn error(&self, error: rdkafka::error::KafkaError, reason: &str) {
+                self.diagnostics.error(error, reason);
+            }
+
+            fn stats_raw(&self, json: &[u8]) {
+                self.diagnostics.stats_raw(json);
+            }
+        }
+    };
+}
+pub(crate) use with_diagnostics;

@@ -1,14 +1,12 @@
 //! Questions to Kafka that block, and their answers.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext};
+use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::metadata::{Metadata, MetadataPartition};
-use rdkafka::{ClientContext, Offset, TopicPartitionList};
+use rdkafka::{Offset, TopicPartitionList};
 
 use crate::diagnostics::Diagnostics;
 use crate::{Error, Settings, TopicSpec};
@@ -68,7 +66,7 @@ pub(crate) fn partition_count(topic: &str, answer: Result<Metadata, KafkaError>)
 
 /// A client that joins no group, for questions. Its calls block.
 pub(crate) struct Inspector {
-    pub(crate) native: BaseConsumer<Listener>,
+    pub(crate) native: BaseConsumer<Diagnostics>,
     pub(crate) born: Instant,
 }
 
@@ -77,15 +75,15 @@ impl Inspector {
         let fixed = group.map(|group| [("group.id", group), ("enable.auto.commit", "false")]);
         let mut settings = settings.clone();
         settings.properties.retain(|name, _| !name.starts_with("group."));
-        let listener = Listener { diagnostics: Diagnostics::new(&settings), heard: AtomicBool::new(false) };
-        Ok(Self { native: settings.client(&[], fixed.as_slice().as_flattened(), listener)?, born: Instant::now() })
+        let native = settings.client(&[], fixed.as_slice().as_flattened(), Diagnostics::new(&settings))?;
+        Ok(Self { native, born: Instant::now() })
     }
 
     /// Empties the client's queue of logs and errors, and tells why connections failed.
     pub(crate) fn take_connection_error(&self) -> Option<Error> {
-        let listener = self.native.context();
-        while self.native.poll(Duration::ZERO).is_some() || listener.heard.swap(false, Ordering::Relaxed) {}
-        listener.diagnostics.take_connection_error()
+        let diagnostics = self.native.context();
+        while self.native.poll(Duration::ZERO).is_some() || diagnostics.take_served() {}
+        diagnostics.take_connection_error()
     }
 
     /// A failure is put down to the connection's, if it had one meanwhile.
@@ -153,26 +151,3 @@ fn by_topic(list: &TopicPartitionList) -> Result<Offsets, KafkaError> {
     }
     Ok(offsets)
 }
-
-pub(crate) struct Listener {
-    diagnostics: Diagnostics,
-    /// A poll that served a log line returns the same as one that found nothing.
-    heard: AtomicBool,
-}
-
-impl ClientContext for Listener {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.heard.store(true, Ordering::Relaxed);
-        self.diagnostics.log(level, facility, message);
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        self.diagnostics.error(error, reason);
-    }
-
-    fn stats_raw(&self, _: &[u8]) {
-        self.heard.store(true, Ordering::Relaxed);
-    }
-}
-
-impl ConsumerContext for Listener {}

@@ -7,14 +7,13 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::Message;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
-use rdkafka::{ClientContext, Message};
 use tokio::sync::{Semaphore, oneshot};
 
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics::{Diagnostics, with_diagnostics};
 use crate::inspector::partition_count;
 use crate::{Error, Settings, blocking, lock, spawn_thread};
 
@@ -229,17 +228,7 @@ impl Receipts {
     }
 }
 
-impl ClientContext for Receipts {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.diagnostics.log(level, facility, message);
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        self.diagnostics.error(error, reason);
-    }
-
-    fn stats_raw(&self, _: &[u8]) {}
-}
+with_diagnostics!(Receipts);
 
 impl ProducerContext for Receipts {
     type DeliveryOpaque = Box<Receipt>;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tickline_bus::{TopicErrors, TopicSpec, line_topics};
 use tickline_schemas::limits::cut_text;
-use tickline_service::records::delay_topics;
+use tickline_service::records::{all_topics, delay_topics};
 use tickline_service::{Context, FailureStreak, Lanes, LineTask, RepeatedTask};
 use tickline_store::{Line, TopicErrorWalk};
 use tokio::sync::Notify;
@@ -77,9 +77,7 @@ impl RepeatedTask for TopicKeeper {
 impl TopicKeeper {
     /// Returns whether every topic is as it should be.
     async fn create(&mut self, context: &Context, lines: &[Line]) -> bool {
-        let topics = &context.kafka.topics;
-        let mut specs = delay_topics(topics);
-        specs.extend(lines.iter().flat_map(|line| line_topics(topics, &line.name, line.partitions)));
+        let mut specs = all_topics(&context.kafka.topics, lines.iter().map(|line| (&line.name, &line.partitions)));
         let retries = Instant::now() >= self.retry_at;
         specs.retain(|spec| retries || !self.refused.contains_key(&spec.name));
         let first_error = match context.cluster.provide(&specs).await {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use tickline_bus::{Outgoing, Record, Route, Sent, TopicSpec};
+use tickline_bus::{Outgoing, Record, Route, Sent, TopicSpec, line_topics};
 use tickline_core::Time;
 use tickline_core::bucket::{BUCKETS, bucket_for};
 use tickline_schemas::{CONTENT_TYPE, Control, Delivery, RunEvent, TRACEPARENT_HEADER, Topics, Undecodable};
@@ -24,6 +24,12 @@ const DELAY_PARTITIONS: u32 = 6;
 pub fn delay_topics(topics: &Topics) -> Vec<TopicSpec> {
     let spec = |name| TopicSpec::new(name, DELAY_PARTITIONS, Duration::from_secs(6 * 3600));
     BUCKETS.iter().map(|bucket| spec(topics.delay(bucket.name))).collect()
+}
+
+/// Every topic of an installation that has these lines, each given with its number of partitions.
+pub fn all_topics<'a>(topics: &Topics, lines: impl IntoIterator<Item = (&'a String, &'a u32)>) -> Vec<TopicSpec> {
+    let of_lines = lines.into_iter().flat_map(|(line, partitions)| line_topics(topics, line, *partitions));
+    delay_topics(topics).into_iter().chain(of_lines).collect()
 }
 
 /// A run as it is written to any topic. Its value is encoded once, and passed on unchanged from there.

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use tickline_bus::{Cluster, Copies, Settings, line_topics, min_in_sync};
+use tickline_bus::{Cluster, Copies, Settings, min_in_sync};
 use tickline_core::DRIFT_LIMIT_MS;
+use tickline_service::records::all_topics;
 use tickline_store::Store;
 use tickline_store::admin::Server;
 
@@ -39,15 +40,18 @@ impl Findings {
     }
 
     /// `well` if there is no culprit, and else the first few of them after `ill`.
-    fn blame(&mut self, check: &'static str, status: Status, culprits: &[String], well: &str, ill: &str) {
-        let more = culprits.len().checked_sub(8).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-        match culprits {
-            [] => self.add(check, Status::Ok, well),
-            _ => self.add(
-                check,
-                status,
-                format!("{ill}: {}{}", culprits[..culprits.len().min(8)].join(", "), more.unwrap_or_default()),
-            ),
+    fn blame(
+        &mut self,
+        check: &'static str,
+        status: Status,
+        culprits: impl Iterator<Item = String>,
+        well: &str,
+        ill: &str,
+    ) {
+        match culprits.collect::<Vec<_>>() {
+            none if none.is_empty() => self.add(check, Status::Ok, well),
+            few if few.len() <= 8 => self.add(check, status, format!("{ill}: {}", few.join(", "))),
+            many => self.add(check, status, format!("{ill}: {} and {} more", many[..8].join(", "), many.len() - 8)),
         }
     }
 
@@ -108,57 +112,33 @@ async fn check_database(store: &Store, findings: &mut Findings) -> Result<()> {
         Some(unfit) => findings.add("database", Status::Fail, unfit.to_string()),
         None => findings.add("database", Status::Ok, "connected"),
     }
-    match is_supported(&version) {
-        true => findings.add(
-            "versions",
-            Status::Ok,
-            format!("server {version}, schema {schema_version}, tickline {}", *crate::VERSION),
-        ),
-        false => findings.add(
-            "versions",
-            Status::Fail,
-            format!("the server is {version}; Tickline needs MySQL 8.0.23+ or MariaDB 10.6+"),
-        ),
-    }
-    let missing: Vec<String> =
-        store.missing_privileges().await?.iter().map(|right| format!("{} on {}", right.verb, right.table)).collect();
-    findings.blame("privileges", Status::Fail, &missing, "may read and write every table", "grant the user");
+    let (status, detail) = match is_supported(&version) {
+        true => (Status::Ok, format!("server {version}, schema {schema_version}, tickline {}", *crate::VERSION)),
+        false => (Status::Fail, format!("the server is {version}; Tickline needs MySQL 8.0.23+ or MariaDB 10.6+")),
+    };
+    findings.add("versions", status, detail);
+    let missing =
+        store.missing_privileges().await?.into_iter().map(|right| format!("{} on {}", right.verb, right.table));
+    findings.blame("privileges", Status::Fail, missing, "may read and write every table", "grant the user");
     let risks = [
-        (!is_durable)
-            .then(|| "innodb_flush_log_at_trx_commit = 1 and sync_binlog = 1, or a crash can lose runs".to_owned()),
-        (max_allowed_packet < MIN_PACKET_BYTES).then(|| "max_allowed_packet to 8M or more".to_owned()),
+        (!is_durable).then_some("innodb_flush_log_at_trx_commit = 1 and sync_binlog = 1, or a crash can lose runs"),
+        (max_allowed_packet < MIN_PACKET_BYTES).then_some("max_allowed_packet to 8M or more"),
     ];
-    findings.blame(
-        "settings",
-        Status::Warn,
-        &risks.into_iter().flatten().collect::<Vec<_>>(),
-        "commits are durable",
-        "on the server, set",
-    );
-    match checkup.clock_offset.num_milliseconds() {
-        offset if offset.abs() < DRIFT_LIMIT_MS => {
-            findings.add("clock", Status::Ok, format!("this machine is {offset} ms off the database"))
-        }
-        offset => findings.add(
-            "clock",
-            Status::Warn,
-            format!("this machine is {offset} ms off the database; run NTP on both"),
-        ),
-    }
+    let risks = risks.into_iter().flatten().map(str::to_owned);
+    findings.blame("settings", Status::Warn, risks, "commits are durable", "on the server, set");
+    let offset = checkup.clock_offset.num_milliseconds();
+    let (status, remedy) =
+        if offset.abs() < DRIFT_LIMIT_MS { (Status::Ok, "") } else { (Status::Warn, "; run NTP on both") };
+    findings.add("clock", status, format!("this machine is {offset} ms off the database{remedy}"));
     Ok(())
 }
 
 async fn check_topics(store: &Store, settings: &Settings, cluster: &Cluster, findings: &mut Findings) -> Result<()> {
     let (lines, existing) = (store.lines().await?, cluster.topics().await?);
-    let of_lines = lines.iter().flat_map(|line| line_topics(&settings.topics, &line.name, line.partitions));
-    let wanted: Vec<String> = tickline_service::records::delay_topics(&settings.topics)
-        .into_iter()
-        .chain(of_lines)
-        .map(|topic| topic.name)
-        .collect();
-    let missing: Vec<String> = wanted.iter().filter(|name| !existing.contains_key(*name)).cloned().collect();
+    let wanted = all_topics(&settings.topics, lines.iter().map(|line| (&line.name, &line.partitions)));
+    let missing = wanted.iter().map(|spec| spec.name.clone()).filter(|name| !existing.contains_key(name));
     let ill = "missing, until `tickline serve` runs with the right to create them";
-    findings.blame("topics", Status::Warn, &missing, &format!("all {} exist", wanted.len()), ill);
+    findings.blame("topics", Status::Warn, missing, &format!("all {} exist", wanted.len()), ill);
     Ok(())
 }
 
@@ -171,7 +151,7 @@ async fn check_copies(cluster: &Cluster, findings: &mut Findings) -> Result<()> 
         }
     }
     for (risk, (status, topics)) in &risks {
-        findings.blame("copies", *status, topics, "", risk);
+        findings.blame("copies", *status, topics.iter().cloned(), "", risk);
     }
     if risks.is_empty() {
         let detail = match wanted {
@@ -205,38 +185,22 @@ fn risk_of(copies: Copies, wanted: u32) -> Option<(Status, &'static str)> {
 
 async fn check_services(store: &Store, findings: &mut Findings) -> Result<()> {
     let lines = store.list_lines(None, None, MAX_ROWS).await?.items;
-    let refused: Vec<String> = lines
-        .iter()
-        .filter_map(|line| Some(format!("{} ({})", line.settings.line, line.topic_error.as_ref()?)))
-        .collect();
-    if !refused.is_empty() {
-        findings.blame("topics", Status::Fail, &refused, "", "a topic is missing for");
+    if lines.iter().any(|line| line.topic_error.is_some()) {
+        let lacking =
+            lines.iter().filter_map(|line| Some(format!("{} ({})", line.settings.line, line.topic_error.as_ref()?)));
+        findings.blame("topics", Status::Fail, lacking, "", "a topic is missing for");
     }
-    let unplanned: Vec<String> =
-        lines.iter().filter(|line| !line.planning).map(|line| line.settings.line.clone()).collect();
-    findings.blame(
-        "scanner",
-        Status::Warn,
-        &unplanned,
-        "no line is waiting for one",
-        "start `tickline serve`; no scanner keeps up with",
-    );
+    let unplanned = lines.iter().filter(|line| !line.planning).map(|line| line.settings.line.clone());
+    let ill = "start `tickline serve`; no scanner keeps up with";
+    findings.blame("scanner", Status::Warn, unplanned, "no line is waiting for one", ill);
     let unserved = lines.iter().filter(|line| line.settings.track_results && line.workers == 0);
-    let unserved: Vec<String> = unserved.map(|line| line.settings.line.clone()).collect();
-    findings.blame("workers", Status::Warn, &unserved, "no line lacks one", "no worker is online for");
+    let unserved = unserved.map(|line| line.settings.line.clone());
+    findings.blame("workers", Status::Warn, unserved, "no line lacks one", "no worker is online for");
     let workers = store.list_workers(None, false, None, MAX_ROWS).await?.items;
     let offsets = workers.iter().filter_map(|worker| Some((&worker.id, worker.clock_offset_ms?)));
-    let adrift: Vec<String> = offsets
-        .filter(|(_, offset)| offset.abs() >= DRIFT_LIMIT_MS)
-        .map(|(id, offset)| format!("{id} ({offset} ms)"))
-        .collect();
-    findings.blame(
-        "worker clocks",
-        Status::Warn,
-        &adrift,
-        &format!("none is {DRIFT_LIMIT_MS} ms off"),
-        "run NTP on the machines of",
-    );
+    let adrift = offsets.filter(|(_, offset)| offset.abs() >= DRIFT_LIMIT_MS).map(|(id, ms)| format!("{id} ({ms} ms)"));
+    let well = format!("none is {DRIFT_LIMIT_MS} ms off");
+    findings.blame("worker clocks", Status::Warn, adrift, &well, "run NTP on the machines of");
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use opentelemetry_sdk::metrics::{PeriodicReader, SdkMeterProvider};
 use opentelemetry_sdk::resource::{EnvResourceDetector, TelemetryResourceDetector};
 use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SdkTracerProvider};
 use prometheus::Registry;
-use tokio::sync::oneshot;
+use tokio::task::spawn_blocking;
 
 /// The standard's 2,048 would be filled by a burst of 400 runs.
 const SPAN_QUEUE: usize = 16_384;
@@ -34,19 +34,10 @@ pub(crate) async fn around(service: &'static str, command: impl Future<Output = 
     let meters = meters(resource.clone())?;
     let tracers = is_exported("TRACES")?.then(|| tracers(resource)).transpose()?;
     let outcome = command.await;
-    let traces = on_a_thread(move || drop(tracers.map(|provider| provider.shutdown())));
-    let metrics = on_a_thread(move || drop(meters.shutdown()));
+    let traces = spawn_blocking(move || drop(tracers.map(|provider| provider.shutdown())));
+    let metrics = spawn_blocking(move || drop(meters.shutdown()));
     drop(tokio::time::timeout(LAST_EXPORT, async { (traces.await, metrics.await) }).await);
     outcome
-}
-
-fn on_a_thread(work: impl FnOnce() + Send + 'static) -> oneshot::Receiver<()> {
-    let (done, ended) = oneshot::channel();
-    std::thread::spawn(move || {
-        work();
-        done.send(())
-    });
-    ended
 }
 
 fn resource(service: &'static str) -> Resource {

@@ -67,7 +67,7 @@ pub fn database_name(url: &str) -> Result<String> {
     Ok(options(url)?.get_database().unwrap_or_default().to_owned())
 }
 
-/// Refuses a TLS option that the driver would pass over in silence, and so connect without checking the server.
+/// Refuses a TLS option that the driver would ignore in silence, and so connect without checking the server.
 fn check_url_options(url: &str) -> Result<()> {
     const KNOWN: [&str; 9] =
         ["ssl-mode", "sslmode", "ssl-ca", "sslca", "ssl-cert", "sslcert", "ssl-key", "sslkey", "tls-sni-servername"];

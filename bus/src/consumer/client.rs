@@ -1,19 +1,17 @@
 //! One librdkafka consumer, and the thread that watches its topics and at last closes it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::TopicPartitionList;
 use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext, Rebalance};
-use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code};
-use rdkafka::{ClientContext, TopicPartitionList};
+use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use tokio::sync::{Notify, oneshot};
 
 use super::Partition;
 use crate::admin_calls::{TopicLife, describe_topics};
-use crate::diagnostics::{self, Diagnostics};
+use crate::diagnostics::{self, Diagnostics, with_diagnostics};
 use crate::{Error, Settings, lock, spawn_thread};
 
 const DEFAULTS: &[(&str, &str)] = &[
@@ -65,12 +63,8 @@ impl Client {
             ("enable.auto.commit", if tail { "false" } else { "true" }),
             ("enable.partition.eof", if tail { "true" } else { "false" }),
         ];
-        let events = Events {
-            diagnostics: Diagnostics::new(settings),
-            served: AtomicBool::new(false),
-            changes: Mutex::default(),
-            lives: Mutex::default(),
-        };
+        let events =
+            Events { diagnostics: Diagnostics::new(settings), changes: Mutex::default(), lives: Mutex::default() };
         let mut native: Native = settings.client(&defaults, &fixed, events)?;
         let (on_record, on_topics) = (wake.clone(), wake.clone());
         native.set_nonempty_callback(move || on_record.notify_one());
@@ -154,18 +148,12 @@ pub(super) enum Change {
 
 /// What callbacks and the watcher leave for the next poll.
 pub(super) struct Events {
-    diagnostics: Diagnostics,
-    /// A poll that served a callback returns the same as one that found the queue empty.
-    served: AtomicBool,
+    pub(super) diagnostics: Diagnostics,
     changes: Mutex<Vec<Change>>,
     lives: Mutex<Option<Lives>>,
 }
 
 impl Events {
-    pub(super) fn take_served(&self) -> bool {
-        self.served.swap(false, Ordering::Relaxed)
-    }
-
     pub(super) fn take_changes(&self) -> Vec<Change> {
         std::mem::take(&mut lock(&self.changes))
     }
@@ -179,31 +167,13 @@ impl Events {
     pub(super) fn has_replaced(&self, topic: &str, was: &TopicLife) -> bool {
         lock(&self.lives).as_ref().is_some_and(|lives| lives.get(topic).is_none_or(|now| now.id != was.id))
     }
-
-    fn serve(&self) {
-        self.served.store(true, Ordering::Relaxed);
-    }
 }
 
-impl ClientContext for Events {
-    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
-        self.serve();
-        self.diagnostics.log(level, facility, message);
-    }
-
-    fn error(&self, error: KafkaError, reason: &str) {
-        self.serve();
-        self.diagnostics.error(error, reason);
-    }
-
-    fn stats_raw(&self, _: &[u8]) {
-        self.serve();
-    }
-}
+with_diagnostics!(Events);
 
 impl ConsumerContext for Events {
     fn pre_rebalance(&self, native: &Native, rebalance: &Rebalance<'_>) {
-        self.serve();
+        self.diagnostics.note_served();
         let partitions = |list: &TopicPartitionList| {
             let entries = list.elements();
             entries.iter().map(|entry| Partition { topic: entry.topic().into(), index: entry.partition() }).collect()
@@ -220,6 +190,6 @@ impl ConsumerContext for Events {
     }
 
     fn commit_callback(&self, _: KafkaResult<()>, _: &TopicPartitionList) {
-        self.serve();
+        self.diagnostics.note_served();
     }
 }

@@ -139,7 +139,7 @@ impl Consumer {
     pub async fn commit(&mut self, offsets: &[(Partition, i64)]) -> Result<(), Error> {
         const ACTION: &str = "commit offsets";
         let deadline = Instant::now() + COMMIT_TIMEOUT;
-        // An old topic's offset would make the group pass over the first records of a new one.
+        // An old topic's offset would make the group skip the first records of a new one.
         let current =
             |topic: &str| self.subscribed.get(topic).is_some_and(|was| !self.client.events().has_replaced(topic, was));
         if !offsets.iter().all(|(partition, _)| self.assignment.owns(partition) && current(&partition.topic)) {
@@ -192,7 +192,7 @@ impl Consumer {
                     }
                     self.broken = matches!(error, KafkaError::MessageConsumptionFatal(_)) || code == Some(Code::Fatal);
                 }
-                None if !self.client.events().take_served() => break,
+                None if !self.client.events().diagnostics.take_served() => break,
                 None => {
                     for change in self.client.events().take_changes() {
                         match change {
@@ -291,7 +291,7 @@ fn is_transient(code: Code) -> bool {
 fn offset_list<'a>(offsets: impl IntoIterator<Item = (&'a Partition, Offset)>) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
     for (partition, offset) in offsets {
-        // Only a negative offset is refused, and it then stays invalid, which librdkafka passes over.
+        // Only a negative offset is refused, and it then stays invalid, which librdkafka ignores.
         let _ = list.add_partition(&partition.topic, partition.index).set_offset(offset);
     }
     list

@@ -45,7 +45,7 @@ impl Program {
         for candidate in candidates {
             match Self::inspect(&candidate).await {
                 Ok(program) => return Ok(program),
-                Err(error) => tracing::warn!("passing over a database server: {error:#}"),
+                Err(error) => tracing::warn!("skipping a database server: {error:#}"),
             }
         }
         if host.find(MICROMAMBA).is_none() {
