@@ -102,6 +102,7 @@ public class WriteTables {
 
   static void intervalTriggers() throws Exception {
     add("once", simpleSchedule());
+    add(trigger("far-off", simpleSchedule()).startAt(at("2045-01-01T00:00:00Z")));
     add("forever", simpleSchedule().withIntervalInMilliseconds(90_500).repeatForever());
     add("six-times", simpleSchedule().withIntervalInMinutes(7).withRepeatCount(5));
     add(trigger("until", SimpleScheduleBuilder.repeatHourlyForever()).endAt(at("2036-03-03T05:30:00Z")));

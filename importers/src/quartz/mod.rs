@@ -181,7 +181,11 @@ impl<'a> Importer<'a> {
         let instant = |column| Time::from_timestamp_millis(trigger.number(column)).unwrap_or_default();
         job.set("misfire", timing.misfire);
         let Some(schedule) = timing.schedules.get(part) else {
-            job.cells.insert("run_at", Cell::Instant(instant("next_fire_time")));
+            let at = instant("next_fire_time");
+            job.cells.extend([match storable("run_at", at) {
+                Ok(()) => ("run_at", Cell::Instant(at)),
+                Err(_) => ("run_at_ms", Cell::Number(at.timestamp_millis())),
+            }]);
             notes.push("fires once: if Quartz fires it first, delete it here instead of resuming it".into());
             return;
         };

@@ -38,7 +38,7 @@ async fn fire_times(database: &Database, name: &str) -> Vec<i64> {
         days: days.iter().map(|day| (day.parse().unwrap(), false)).collect(),
     });
     let query = format!(
-        "SELECT schedule, dialect, timezone, calendar, run_at, starts_at, ends_at FROM tickline_jobs \
+        "SELECT schedule, dialect, timezone, calendar, run_at, starts_at, ends_at, run_at_ms FROM tickline_jobs \
          WHERE name REGEXP '^{name}(-[0-9])?$'"
     );
     let mut times = Vec::new();
@@ -53,6 +53,7 @@ async fn fire_times(database: &Database, name: &str) -> Vec<i64> {
             run_at: time(4),
             starts_at: time(5),
             ends_at: time(6),
+            run_at_ms: text(7).map(|millis| millis.parse().unwrap()),
             ..Definition::default()
         };
         let timetable = Timetable::of(&definition, text(3).map(|_| calendar.clone())).unwrap();
@@ -76,7 +77,7 @@ async fn imported_jobs_fire_when_quartz_says_and_keep_their_settings() {
     database.apply(&outcome.out, &[]).ok();
 
     expected.remove("five-months").unwrap();
-    assert_eq!(expected.len(), 30);
+    assert_eq!(expected.len(), 31);
     for (name, times) in expected {
         assert!(!times.is_empty(), "{name}");
         assert_eq!(fire_times(&database, &name).await, times, "{name}");
