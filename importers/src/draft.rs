@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 use tickline_core::definition::JobId;
+use tickline_jobfile::input::MAX_BYTES;
 use tickline_jobfile::{rules, write};
 use tickline_store::declared::{Cell, Record, Table};
 
@@ -11,8 +12,6 @@ use tickline_store::declared::{Cell, Record, Table};
 const NAME_CHARS: usize = 180;
 /// The most lines of a crontab, or rows of a table.
 pub(crate) const MAX_ENTRIES: usize = 100_000;
-/// What `apply` takes.
-const MAX_FILE_MIB: usize = 32;
 
 #[derive(Default)]
 pub struct Draft {
@@ -86,12 +85,12 @@ impl Draft {
 
     /// Whether the file has outgrown what can be applied, so that there is no use in going on.
     pub(crate) fn is_full(&self) -> bool {
-        self.sections.len() > (MAX_FILE_MIB << 20) - 1024
+        self.sections.len() > MAX_BYTES - 1024
     }
 
     /// An importer's last step.
     pub(crate) fn finish(self) -> Result<Self> {
-        ensure!(!self.is_full(), "the jobs take over {MAX_FILE_MIB} MiB, which no job file may; split the source");
+        ensure!(!self.is_full(), "the jobs take over {} MiB, which no job file may; split the source", MAX_BYTES >> 20);
         Ok(self)
     }
 

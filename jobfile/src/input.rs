@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 
 /// Some 300,000 plain jobs.
-pub(crate) const MAX_BYTES: usize = 32 << 20;
+pub const MAX_BYTES: usize = 32 << 20;
 
 /// A file's text, with LF for each line end.
 pub struct Input {
