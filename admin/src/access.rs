@@ -14,7 +14,7 @@ use crate::problem::{Problem, Result};
 /// Each role may do all that the one before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Role {
+pub enum Role {
     Viewer,
     Operator,
     Admin,

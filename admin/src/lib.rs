@@ -1,14 +1,14 @@
 //! Tickline's HTTP API and web console (internal). It needs MySQL alone.
 //!
-//! The command line goes through the same handlers, by way of [`Local`].
+//! The command line goes through the same handlers, by way of [`client`].
 
 mod access;
 mod api;
+pub mod client;
 mod console;
 mod extract;
 mod fairness;
 mod guard;
-mod local;
 mod page;
 mod problem;
 mod upkeep;
@@ -20,12 +20,17 @@ use std::sync::Arc;
 use axum::Router;
 use tickline_store::Store;
 
+pub use access::Role;
 pub use api::calendars::Calendar;
 pub use api::invalidated::{Deleted, InvalidJob, Invalidated};
 pub use api::job_fields::{Job, JobFields, NamedJob};
+pub use api::jobs::Search;
+pub use api::limits::LimitFields;
+pub use api::lines::LineFields;
+pub use api::requests::{Replay, RequestFields};
+pub use api::runs::OfJob;
 pub use api::stats::{Series, Stats};
-pub use api::tokens::CreatedToken;
-pub use local::Local;
+pub use api::tokens::{CreatedToken, TokenFields};
 pub use page::Page;
 pub use problem::Problem;
 pub use upkeep::upkeep;

@@ -2,14 +2,17 @@
 
 use anyhow::Result;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
-use tickline_admin::{Deleted, Invalidated, Job, NamedJob};
+use tickline_admin::client::calls;
+use tickline_admin::{Invalidated, JobFields, NamedJob, OfJob, RequestFields, Search};
+use tickline_core::Time;
 use tickline_core::definition::JobId;
+use tickline_core::vocabulary::Action;
+use tickline_store::admin::{Change, JobSummary, JobVersion};
 
-use super::client::{Client, Limit, Patience};
 use super::job_flags::Flags;
-use super::print::harmless;
-use super::values::{self, Scope};
+use super::print::{columns, harmless};
+use super::session::{Limit, Patience, Session};
+use super::values;
 use crate::stderr::remark;
 
 #[derive(clap::Subcommand)]
@@ -18,7 +21,7 @@ pub(crate) enum Verb {
     List {
         /// A line, or a line and the start of a name
         #[arg(value_name = "LINE[/PREFIX]", value_parser = values::scope, conflicts_with = "line")]
-        scope: Option<Scope>,
+        scope: Option<OfJob>,
         /// Only this line
         #[arg(long)]
         line: Option<String>,
@@ -69,10 +72,10 @@ pub(crate) enum Verb {
         named: Named,
         /// The first fire time: RFC 3339, a date, or -2h
         #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
-        from: String,
+        from: Time,
         /// The last fire time [default: now]
         #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
-        to: Option<String>,
+        to: Option<Time>,
         #[command(flatten)]
         patience: Patience,
     },
@@ -99,12 +102,6 @@ pub(crate) struct Named {
     job: JobId,
 }
 
-impl Named {
-    fn path<'a>(&'a self, tail: &[&'a str]) -> Vec<&'a str> {
-        [&["jobs", &self.job.line, &self.job.name], tail].concat()
-    }
-}
-
 #[derive(clap::Args)]
 pub(crate) struct Written {
     #[command(flatten)]
@@ -117,10 +114,10 @@ pub(crate) struct Written {
 }
 
 impl Written {
-    fn job(self) -> NamedJob {
-        let (JobId { line, name }, Flags(mut fields)) = (self.named.job, self.flags);
+    fn parts(self) -> (JobId, JobFields) {
+        let Flags(mut fields) = self.flags;
         fields.0.extend(self.unset.iter().map(|field| (field.replace('-', "_"), RawValue::NULL.to_owned())));
-        NamedJob { line, name, fields }
+        (self.named.job, fields)
     }
 }
 
@@ -130,80 +127,52 @@ pub(crate) fn warn_of(invalidated: Option<Invalidated>) {
     }
 }
 
-pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
-    let request = async |action: &str, job: &JobId, from: Option<String>, to: Option<String>| {
-        let body = json!({ "action": action, "line": job.line, "name": job.name, "from_at": from, "to_at": to });
-        client.call("POST", &["requests"], &[], body.to_string()).await
+pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
+    let request = |action: Action, Named { job: JobId { line, name } }, from_at, to_at| {
+        let (action, name) = (action.to_string(), Some(name));
+        calls::create_request(RequestFields { action, line, name, run_key: None, from_at, to_at, latest: false })
     };
     match verb {
         Verb::List { scope, line, prefix, state, paused, limit } => {
-            let scope = scope.unwrap_or_default();
-            let paused = paused.then(|| "true".to_owned());
-            let query = [
-                ("line", scope.line.or(line)),
-                ("prefix", scope.name.or(prefix)),
-                ("state", state),
-                ("paused", paused),
-            ];
-            let columns = [
-                "line",
-                "name",
-                "handler",
-                "schedule|run_at|run_at_ms|depends_on",
-                "state",
-                "paused",
-                "next_fire_at",
-                "last_state",
-            ];
-            client.list(&["jobs"], &query, &limit, &columns).await
+            let (scope, paused) = (scope.unwrap_or_default(), paused.then_some(true));
+            let search = Search { line: scope.line.or(line), prefix: scope.name.or(prefix), state, paused };
+            let columns = columns!(JobSummary: line, name, handler, schedule | run_at | run_at_ms | depends_on, state,
+                paused, next_fire_at, last_state);
+            session.list(calls::jobs(search), &limit, columns).await
         }
-        Verb::Show(named) => client.show(&client.get(&named.path(&[])).await?),
+        Verb::Show(Named { job }) => session.show(calls::job(&job)).await,
         Verb::Create(written) => {
-            let (said, job) = (format!("created {}", written.named.job), written.job());
-            client.done(&client.call("POST", &["jobs"], &[], serde_json::to_string(&job)?).await?, &said)
+            let (job, fields) = written.parts();
+            let said = format!("created {job}");
+            session.change(calls::create_job(NamedJob { line: job.line, name: job.name, fields }), said).await
         }
         Verb::Update(written) => {
-            let (said, job) = (format!("updated {}", written.named.job), written.job());
-            let path = ["jobs", &job.line, &job.name];
-            let answer = client.call("PATCH", &path, &[], serde_json::to_string(&job.fields)?).await?;
-            client.done(&answer, &said)?;
-            warn_of(serde_json::from_str::<Job>(&answer)?.invalidated);
-            Ok(())
+            let (job, fields) = written.parts();
+            let reply = session.api.send(calls::update_job(&job, fields)).await?;
+            session.say(&reply, &format!("updated {job}")).map(|()| warn_of(reply.value.invalidated))
         }
-        Verb::Delete(named) => {
-            let answer = client.call("DELETE", &named.path(&[]), &[], String::new()).await?;
-            client.done(&answer, &format!("deleted {}", named.job))?;
-            if !answer.is_empty() {
-                warn_of(Some(serde_json::from_str::<Deleted>(&answer)?.invalidated));
-            }
-            Ok(())
+        Verb::Delete(Named { job }) => {
+            let reply = session.api.send(calls::delete_job(&job)).await?;
+            session.say(&reply, &format!("deleted {job}")).map(|()| warn_of(reply.value.map(|gone| gone.invalidated)))
         }
-        Verb::Pause(named) => {
-            client.done(&client.post(&named.path(&["pause"])).await?, &format!("paused {}", named.job))
-        }
-        Verb::Resume(named) => {
-            client.done(&client.post(&named.path(&["resume"])).await?, &format!("resumed {}", named.job))
-        }
-        Verb::Run { named, wait: false, patience } => {
-            client.settle(client.post(&named.path(&["run"])).await?, &patience).await
-        }
+        Verb::Pause(Named { job }) => session.change(calls::pause_job(&job), format!("paused {job}")).await,
+        Verb::Resume(Named { job }) => session.change(calls::resume_job(&job), format!("resumed {job}")).await,
+        Verb::Run { named, wait: false, patience } => session.settle(calls::run_job(&named.job), &patience).await,
         Verb::Run { named, wait: true, patience } => {
-            let request: Value =
-                serde_json::from_str(&client.outcome(client.post(&named.path(&["run"])).await?, &patience).await?)?;
-            super::run::wait_for(client, request["run_key"].as_str().unwrap_or_default()).await
+            let request = session.outcome(calls::run_job(&named.job), &patience).await?.value;
+            super::run::wait_for(session, &request.run_key.unwrap_or_default()).await
         }
-        Verb::Cancel { named, patience } => {
-            client.settle(request("cancel", &named.job, None, None).await?, &patience).await
-        }
+        Verb::Cancel { named, patience } => session.settle(request(Action::Cancel, named, None, None), &patience).await,
         Verb::Backfill { named, from, to, patience } => {
-            client.settle(request("backfill", &named.job, Some(from), to).await?, &patience).await
+            session.settle(request(Action::Backfill, named, Some(from), to), &patience).await
         }
         Verb::Versions { named, limit } => {
-            client.list(&named.path(&["versions"]), &[], &limit, &["version", "created_at", "definition"]).await
+            let columns = columns!(JobVersion: version, created_at, definition);
+            session.list(calls::versions(&named.job), &limit, columns).await
         }
         Verb::Changes { named, limit } => {
-            let query = [("line", Some(named.job.line)), ("name", Some(named.job.name))];
-            client.list(&["changes"], &query, &limit, &["changed_at", "changed_by", "action", "detail"]).await
+            let of = OfJob { line: Some(named.job.line), name: Some(named.job.name) };
+            session.list(calls::changes(of), &limit, columns!(Change: changed_at, changed_by, action, detail)).await
         }
     }
 }

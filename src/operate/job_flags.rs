@@ -5,7 +5,6 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use tickline_admin::JobFields;
-use tickline_core::Time;
 use tickline_core::column::{Column, Shape};
 use tickline_core::definition::Definition;
 
@@ -24,10 +23,7 @@ fn json(value: impl Serialize) -> Box<RawValue> {
 }
 
 fn millis(text: &str) -> Result<i64, String> {
-    text.parse().or_else(|_| {
-        let time = values::time(text)?.parse::<Time>();
-        time.map(|time| time.timestamp_millis()).map_err(|error| error.to_string())
-    })
+    text.parse().or_else(|_| values::time(text).map(|time| time.timestamp_millis()))
 }
 
 /// clap keeps a flag's names for as long as the program runs.

@@ -1,9 +1,12 @@
 //! `tickline line`.
 
 use anyhow::Result;
-use serde::Serialize;
+use tickline_admin::client::calls;
+use tickline_admin::{LimitFields, LineFields};
+use tickline_store::admin::{self, LineHealth};
 
-use super::client::{Client, Limit};
+use super::print::columns;
+use super::session::{Limit, Session};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Verb {
@@ -51,7 +54,7 @@ pub(crate) enum Verb {
     },
 }
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 pub(crate) struct Settings {
     /// How long ended runs are kept, such as 30d
     #[arg(long, value_name = "DURATION")]
@@ -70,7 +73,7 @@ pub(crate) struct Settings {
     description: Option<String>,
 }
 
-#[derive(clap::Args, Serialize)]
+#[derive(clap::Args)]
 pub(crate) struct Allowance {
     /// Starts in each --per
     #[arg(long, value_name = "N")]
@@ -86,35 +89,31 @@ pub(crate) struct Allowance {
     concurrency: Option<i32>,
 }
 
-pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
+pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
     match verb {
         Verb::List => {
-            let columns =
-                ["line", "paused", "planning", "workers", "running", "backlog", "failed", "retention", "health"];
-            client.list(&["lines"], &[], &Limit::NONE, &columns).await
+            let columns = columns!(LineHealth: settings.line, settings.paused, planning, workers, running, backlog,
+                failed, settings.retention, health);
+            session.list(calls::lines(), &Limit::NONE, columns).await
         }
-        Verb::Show { line } => client.show(&client.get(&["lines", &line]).await?),
-        Verb::Pause { line } => {
-            client.done(&client.post(&["lines", &line, "pause"]).await?, &format!("paused line {line}"))
-        }
-        Verb::Resume { line } => {
-            client.done(&client.post(&["lines", &line, "resume"]).await?, &format!("resumed line {line}"))
-        }
+        Verb::Show { line } => session.show(calls::line(&line)).await,
+        Verb::Pause { line } => session.change(calls::pause_line(&line), format!("paused line {line}")).await,
+        Verb::Resume { line } => session.change(calls::resume_line(&line), format!("resumed line {line}")).await,
         Verb::Update { line, settings } => {
-            let answer = client.call("PATCH", &["lines", &line], &[], serde_json::to_string(&settings)?).await?;
-            client.done(&answer, &format!("updated line {line}"))
+            let Settings { retention, partitions, track_results, log_bytes, description } = settings;
+            let fields = LineFields { paused: None, retention, partitions, track_results, log_bytes, description };
+            session.change(calls::update_line(&line, fields), format!("updated line {line}")).await
         }
         Verb::Limits { line } => {
-            let columns = ["line", "handler", "rate", "per", "burst", "concurrency"];
-            client.list(&["limits"], &[("line", line)], &Limit::NONE, &columns).await
+            let columns = columns!(admin::Limit: line, handler, rate, per, burst, concurrency);
+            session.list(calls::limits(line), &Limit::NONE, columns).await
         }
-        Verb::Limit { line, handler, allowance, remove } => {
-            let (method, body, done) = match remove {
-                true => ("DELETE", String::new(), "removed"),
-                false => ("PUT", serde_json::to_string(&allowance)?, "set"),
-            };
-            let answer = client.call(method, &["limits", &line], &[("handler", handler)], body).await?;
-            client.done(&answer, &format!("{done} the limit on line {line}"))
+        Verb::Limit { line, handler, remove: true, .. } => {
+            session.change(calls::delete_limit(&line, handler), format!("removed the limit on line {line}")).await
+        }
+        Verb::Limit { line, handler, allowance: Allowance { rate, per, burst, concurrency }, .. } => {
+            let call = calls::put_limit(&line, handler, LimitFields { rate, per, burst, concurrency });
+            session.change(call, format!("set the limit on line {line}")).await
         }
     }
 }

@@ -1,6 +1,5 @@
 //! The operator's commands. They call the API's handlers in this process, so they need the database and no server.
 
-mod client;
 mod doctor;
 mod job;
 mod job_flags;
@@ -8,6 +7,7 @@ mod line;
 mod logs;
 mod print;
 mod run;
+mod session;
 mod token;
 mod values;
 mod why;
@@ -17,9 +17,9 @@ use anyhow::Result;
 use clap::Subcommand;
 use tickline_admin::Problem;
 
-pub(crate) use self::client::who;
-use self::client::{Client, Unmet};
 pub(crate) use self::job::warn_of;
+pub(crate) use self::session::who;
+use self::session::{Session, Unmet};
 use crate::settings::Connection;
 
 #[derive(Subcommand)]
@@ -65,14 +65,14 @@ pub(crate) struct Common {
 /// `whole` is the program's command line, for completions.
 pub(crate) async fn run(command: Command, mut whole: clap::Command) -> Result<()> {
     match command {
-        Command::Job(args) => Client::with(&args.common, async |client| job::run(client, args.verb).await).await,
-        Command::Run(args) => Client::with(&args.common, async |client| run::run(client, args.verb).await).await,
-        Command::Line(args) => Client::with(&args.common, async |client| line::run(client, args.verb).await).await,
-        Command::Token(args) => Client::with(&args.common, async |client| token::run(client, args.verb).await).await,
+        Command::Job(args) => Session::with(&args.common, async |session| job::run(session, args.verb).await).await,
+        Command::Run(args) => Session::with(&args.common, async |session| run::run(session, args.verb).await).await,
+        Command::Line(args) => Session::with(&args.common, async |session| line::run(session, args.verb).await).await,
+        Command::Token(args) => Session::with(&args.common, async |session| token::run(session, args.verb).await).await,
         Command::Workers(args) => {
-            Client::with(&args.common, async |client| workers::run(client, args.verb).await).await
+            Session::with(&args.common, async |session| workers::run(session, args.verb).await).await
         }
-        Command::Why(args) => Client::with(&args.common, async |client| why::run(client, &args).await).await,
+        Command::Why(args) => Session::with(&args.common, async |session| why::run(session, &args).await).await,
         Command::Doctor(common) => doctor::run(&common).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

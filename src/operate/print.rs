@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tickline_admin::client::Reply;
 use unicode_width::UnicodeWidthStr;
 
 const MAX_ERROR_CHARS: usize = 80;
@@ -20,7 +21,7 @@ pub(super) fn harmless(text: &str) -> String {
     text.chars().map(shown).collect()
 }
 
-pub(super) fn text(value: &Value) -> String {
+fn text(value: &Value) -> String {
     match value {
         Value::Null => "-".to_owned(),
         Value::Bool(yes) => if *yes { "yes" } else { "no" }.to_owned(),
@@ -30,26 +31,42 @@ pub(super) fn text(value: &Value) -> String {
     }
 }
 
-/// A column `a|b` shows the first of those fields that is set, under the name of the first.
-pub(super) fn table(items: &[Box<RawValue>], columns: &[&str]) -> Result<()> {
-    let mut rows = vec![
-        columns.iter().map(|column| column.split('|').next().unwrap_or_default().to_uppercase()).collect::<Vec<_>>(),
-    ];
-    for item in items {
-        let item: Value = serde_json::from_str(item.get())?;
-        let cell = |column: &&str| {
-            let value = column.split('|').map(|field| &item[field]).find(|value| !value.is_null());
-            let cell = text(value.unwrap_or(&Value::Null));
-            let cell = if column.starts_with("error") { tickline_core::failure::gist(&cell) } else { cell };
-            let cell = cell.replace(['\n', '\t'], " ");
-            match cell.char_indices().nth(MAX_ERROR_CHARS).filter(|_| column.starts_with("error")) {
-                Some((end, _)) => format!("{}…", &cell[..end]),
-                None => cell,
-            }
-        };
-        rows.push(columns.iter().map(cell).collect());
-    }
-    aligned(&rows)
+pub(super) struct Column<T> {
+    pub(super) heading: &'static str,
+    pub(super) fields: fn(&T) -> Vec<Value>,
+}
+
+/// Columns by their fields, as in `columns!(Run: summary.key, result | payload)`.
+///
+/// `a | b` shows the first of those that is set, under the name of the first.
+macro_rules! columns {
+    ($type:ty: $($($($field:ident).+)|+),+) => {
+        &[$($crate::operate::print::Column {
+            heading: stringify!($($($field).+)|+),
+            fields: |item: &$type| vec![$(serde_json::json!(item.$($field).+)),+],
+        }),+]
+    };
+}
+pub(super) use columns;
+
+pub(super) fn table<T>(items: &[Reply<T>], columns: &[Column<T>]) -> Result<()> {
+    let heading =
+        |column: &Column<T>| Some(column.heading.split('|').next()?.rsplit('.').next()?.trim().to_uppercase());
+    let cell = |item: &Reply<T>, column: &Column<T>| {
+        let value = (column.fields)(&item.value).into_iter().find(|value| !value.is_null());
+        let (cell, is_error) = (text(&value.unwrap_or_default()), column.heading.starts_with("error"));
+        let cell = if is_error { tickline_core::failure::gist(&cell) } else { cell }.replace(['\n', '\t'], " ");
+        match cell.char_indices().nth(MAX_ERROR_CHARS).filter(|_| is_error) {
+            Some((end, _)) => format!("{}…", &cell[..end]),
+            None => cell,
+        }
+    };
+    let rows = items.iter().map(|item| columns.iter().map(|column| cell(item, column)).collect());
+    aligned(&std::iter::once(columns.iter().filter_map(heading).collect()).chain(rows).collect::<Vec<_>>())
+}
+
+pub(super) fn array<T>(items: &[Reply<T>]) -> Result<()> {
+    line(&format!("[{}]", items.iter().map(|item| item.json.as_str()).collect::<Vec<_>>().join(",")))
 }
 
 /// An object's fields that are set, in its own order. Users' JSON stays as they wrote it.

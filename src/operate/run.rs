@@ -1,14 +1,15 @@
 //! `tickline run`.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use tickline_admin::client::calls;
+use tickline_admin::{OfJob, Replay};
+use tickline_core::Time;
 use tickline_core::vocabulary::{State, Word};
+use tickline_store::admin::{Attempt, Run, RunSummary};
 
-use super::client::{Client, Limit, POLL, Patience, Unmet};
-use super::print;
-use super::values::{self, Scope};
-
-const COLUMNS: &[&str] = &["key", "state", "attempts", "started_at", "finished_at", "error|reason"];
+use super::print::{self, columns};
+use super::session::{Limit, POLL, Patience, Session, Unmet};
+use super::values;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Verb {
@@ -73,13 +74,13 @@ pub(crate) enum Verb {
     Replay {
         /// The line or the job
         #[arg(value_name = "LINE[/NAME]", value_parser = values::scope)]
-        scope: Scope,
+        scope: OfJob,
         /// Only those with a fire time from here on: RFC 3339, a date, or -2h
         #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
-        from: Option<String>,
+        from: Option<Time>,
         /// Only those with a fire time up to here
         #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
-        to: Option<String>,
+        to: Option<Time>,
         /// Use the job's present definition, not the one that each run had
         #[arg(long)]
         latest: bool,
@@ -92,7 +93,7 @@ pub(crate) enum Verb {
 pub(crate) struct Of {
     /// Only this line or job
     #[arg(value_name = "LINE[/NAME]", value_parser = values::scope, conflicts_with = "line")]
-    scope: Option<Scope>,
+    scope: Option<OfJob>,
     /// Only this line
     #[arg(long)]
     line: Option<String>,
@@ -101,52 +102,44 @@ pub(crate) struct Of {
 }
 
 impl Of {
-    async fn list(self, client: &Client, list: &str, state: Option<String>) -> Result<()> {
-        let Scope { line, name } = self.scope.unwrap_or_default();
-        client
-            .list(&[list], &[("line", line.or(self.line)), ("name", name), ("state", state)], &self.limit, COLUMNS)
-            .await
+    fn scope(&self) -> OfJob {
+        self.scope.clone().unwrap_or(OfJob { line: self.line.clone(), name: None })
     }
 }
 
-pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
+pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
+    let runs = columns!(RunSummary: key, state, attempts, started_at, finished_at, error | reason);
     match verb {
-        Verb::List { of, state } => of.list(client, "runs", state).await,
-        Verb::DeadLetters(of) => of.list(client, "dead-letters", None).await,
-        Verb::Show { key } => client.show(&client.get(&["runs", &key]).await?),
+        Verb::List { of, state } => session.list(calls::runs(of.scope(), state), &of.limit, runs).await,
+        Verb::DeadLetters(of) => session.list(calls::dead_letters(of.scope()), &of.limit, runs).await,
+        Verb::Show { key } => session.show(calls::run(&key)).await,
         Verb::Attempts { key } => {
-            client.get(&["runs", &key]).await?;
-            let columns = ["attempt", "worker", "outcome", "started_at", "finished_at", "error"];
-            client.list(&["runs", &key, "attempts"], &[], &Limit::NONE, &columns).await
+            session.api.send(calls::run(&key)).await?;
+            let columns = columns!(Attempt: attempt, worker, outcome, started_at, finished_at, error);
+            session.list(calls::attempts(&key), &Limit::NONE, columns).await
         }
-        Verb::Children { key, limit } => client.list(&["runs", &key, "children"], &[], &limit, COLUMNS).await,
-        Verb::Logs { key, follow } => super::logs::print(client, &key, follow).await,
-        Verb::Wait { key } => wait_for(client, &key).await,
-        Verb::Retry { key, latest, patience } => {
-            let body = json!({ "latest": latest }).to_string();
-            client.settle(client.call("POST", &["runs", &key, "retry"], &[], body).await?, &patience).await
-        }
-        Verb::Cancel { key, patience } => client.settle(client.post(&["runs", &key, "cancel"]).await?, &patience).await,
+        Verb::Children { key, limit } => session.list(calls::children(&key), &limit, runs).await,
+        Verb::Logs { key, follow } => super::logs::print(session, &key, follow).await,
+        Verb::Wait { key } => wait_for(session, &key).await,
+        Verb::Retry { key, latest, patience } => session.settle(calls::retry_run(&key, latest), &patience).await,
+        Verb::Cancel { key, patience } => session.settle(calls::cancel_run(&key), &patience).await,
         Verb::Replay { scope, from, to, latest, patience } => {
-            let body =
-                json!({ "line": scope.line, "name": scope.name, "from_at": from, "to_at": to, "latest": latest })
-                    .to_string();
-            client.settle(client.call("POST", &["dead-letters", "replay"], &[], body).await?, &patience).await
+            let (line, name) = (scope.line.unwrap_or_default(), scope.name);
+            session.settle(calls::replay(Replay { line, name, from_at: from, to_at: to, latest }), &patience).await
         }
     }
 }
 
-pub(super) async fn wait_for(client: &Client, key: &str) -> Result<()> {
+pub(super) async fn wait_for(session: &Session, key: &str) -> Result<()> {
     loop {
-        let json = client.get(&["runs", key]).await?;
-        let run: Value = serde_json::from_str(&json)?;
-        match final_state(&run) {
-            Some(state) if state.is_success() => return client.done(&json, &format!("{key} {state}")),
+        let run = session.api.send(calls::run(key)).await?;
+        match final_state(&run.value) {
+            Some(state) if state.is_success() => return session.say(&run, &format!("{key} {state}")),
             Some(state) => {
-                if client.json {
-                    print::line(&json)?;
+                if session.json {
+                    print::line(&run.json)?;
                 }
-                let cause = print::text(if run["error"].is_null() { &run["reason"] } else { &run["error"] });
+                let cause = run.value.summary.error.or(run.value.summary.reason).unwrap_or_else(|| "-".to_owned());
                 return Err(Unmet::Unwell(format!("{key} ended as {state}: {cause}")).into());
             }
             None => tokio::time::sleep(POLL).await,
@@ -154,6 +147,6 @@ pub(super) async fn wait_for(client: &Client, key: &str) -> Result<()> {
     }
 }
 
-pub(super) fn final_state(run: &Value) -> Option<State> {
-    State::parse(run["state"].as_str()?).filter(|state| state.is_final())
+pub(super) fn final_state(run: &Run) -> Option<State> {
+    State::parse(&run.summary.state).filter(|state| state.is_final())
 }

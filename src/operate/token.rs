@@ -1,10 +1,12 @@
 //! `tickline token`.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use tickline_admin::TokenFields;
+use tickline_admin::client::calls;
+use tickline_store::admin::Token;
 
-use super::client::{Client, Limit};
-use super::print;
+use super::print::columns;
+use super::session::{Limit, Session};
 use crate::stderr::remark;
 
 #[derive(clap::Subcommand)]
@@ -32,29 +34,23 @@ pub(crate) enum Verb {
     },
 }
 
-pub(super) async fn run(client: &Client, verb: Verb) -> Result<()> {
+pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
     match verb {
         Verb::Create { name, role, line, expires_after } => {
             let name = name.unwrap_or_else(|| format!("{role}-{}", chrono::Utc::now().timestamp_millis()));
-            let body = json!({ "name": name, "role": role, "lines": line, "expires_after": expires_after });
-            let answer = client.call("POST", &["tokens"], &[], body.to_string()).await?;
-            if !client.json {
-                let reach = line.map_or_else(|| "all lines".to_owned(), |lines| lines.join(", "));
-                remark!("Created token {name}: {role} of {reach}. Its secret is not stored, so keep it now.");
+            let reach = line.as_ref().map_or_else(|| "all lines".to_owned(), |lines| lines.join(", "));
+            let said = format!("Created token {name}: {role} of {reach}. Its secret is not stored, so keep it now.");
+            let fields = TokenFields { name, role: serde_json::from_value(role.into())?, lines: line, expires_after };
+            let reply = session.api.send(calls::create_token(fields)).await?;
+            if !session.json {
+                remark!("{said}");
             }
-            client.done(&answer, &print::text(&serde_json::from_str::<Value>(&answer)?["secret"]))
+            session.say(&reply, reply.value.secret.as_deref().unwrap_or_default())
         }
         Verb::List => {
-            client
-                .list(
-                    &["tokens"],
-                    &[],
-                    &Limit::NONE,
-                    &["name", "role", "lines", "created_by", "created_at", "expires_at"],
-                )
-                .await
+            let columns = columns!(Token: name, role, lines, created_by, created_at, expires_at);
+            session.list(calls::tokens(), &Limit::NONE, columns).await
         }
-        Verb::Revoke { name } => client
-            .done(&client.call("DELETE", &["tokens", &name], &[], String::new()).await?, &format!("revoked {name}")),
+        Verb::Revoke { name } => session.change(calls::revoke_token(&name), format!("revoked {name}")).await,
     }
 }

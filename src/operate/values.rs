@@ -1,9 +1,10 @@
 //! Reads the values of arguments.
 
-use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, Utc};
+use chrono::{DateTime, NaiveDate, NaiveTime, SubsecRound, Utc};
 use serde_json::value::RawValue;
+use tickline_admin::OfJob;
 use tickline_core::definition::JobId;
-use tickline_core::duration;
+use tickline_core::{Time, duration};
 
 pub(super) fn job(text: &str) -> Result<JobId, String> {
     match text.split_once('/') {
@@ -13,19 +14,13 @@ pub(super) fn job(text: &str) -> Result<JobId, String> {
 }
 
 /// A line, or one of its jobs.
-#[derive(Clone, Default)]
-pub(crate) struct Scope {
-    pub(super) line: Option<String>,
-    pub(super) name: Option<String>,
-}
-
-pub(super) fn scope(text: &str) -> Result<Scope, String> {
+pub(super) fn scope(text: &str) -> Result<OfJob, String> {
     let (line, name) = text.split_once('/').unwrap_or((text, ""));
-    Ok(Scope { line: Some(line.to_owned()), name: Some(name.to_owned()).filter(|name| !name.is_empty()) })
+    Ok(OfJob { line: Some(line.to_owned()), name: Some(name.to_owned()).filter(|name| !name.is_empty()) })
 }
 
-/// In RFC 3339, as the API takes it.
-pub(super) fn time(text: &str) -> Result<String, String> {
+/// To the millisecond.
+pub(super) fn time(text: &str) -> Result<Time, String> {
     let span = |text| duration::parse(text).map_err(|error| error.to_string());
     let time = match (text.strip_prefix('+'), text.strip_prefix('-'), text.parse::<NaiveDate>()) {
         _ if text == "now" => Utc::now(),
@@ -36,7 +31,7 @@ pub(super) fn time(text: &str) -> Result<String, String> {
             .map_err(|_| "write a time as 2027-03-01T09:00:00Z, 2027-03-01 (midnight UTC), now, +30m or -2h")?
             .to_utc(),
     };
-    Ok(time.to_rfc3339_opts(SecondsFormat::Millis, true))
+    Ok(time.trunc_subsecs(3))
 }
 
 /// JSON, or `@FILE` for a file of it.

@@ -1,10 +1,12 @@
 //! `tickline why`.
 
-use anyhow::Result;
-use serde_json::Value;
+use anyhow::{Result, ensure};
+use tickline_admin::Why;
+use tickline_admin::client::calls;
+use tickline_core::Time;
 use tickline_core::definition::JobId;
 
-use super::client::{Client, Unmet};
+use super::session::{Session, Unmet};
 use super::{Common, values};
 
 #[derive(clap::Args)]
@@ -14,7 +16,7 @@ pub(crate) struct Args {
     job: JobId,
     /// Explain the occurrence at or before this time: RFC 3339, a date, or -2h [default: the present]
     #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
-    at: Option<String>,
+    at: Option<Time>,
     /// Exit with 6 if something is wrong
     #[arg(long)]
     check: bool,
@@ -22,19 +24,14 @@ pub(crate) struct Args {
     pub(super) common: Common,
 }
 
-pub(super) async fn run(client: &Client, args: &Args) -> Result<()> {
-    let path = ["jobs", &args.job.line, &args.job.name, "why"];
-    let answer = client.call("GET", &path, &[("at", args.at.clone())], String::new()).await?;
-    let why: Value = serde_json::from_str(&answer)?;
-    let sentences: Vec<&str> = ["explanation", "remedy"].iter().filter_map(|field| why[field].as_str()).collect();
-    client.done(&answer, &sentences.join("\n"))?;
-    if args.check && why["ok"] == false {
-        return Err(Unmet::Unwell(format!(
-            "{} needs attention ({})",
-            args.job,
-            why["code"].as_str().unwrap_or_default()
-        ))
-        .into());
-    }
+pub(super) async fn run(session: &Session, args: &Args) -> Result<()> {
+    let reply = session.api.send(calls::why(&args.job, args.at)).await?;
+    let Why { explanation, remedy, ok, code, .. } = &reply.value;
+    session.say(
+        &reply,
+        &remedy.as_ref().map_or_else(|| explanation.clone(), |remedy| format!("{explanation}\n{remedy}")),
+    )?;
+    let code: String = serde_json::from_value(serde_json::to_value(code)?)?;
+    ensure!(*ok || !args.check, Unmet::Unwell(format!("{} needs attention ({code})", args.job)));
     Ok(())
 }

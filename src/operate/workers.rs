@@ -1,9 +1,12 @@
 //! `tickline workers`.
 
 use anyhow::Result;
+use tickline_admin::client::calls;
 use tickline_core::definition::JobId;
+use tickline_store::admin::Worker;
 
-use super::client::{Client, Limit};
+use super::print::columns;
+use super::session::{Limit, Session};
 use super::{Common, values};
 
 #[derive(clap::Args)]
@@ -33,15 +36,14 @@ pub(crate) enum Verb {
     },
 }
 
-pub(super) async fn run(client: &Client, verb: Option<Verb>) -> Result<()> {
+pub(super) async fn run(session: &Session, verb: Option<Verb>) -> Result<()> {
     match verb.unwrap_or(Verb::List { line: None, all: false }) {
         Verb::List { line, all } => {
-            let columns = ["line", "id", "state", "running", "concurrency", "handlers", "host", "seen_at"];
-            client.list(&["workers"], &[("line", line), ("all", Some(all.to_string()))], &Limit::NONE, &columns).await
+            let columns = columns!(Worker: line, id, state, running, concurrency, handlers, host, seen_at);
+            session.list(calls::workers(line, all), &Limit::NONE, columns).await
         }
-        Verb::Drain { worker } => client.done(
-            &client.post(&["workers", &worker.line, &worker.name, "drain"]).await?,
-            &format!("asked {worker} to drain"),
-        ),
+        Verb::Drain { worker } => {
+            session.change(calls::drain_worker(&worker.line, &worker.name), format!("asked {worker} to drain")).await
+        }
     }
 }

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use chrono::{DateTime, Utc};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tickline_core::definition::{Definition, JobId};
 use tickline_core::table::Change;
 use tickline_core::vocabulary::{JobState, Word};
@@ -40,15 +40,15 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
         .routes(routes!(explain_job))
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Search {
-    line: Option<String>,
+pub struct Search {
+    pub line: Option<String>,
     /// What the name starts with.
-    prefix: Option<String>,
+    pub prefix: Option<String>,
     /// `new`, `scheduled`, `done` or `invalid`.
-    state: Option<String>,
-    paused: Option<bool>,
+    pub state: Option<String>,
+    pub paused: Option<bool>,
 }
 
 /// List jobs, by line and name
@@ -166,11 +166,11 @@ async fn list_versions(
     paged(admin.store.job_versions(&id, paging.position()?, paging.limit()?.min(MAX_VERSIONS)).await?)
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Moment {
+pub(crate) struct Moment {
     /// Explain the occurrence at or before this time, not the present.
-    at: Option<DateTime<Utc>>,
+    pub(crate) at: Option<DateTime<Utc>>,
 }
 
 /// Say why a job did or did not run, and what to do

@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tickline_core::table::Table;
 use tickline_store::admin::Limit;
 use utoipa::{IntoParams, ToSchema};
@@ -22,24 +22,24 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
     OpenApiRouter::new().routes(routes!(list_limits)).routes(routes!(put_limit, delete_limit))
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
-struct OfHandler {
+pub(crate) struct OfHandler {
     /// The limit of this handler. By default, that of the whole line.
-    handler: Option<String>,
+    pub(crate) handler: Option<String>,
 }
 
 /// A rate, a concurrency, or both.
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct LimitFields {
+pub struct LimitFields {
     /// Starts in each `per`.
-    rate: Option<i32>,
+    pub rate: Option<i32>,
     /// `1s` by default.
-    per: Option<String>,
-    burst: Option<i32>,
-    concurrency: Option<i32>,
+    pub per: Option<String>,
+    pub burst: Option<i32>,
+    pub concurrency: Option<i32>,
 }
 
 /// List limits

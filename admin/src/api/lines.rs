@@ -42,22 +42,22 @@ async fn get_line(State(admin): State<Admin>, caller: Caller, Path(line): Path<S
 /// The settings to change.
 #[derive(Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct LineFields {
+pub struct LineFields {
     #[serde(skip_serializing_if = "Option::is_none")]
-    paused: Option<bool>,
+    pub paused: Option<bool>,
     /// How long ended runs are kept, such as `30d`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    retention: Option<String>,
+    pub retention: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    partitions: Option<i32>,
+    pub partitions: Option<i32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    track_results: Option<bool>,
+    pub track_results: Option<bool>,
     /// How much of each attempt's log is kept, from 65536 to 4194304.
     #[serde(skip_serializing_if = "Option::is_none")]
-    log_bytes: Option<i32>,
+    pub log_bytes: Option<i32>,
     /// Empty for none.
     #[serde(skip_serializing_if = "Option::is_none")]
-    description: Option<String>,
+    pub description: Option<String>,
 }
 
 /// Change a line's settings, or make the line ahead of its first job

@@ -4,21 +4,21 @@ pub(crate) mod calendars;
 mod cells;
 pub(crate) mod invalidated;
 pub(crate) mod job_fields;
-mod jobs;
-mod limits;
-mod lines;
+pub(crate) mod jobs;
+pub(crate) mod limits;
+pub(crate) mod lines;
 mod preview;
-mod requests;
-mod runs;
+pub(crate) mod requests;
+pub(crate) mod runs;
 pub(crate) mod stats;
 pub(crate) mod tokens;
-mod workers;
+pub(crate) mod workers;
 mod workflows;
 
 use axum::Router;
 use axum::http::StatusCode;
 use axum::routing::{any, get};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::openapi::path::{ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{Content, Ref, Required, ResponseBuilder};
@@ -36,11 +36,11 @@ use crate::{Admin, write};
 )]
 struct Document;
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct OfLine {
+pub(crate) struct OfLine {
     /// Only this line. By default, all that the token is for.
-    line: Option<String>,
+    pub(crate) line: Option<String>,
 }
 
 fn described() -> OpenApiRouter<Admin> {

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use chrono::{DateTime, Utc};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tickline_core::definition::JobId;
 use tickline_core::vocabulary::{Action, Word};
 use tickline_store::admin::{NewRequest, Request};
@@ -71,20 +71,20 @@ async fn get_request(State(admin): State<Admin>, caller: Caller, Path(id): Path<
 }
 
 /// The users' columns of `tickline_requests`.
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct RequestFields {
+pub struct RequestFields {
     /// `run`, `retry`, `cancel` or `backfill`.
-    action: String,
-    line: String,
-    name: Option<String>,
-    run_key: Option<String>,
+    pub action: String,
+    pub line: String,
+    pub name: Option<String>,
+    pub run_key: Option<String>,
     /// The first fire time to backfill, retry or cancel.
-    from_at: Option<DateTime<Utc>>,
-    to_at: Option<DateTime<Utc>>,
+    pub from_at: Option<DateTime<Utc>>,
+    pub to_at: Option<DateTime<Utc>>,
     /// For a retry: use the job's present definition, not the one that the run had.
     #[serde(default)]
-    latest: bool,
+    pub latest: bool,
 }
 
 /// Make any request, such as a backfill
@@ -104,12 +104,12 @@ async fn run_job(writer: Writer, Path((line, name)): JobPath) -> Result<Response
 }
 
 /// How to retry a run.
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Retry {
+pub(crate) struct Retry {
     /// Use the job's present definition, not the one that the run had.
     #[serde(default)]
-    latest: bool,
+    pub(crate) latest: bool,
 }
 
 /// Retry a failed, cancelled or skipped run, under its own key
@@ -127,18 +127,18 @@ async fn cancel_run(writer: Writer, Path(key): Path<String>) -> Result<Response>
 }
 
 /// Which dead letters to replay.
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Replay {
-    line: String,
+pub struct Replay {
+    pub line: String,
     /// Only this job's.
-    name: Option<String>,
+    pub name: Option<String>,
     /// Only those with a fire time from here on.
-    from_at: Option<DateTime<Utc>>,
-    to_at: Option<DateTime<Utc>>,
+    pub from_at: Option<DateTime<Utc>>,
+    pub to_at: Option<DateTime<Utc>>,
     /// For a retry: use the job's present definition, not the one that the run had.
     #[serde(default)]
-    latest: bool,
+    pub latest: bool,
 }
 
 /// Replay dead letters in bulk

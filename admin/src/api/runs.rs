@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tickline_core::definition::JobId;
 use tickline_core::vocabulary::{self, Word};
 use tickline_store::admin::{Attempt, Log, Run, RunFilter, RunSummary};
@@ -26,12 +26,12 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
         .routes(routes!(list_dead_letters))
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct OfJob {
-    pub(super) line: Option<String>,
+pub struct OfJob {
+    pub line: Option<String>,
     /// Only this job of the line.
-    pub(super) name: Option<String>,
+    pub name: Option<String>,
 }
 
 impl OfJob {
@@ -43,11 +43,11 @@ impl OfJob {
     }
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct InState {
+pub(crate) struct InState {
     /// Runs whose time has not come are listed only under `waiting` and `sent`.
-    state: Option<String>,
+    pub(crate) state: Option<String>,
 }
 
 /// List runs
@@ -116,13 +116,13 @@ async fn list_attempts(
     paged(admin.store.attempts(&key, paging.position()?, paging.limit()?).await?)
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct After {
+pub(crate) struct After {
     /// To follow a run: the `delivery` of the latest log that you have. Only what is new since then is listed.
-    after_delivery: Option<u32>,
+    pub(crate) after_delivery: Option<u32>,
     /// That log's `bytes`.
-    after_bytes: Option<u64>,
+    pub(crate) after_bytes: Option<u64>,
 }
 
 /// List the logs of a run's attempts, the latest first; one grows while its attempt runs

@@ -42,16 +42,16 @@ async fn list_tokens(State(admin): State<Admin>, caller: Caller, Query(paging): 
 }
 
 /// A token to create.
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct TokenFields {
+pub struct TokenFields {
     /// Changes are recorded under it.
-    name: String,
-    role: Role,
+    pub name: String,
+    pub role: Role,
     /// All lines by default.
-    lines: Option<Vec<String>>,
+    pub lines: Option<Vec<String>>,
     /// A duration such as `90d`; never by default.
-    expires_after: Option<String>,
+    pub expires_after: Option<String>,
 }
 
 /// A new token.

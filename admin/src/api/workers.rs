@@ -3,7 +3,7 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tickline_store::admin::Worker;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
@@ -20,12 +20,12 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
     OpenApiRouter::new().routes(routes!(list_workers)).routes(routes!(drain_worker))
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct Filter {
-    line: Option<String>,
+pub(crate) struct Filter {
+    pub(crate) line: Option<String>,
     /// Also those that are offline or lost.
-    all: Option<bool>,
+    pub(crate) all: Option<bool>,
 }
 
 /// List workers

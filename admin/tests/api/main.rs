@@ -1,6 +1,7 @@
 //! The API on a real MySQL and a real socket. No service runs: tests write the rows that services would.
 
 mod access;
+mod client;
 mod dependents;
 mod fairness;
 mod jobs;

@@ -3,7 +3,8 @@ use std::net::SocketAddr;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Executor, MySqlPool, Row};
-use tickline_admin::{Local, Options};
+use tickline_admin::Options;
+use tickline_admin::client::{Client, calls};
 use tickline_devstack::testing;
 use tickline_store::Store;
 
@@ -45,12 +46,9 @@ impl Api {
     }
 
     pub(crate) async fn new_token(&self, name: &str, role: &str, line: Option<&str>) -> String {
-        let body = json!({ "name": name, "role": role, "lines": line.map(|line| [line]) }).to_string();
-        let made = Local::new(self.store.clone(), Options::default(), "test")
-            .call("POST", &["tokens"], &[], body)
-            .await
-            .unwrap();
-        serde_json::from_str::<Value>(&made).unwrap()["secret"].as_str().unwrap().to_owned()
+        let fields = serde_json::from_value(json!({ "name": name, "role": role, "lines": line.map(|line| [line]) }));
+        let client = Client::local(self.store.clone(), Options::default(), "test");
+        client.send(calls::create_token(fields.unwrap())).await.unwrap().value.secret.unwrap()
     }
 
     /// `route` is a method and a path, which is under `/api/v1` unless it starts with a slash.

@@ -6,7 +6,7 @@
 /// Declares a record together with the SQL of its fields. A field without `= "SQL"` is the column of its name.
 macro_rules! record {
     ($(#[$meta:meta])* $name:ident { $($(#[$about:meta])* $field:ident: $type:ty $(= $sql:literal)?,)+ }) => {
-        #[derive(Clone, Debug, serde::Serialize, utoipa::ToSchema)]
+        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
         $(#[$meta])*
         pub struct $name { $($(#[$about])* pub $field: $type,)+ }
 

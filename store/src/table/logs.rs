@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use tickline_schemas::{LogChunk, key};
 use utoipa::ToSchema;
@@ -17,7 +17,7 @@ const COLUMNS: Raw = Raw("run_key, delivery, log, gap_at, left_out");
 const READ_BYTES: usize = 16 << 20;
 
 /// What one attempt has logged so far.
-#[derive(Clone, Debug, Serialize, ToSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Log {
     pub delivery: u32,
     /// How many bytes the attempt has logged, kept or not. To follow the log, pass it as `after_bytes`.

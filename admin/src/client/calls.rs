@@ -1,0 +1,76 @@
+//! A function for each route that the command line uses.
+
+use axum::http::Method;
+use tickline_core::Time;
+use tickline_core::definition::JobId;
+use tickline_store::admin::{
+    Attempt, Change, JobSummary, JobVersion, Limit, LineHealth, Log, Request, Run, RunSummary, Token, Worker,
+};
+
+use super::{Call, encode};
+use crate::api::jobs::Moment;
+use crate::api::limits::OfHandler;
+use crate::api::requests::Retry;
+use crate::api::runs::{After, InState};
+use crate::api::{OfLine, workers};
+use crate::{
+    CreatedToken, Deleted, Job, JobFields, LimitFields, LineFields, NamedJob, OfJob, Page, Replay, RequestFields,
+    Search, TokenFields, Why,
+};
+
+macro_rules! calls {
+    ($($name:ident($($arg:ident: $type:ty),*) -> $reply:ty =
+        $method:ident [$($segment:expr),+] $(query($($query:expr),+))? $(body($body:expr))?;)+) => {$(
+        pub fn $name($($arg: $type),*) -> Call<$reply> {
+            Call {
+                $(query: [$(encode(&$query)),+].join("&"),)?
+                $(body: serde_json::to_string(&$body).expect("a body has only text for keys"),)?
+                ..Call::new(Method::$method, &[$(&$segment),+])
+            }
+        }
+    )+};
+}
+
+calls! {
+    jobs(search: Search) -> Page<JobSummary> = GET ["jobs"] query(search);
+    job(id: &JobId) -> Job = GET ["jobs", id.line, id.name];
+    create_job(job: NamedJob) -> Job = POST ["jobs"] body(job);
+    update_job(id: &JobId, fields: JobFields) -> Job = PATCH ["jobs", id.line, id.name] body(fields);
+    delete_job(id: &JobId) -> Option<Deleted> = DELETE ["jobs", id.line, id.name];
+    pause_job(id: &JobId) -> Job = POST ["jobs", id.line, id.name, "pause"];
+    resume_job(id: &JobId) -> Job = POST ["jobs", id.line, id.name, "resume"];
+    run_job(id: &JobId) -> Request = POST ["jobs", id.line, id.name, "run"];
+    versions(id: &JobId) -> Page<JobVersion> = GET ["jobs", id.line, id.name, "versions"];
+    why(id: &JobId, at: Option<Time>) -> Why = GET ["jobs", id.line, id.name, "why"] query(Moment { at });
+    changes(of: OfJob) -> Page<Change> = GET ["changes"] query(of);
+
+    runs(of: OfJob, state: Option<String>) -> Page<RunSummary> = GET ["runs"] query(of, InState { state });
+    run(key: &str) -> Run = GET ["runs", key];
+    attempts(key: &str) -> Page<Attempt> = GET ["runs", key, "attempts"];
+    children(key: &str) -> Page<RunSummary> = GET ["runs", key, "children"];
+    logs_after(key: &str, delivery: u32, bytes: u64) -> Page<Log> =
+        GET ["runs", key, "logs"] query(After { after_delivery: Some(delivery), after_bytes: Some(bytes) });
+    retry_run(key: &str, latest: bool) -> Request = POST ["runs", key, "retry"] body(Retry { latest });
+    cancel_run(key: &str) -> Request = POST ["runs", key, "cancel"];
+    dead_letters(of: OfJob) -> Page<RunSummary> = GET ["dead-letters"] query(of);
+    replay(which: Replay) -> Request = POST ["dead-letters", "replay"] body(which);
+    create_request(fields: RequestFields) -> Request = POST ["requests"] body(fields);
+    request(id: u64) -> Request = GET ["requests", id];
+
+    lines() -> Page<LineHealth> = GET ["lines"];
+    line(line: &str) -> LineHealth = GET ["lines", line];
+    update_line(line: &str, fields: LineFields) -> LineHealth = PATCH ["lines", line] body(fields);
+    pause_line(line: &str) -> LineHealth = POST ["lines", line, "pause"];
+    resume_line(line: &str) -> LineHealth = POST ["lines", line, "resume"];
+    limits(line: Option<String>) -> Page<Limit> = GET ["limits"] query(OfLine { line });
+    put_limit(line: &str, handler: Option<String>, fields: LimitFields) -> Limit =
+        PUT ["limits", line] query(OfHandler { handler }) body(fields);
+    delete_limit(line: &str, handler: Option<String>) -> () = DELETE ["limits", line] query(OfHandler { handler });
+
+    workers(line: Option<String>, all: bool) -> Page<Worker> = GET ["workers"] query(workers::Filter { line, all: Some(all) });
+    drain_worker(line: &str, id: &str) -> Worker = POST ["workers", line, id, "drain"];
+
+    tokens() -> Page<Token> = GET ["tokens"];
+    create_token(fields: TokenFields) -> CreatedToken = POST ["tokens"] body(fields);
+    revoke_token(name: &str) -> () = DELETE ["tokens", name];
+}
