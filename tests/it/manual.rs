@@ -130,7 +130,7 @@ fn the_reference_names_every_table_column_and_stored_word() {
     fn words<W: Word>() -> Vec<&'static str> {
         W::ALL.iter().map(|word| word.as_str()).collect()
     }
-    let reference = read("docs/sql.md");
+    let reference = read("docs/sql.md") + &read("docs/job-columns.md");
     let named: Vec<&str> =
         reference.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2)).collect();
     let tables = read("tests/it/snapshots/tables.txt");

@@ -1,10 +1,12 @@
-//! The manual's pages that are made from the code. Their sources are the snapshots and the JSON Schemas, which other
-//! tests hold to what the binary really does. `TICKLINE_BLESS=1` rewrites the pages.
+//! The manual's pages that are made from the code. Their sources are the declaration of a job's columns, the snapshots
+//! and the JSON Schemas. Other tests hold the last two to what the binary does. `TICKLINE_BLESS=1` rewrites the pages.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 use similar::TextDiff;
+use tickline_core::column::{Column, Shape};
+use tickline_core::table::Table;
 
 use super::schema::{self, anchor, prose, table};
 use super::{in_repository, read};
@@ -45,7 +47,7 @@ pub(super) struct Command<'a> {
 }
 
 /// The sections that many commands have alike.
-const SHARED: [&str; 2] = ["Connection", "Logging"];
+const SHARED: [&str; 3] = ["Connection", "Logging", "Time zones"];
 
 pub(super) fn commands_in(help: &str) -> Vec<Command<'_>> {
     let mut commands: Vec<Command> = Vec::new();
@@ -96,14 +98,14 @@ impl Command<'_> {
                 });
                 paragraphs.push(table(["Command", "What it does"], rows));
             } else if SHARED.contains(heading) && section == first_section(all, heading) {
-                shared.push(format!("[{0}](#{0}-options)", heading.to_lowercase()));
+                shared.push(format!("[{}](#options-for-{})", heading.to_lowercase(), anchor(heading)));
             } else {
                 options.extend(lines);
             }
         }
         paragraphs.push(options_table(&options));
         if !shared.is_empty() {
-            paragraphs.push(format!("It also takes the {} options.", shared.join(" and ")));
+            paragraphs.push(format!("It also takes the shared options: {}.", shared.join(", ")));
         }
         paragraphs
     }
@@ -164,7 +166,10 @@ fn the_page_of_commands_is_current() {
     ];
     page.extend(commands.iter().flat_map(|command| command.paragraphs(&commands)));
     for heading in SHARED {
-        page.extend([format!("## {heading} options"), options_table(&first_section(&commands, heading).1)]);
+        page.extend([
+            format!("## Options for {}", heading.to_lowercase()),
+            options_table(&first_section(&commands, heading).1),
+        ]);
     }
     assert_current("docs/commands.md", source, &page);
 }
@@ -251,6 +256,52 @@ fn the_page_of_wire_formats_is_current() {
     let parts = parts.iter().filter(|(name, _)| !titles.contains(name));
     page.extend(parts.flat_map(|(name, part)| schema::section(name, part)));
     assert_current("docs/wire.md", "schemas/json", &page);
+}
+
+fn holds(shape: Shape) -> String {
+    match shape {
+        Shape::Line | Shape::Name => "A [name](sql.md#limits)".into(),
+        Shape::Text(most) => format!("Up to {most} characters"),
+        Shape::Long => "Text".into(),
+        Shape::Script => "A [script](runners.md#scripts)".into(),
+        Shape::Json => "JSON".into(),
+        Shape::Names => "A JSON array of strings".into(),
+        Shape::Weekdays => "Weekdays, with commas between them".into(),
+        Shape::Choice(words) => format!("One of `{}`", words().join("`, `")),
+        Shape::Duration => "A [duration](schedules.md#durations)".into(),
+        Shape::Number(least, i32::MAX) => format!("A number from {least}"),
+        Shape::Number(least, most) => format!("A number from {least} to {most}"),
+        Shape::Flag => "True or false".into(),
+        Shape::Instant => "A [`TIMESTAMP`](jobs.md#times-and-zones-in-sql)".into(),
+        Shape::Millis => "Unix milliseconds".into(),
+        Shape::Date => "A date".into(),
+    }
+}
+
+fn job_column(column: &Column) -> [String; 4] {
+    let default = match (column.default, column.shape) {
+        _ if column.is_required => "Required".to_owned(),
+        (Some(value), Shape::Flag) => (value != "0").to_string(),
+        (value, _) => value.map(|value| format!("`{value}`")).unwrap_or_default(),
+    };
+    let meaning = if column.help.is_empty() { format!("The job's {}", column.name) } else { prose(column.help) };
+    [format!("`{}`", column.name), meaning, holds(column.shape), default]
+}
+
+#[test]
+fn the_page_of_job_columns_is_current() {
+    let page = [
+        "# Job columns".to_owned(),
+        "These are the columns of `tickline_jobs` that you write. Each is also a field of the API and a key of a job file,\n\
+         under the same name. `line` and `name` together identify the job. A column with no default here is NULL."
+            .into(),
+        table(["Column", "Meaning", "Holds", "Default"], Table::Jobs.columns().iter().map(job_column)),
+        "[Creating and changing jobs](jobs.md) explains most of them. The others are in [Schedules and calendars](schedules.md),\n\
+         [Workflows](workflows.md), [Splitting and routing work](fan-out.md) and [Jobs in git](jobs-in-git.md). The\n\
+         [SQL reference](sql.md#tickline_jobs) has the three columns that Tickline writes."
+            .into(),
+    ];
+    assert_current("docs/job-columns.md", "core/src/definition.rs", &page);
 }
 
 fn definition(kind: &str, name: &str, lines: &[&str]) -> Vec<String> {
