@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use clap::error::ErrorKind;
 use tickline_core::schedule::parse_timezone;
 use tickline_importers::{crontab, quartz, xxl_job};
 
@@ -69,14 +70,17 @@ enum Source {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     // Not a parser of clap's, which would run before `--zone-files` is in force.
-    let zone = |name: Option<String>| name.as_deref().map(parse_timezone).transpose().context("--timezone");
+    let zone = |name: Option<String>| {
+        let wrong = |error| clap::Error::raw(ErrorKind::ValueValidation, format!("--timezone: {error}\n"));
+        name.map(|name| parse_timezone(&name).unwrap_or_else(|error| wrong(error).exit()))
+    };
     let draft = match args.source {
         Source::Crontab { file, line, timezone, system, no_system } => {
-            crontab::import(&file, &line, zone(timezone)?, (system || no_system).then_some(system))?
+            crontab::import(&file, &line, zone(timezone), (system || no_system).then_some(system))?
         }
-        Source::XxlJob { url, timezone, line } => xxl_job::import(&url, line, zone(timezone)?).await?,
+        Source::XxlJob { url, timezone, line } => xxl_job::import(&url, line, zone(timezone)).await?,
         Source::Quartz { url, timezone, line, table_prefix } => {
-            quartz::import(&url, &table_prefix, line, zone(timezone)?).await?
+            quartz::import(&url, &table_prefix, line, zone(timezone)).await?
         }
     };
     draft.remarks().iter().for_each(|line| remark!("{line}"));

@@ -167,3 +167,10 @@ fn a_crontab_past_a_limit_is_refused() {
     let swollen = format!("V={}\n{}", "x".repeat(60_000), "@daily a\n".repeat(90_000));
     assert_has(&import(&swollen, &[]).refused(), &["over 32 MiB"]);
 }
+
+#[test]
+fn an_unknown_zone_exits_as_any_wrong_flag_does() {
+    let output = super::command(&["import", "crontab", "-", "--line", "ops", "--timezone", "utc"]).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert_has(&String::from_utf8(output.stderr).unwrap(), &["--timezone", "did you mean `UTC`"]);
+}
