@@ -25,7 +25,8 @@ const LOOK_FOR_WRITES_EVERY: Duration = Duration::from_secs(2);
 
 /// The short timeouts free the locks of a service that is frozen or cut off, and end a statement on the server before
 /// [`STATEMENT_TIMEOUT`] gives it up. The first comment is run by MySQL alone, and the second by MariaDB.
-const SESSION_SETUP: &str = "SET SESSION autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', \
+const SESSION_SETUP: &str = "SET NAMES utf8mb4 COLLATE utf8mb4_bin, time_zone = '+00:00', \
+    autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', \
     sql_safe_updates = 0, innodb_lock_wait_timeout = 3, lock_wait_timeout = 3, \
     wait_timeout = 6, net_read_timeout = 6, net_write_timeout = 6 \
     /*!80000 , max_execution_time = 9500 */ /*M! , max_statement_time = 9.5 */";
@@ -125,7 +126,8 @@ fn pool(options: MySqlConnectOptions, size: u32, isolation: &'static str, fitnes
             let setup = format!("SET SESSION TRANSACTION ISOLATION LEVEL {isolation}; {SESSION_SETUP}");
             Box::pin(async move { connection.execute(AssertSqlSafe(setup)).await.map(drop) })
         })
-        .connect_lazy_with(options)
+        // The driver's own setup would be one more statement for each of these short-lived connections.
+        .connect_lazy_with(options.set_names(false).timezone(None).pipes_as_concat(false).no_engine_substitution(false))
 }
 
 fn lock(fitness: &Mutex<Fitness>) -> MutexGuard<'_, Fitness> {

@@ -17,6 +17,7 @@ use tokio::task::JoinHandle;
 use crate::rotation::Pace;
 
 const ROUND: Duration = Duration::from_millis(500);
+const IDLE_ROUND: Duration = Duration::from_secs(1);
 /// No worker's grace period is shorter, so a younger claim needs no look.
 const YOUNG: chrono::TimeDelta = chrono::TimeDelta::seconds(1);
 
@@ -75,7 +76,7 @@ impl RepeatedTask for Watchdog {
         for line in WITH_WORKERS.due(&attended, round).chain(WITHOUT_WORKERS.due(&(&unclaimed - &attended), round)) {
             self.lost.wake(context, line);
         }
-        Ok(ROUND)
+        Ok(if moving.is_empty() && unclaimed.is_empty() { IDLE_ROUND } else { ROUND })
     }
 }
 
