@@ -1,15 +1,11 @@
 //! What the tables' constraints and the scanner would refuse, found before a row is written and with no server.
 
-use std::sync::Arc;
-
 use chrono::TimeDelta;
 
 use crate::Time;
-use crate::calendar::Calendar;
 use crate::column::Cell;
 use crate::definition::Definition;
 use crate::policy::Policy;
-use crate::schedule::{Dialect, parse_timezone};
 use crate::table::{Record, Table};
 use crate::timetable::{Timetable, Trigger};
 
@@ -44,6 +40,13 @@ pub enum Cause {
 impl Fault {
     pub fn new(column: &'static str, text: impl ToString) -> Self {
         Self { column, cause: Cause::Value, text: text.to_string() }
+    }
+}
+
+/// What the scanner writes to a job's `error`.
+impl From<Fault> for String {
+    fn from(fault: Fault) -> Self {
+        fault.text
     }
 }
 
@@ -87,7 +90,7 @@ fn job(record: &Record, has: impl Fn(&str) -> bool) -> Vec<Fault> {
     faults.extend(Policy::of(&record.job_id().line, &job).err());
     // The answer must not change as time passes, so the schedule need only have fired at some time.
     let unbounded = Definition { starts_at: None, ends_at: None, calendar: None, ..job };
-    faults.extend(timetable(&unbounded, None).and_then(|times| fires(&unbounded, &times, Time::UNIX_EPOCH)).err());
+    faults.extend(Timetable::of(&unbounded, None).and_then(|times| fires(&unbounded, &times, Time::UNIX_EPOCH)).err());
     faults
 }
 
@@ -102,14 +105,6 @@ pub fn storable(column: &'static str, at: Time) -> Result<(), Fault> {
         true => Ok(()),
         false => Err(Fault::new(column, format!("{column} must be between 1970 and 2038-01-19"))),
     }
-}
-
-/// As [`Timetable::of`].
-pub fn timetable(job: &Definition, calendar: Option<Arc<Calendar>>) -> Result<Timetable, Fault> {
-    job.timezone.as_deref().map(parse_timezone).transpose().map_err(|error| Fault::new("timezone", error))?;
-    job.dialect.as_deref().map(str::parse::<Dialect>).transpose().map_err(|error| Fault::new("dialect", error))?;
-    let column = if job.calendar.is_some() && calendar.is_none() { "calendar" } else { "schedule" };
-    Timetable::of(job, calendar).map_err(|text| Fault::new(column, text))
 }
 
 /// Refuses a schedule that has no occurrence from `from` on, unless it has simply run its course by then.

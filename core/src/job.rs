@@ -24,7 +24,7 @@ pub struct Version {
 
 impl Version {
     pub fn new(id: JobId, number: u32, hash: u64, definition: Definition) -> Result<Self, String> {
-        let policy = Policy::of(&id.line, &definition).map_err(|fault| fault.text)?;
+        let policy = Policy::of(&id.line, &definition)?;
         Ok(Self { id, number, hash, definition, policy })
     }
 

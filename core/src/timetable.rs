@@ -6,9 +6,10 @@ use chrono::{NaiveDate, NaiveTime, TimeDelta};
 
 use crate::Time;
 use crate::calendar::{Calendar, CalendarExpired};
+use crate::check::Fault;
 use crate::definition::Definition;
 use crate::excerpt::excerpt;
-use crate::schedule::{Schedule, Zone, parse_timezone};
+use crate::schedule::{Schedule, ScheduleError, Zone, parse_timezone};
 
 /// Fire times are whole milliseconds.
 pub const TICK: TimeDelta = TimeDelta::milliseconds(1);
@@ -40,29 +41,30 @@ pub struct Timetable {
 
 impl Timetable {
     /// `calendar` is the one that the definition names, if it exists.
-    pub fn of(definition: &Definition, calendar: Option<Arc<Calendar>>) -> Result<Self, String> {
-        let zone = definition
-            .timezone
-            .as_deref()
-            .map_or_else(|| Ok(Zone::utc()), parse_timezone)
-            .map_err(|e| e.to_string())?;
+    pub fn of(definition: &Definition, calendar: Option<Arc<Calendar>>) -> Result<Self, Fault> {
+        let of = |column| move |error: ScheduleError| Fault::new(column, error);
+        let zone = definition.timezone.as_deref().map(parse_timezone).transpose();
+        let zone = zone.map_err(|error| Fault::new("timezone", error))?.unwrap_or_else(Zone::utc);
         let dialect = definition.dialect.as_deref().map(|text| text.trim_end().parse());
-        let dialect = dialect.transpose().map_err(|error: crate::schedule::ScheduleError| error.to_string())?;
+        let dialect = dialect.transpose().map_err(of("dialect"))?;
         let trigger = match (&definition.schedule, definition.once_at()) {
-            (Some(_), Some(_)) => return Err("schedule and run_at are both set; set one of them to NULL".into()),
-            (Some(text), None) => match Schedule::parse(text, dialect).map_err(|error| error.to_string())? {
+            (Some(_), Some(_)) => {
+                return Err(Fault::new("schedule", "schedule and run_at are both set; set one of them to NULL"));
+            }
+            (Some(text), None) => match Schedule::parse(text, dialect).map_err(of("schedule"))? {
                 Schedule::FixedDelay(delay) => Trigger::FixedDelay(delay),
                 schedule => Trigger::Recurring(schedule),
             },
             // A session without strict mode stores a bad date as zero, which must not read as long overdue.
             (None, Some(at)) if at <= Time::UNIX_EPOCH => {
-                return Err("run_at is the zero date; give a time between 1970 and 2038".into());
+                return Err(Fault::new("run_at", "run_at is the zero date; give a time between 1970 and 2038"));
             }
             (None, Some(at)) => Trigger::Once(at),
             (None, None) => Trigger::None,
         };
         if let (Some(name), None) = (&definition.calendar, &calendar) {
-            return Err(format!("calendar {} does not exist; add it to tickline_calendars", excerpt(name)));
+            let text = format!("calendar {} does not exist; add it to tickline_calendars", excerpt(name));
+            return Err(Fault::new("calendar", text));
         }
         Ok(Self { trigger, zone, starts_at: definition.starts_at, ends_at: definition.ends_at, calendar })
     }

@@ -1,7 +1,7 @@
 //! Tickline's job files (internal): TOML whose keys are the columns of the users' tables.
 //!
 //! `input` turns bytes into text, `read` and `values` turn text into records, `rules` checks them offline, `plan`
-//! compares them with the database, and `write` turns records into text again.
+//! makes the database match them, and `write` turns records into text again.
 
 pub mod difference;
 pub mod input;
@@ -13,7 +13,6 @@ pub mod write;
 
 use tickline_core::column::Column;
 pub use tickline_core::column::WEEKDAYS;
-use tickline_core::definition::JobId;
 use tickline_core::table::{Record, Table};
 
 /// The tables that have sections of their own. A calendar's days are lists in its section.
@@ -48,10 +47,6 @@ fn label(record: &Record) -> String {
     let part = |name| record.text(name).map(str::to_owned).or_else(|| record.cells.get(name).map(write::cell));
     let key: Vec<String> = record.table.key().iter().filter_map(|column| part(column.name)).collect();
     format!("{} {}", section(record.table), key.join("/"))
-}
-
-pub fn job_id(job: &Record) -> JobId {
-    job.job_id()
 }
 
 /// The text of a `depends_on` that names these jobs, spaced as MySQL's `JSON_ARRAY` does it.

@@ -5,7 +5,7 @@ use axum::extract::State;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use tickline_core::definition::Definition;
-use tickline_core::timetable::{TICK, Trigger};
+use tickline_core::timetable::{TICK, Timetable, Trigger};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -62,7 +62,7 @@ async fn preview_schedule(State(admin): State<Admin>, Query(timing): Query<Timin
         ends_at,
         ..Definition::default()
     };
-    let timetable = tickline_core::check::timetable(&job, admin.store.calendar_of(&job).await?)?;
+    let timetable = Timetable::of(&job, admin.store.calendar_of(&job).await?)?;
     let mut from = after.unwrap_or_else(|| admin.store.now()) + TICK;
     tickline_core::check::fires(&job, &timetable, from)?;
     let mut preview = Preview { times: Vec::new(), note: None };

@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 use tickline_core::schedule::Zone;
-use tickline_jobfile::{job_id, json_string, name_list};
+use tickline_jobfile::{json_string, name_list};
 use tickline_store::declared::{Cell, Record};
 
 use crate::source::{Row, Source};
@@ -191,7 +191,7 @@ impl<'a> Importer<'a> {
         routing(info, &mut job, &mut notes);
         failures(info, &mut job, &mut notes);
         notes.iter().for_each(|note| self.draft.note(&subject, note));
-        self.draft.add(&subject, &job, comment).then(|| job_id(&job))
+        self.draft.add(&subject, &job, comment).then(|| job.job_id())
     }
 }
 
