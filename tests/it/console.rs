@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::de::IgnoredAny;
+use tickline_core::definition::Definition;
 use tickline_worker::Context;
 
 use crate::browser::Browser;
@@ -120,4 +121,32 @@ async fn a_job_is_created_fails_is_replayed_and_succeeds_and_its_markup_stays_te
     browser.click("//dialog//button[. = 'Drain']").await;
     browser.shows("No worker is online").await;
     assert_eq!(browser.errors().await, Vec::<serde_json::Value>::new());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_form_has_every_column_and_a_deletion_names_the_jobs_that_it_makes_invalid() {
+    let rig = Rig::new().await;
+    let server = rig.serve(&["--role", "admin"]);
+    let browser = Browser::start(&rig).await;
+    rig.sql(
+        r#"INSERT INTO tickline_jobs (line, name, handler, run_at_ms, depends_on)
+           VALUES ('a', 'far', 'h', 4102444800000, NULL), ('a', 'after', 'h', NULL, '["far"]')"#,
+    )
+    .await;
+    let token = tickline(&rig, &["token", "create", "ada", "--role", "operator"]).await.success();
+    browser.open(&format!("http://{}/#/jobs/a/far/edit", address(&server).await)).await;
+    browser.type_into("//input[@id='token']", &format!("{}\n", token.trim())).await;
+    let names = Definition::COLUMNS.iter().map(|column| column.name);
+    for name in names.filter(|name| !["script", "paused", "managed_by"].contains(name)) {
+        browser.has(&format!("//*[@id='field-{name}']")).await;
+    }
+    // The browser is in Shanghai.
+    let field = "document.getElementById('field-run_at_ms')";
+    assert_eq!(browser.script(&format!("return {field}.value")).await, "2100-01-01T08:00");
+    browser.script(&format!("{field}.value = '2200-01-01T08:00:01'")).await;
+    browser.press("Save").await;
+    rig.until("SELECT run_at_ms FROM tickline_jobs WHERE name = 'far'", "7258118401000").await;
+    browser.press("Delete").await;
+    browser.click("//dialog//button[. = 'Delete']").await;
+    browser.has("//*[@id='toasts'][contains(., 'Now invalid: a/after')]").await;
 }
