@@ -144,7 +144,7 @@ fn succeed(run: &mut Run, report: &Finished, attempt: Attempt, now: Time) -> Opt
         return (!same).then_some(attempt);
     }
     run.started_at = attempt.started_at.or(run.started_at);
-    run.committed = true;
+    run.was_released = true;
     run.error = None;
     if !maps(run, report) {
         run.end(State::Succeeded, None, now);

@@ -19,7 +19,7 @@ pub fn shard(parent: &mut Run, count: u32, now: Time) -> Vec<Run> {
 /// Turns an occurrence into a parent of one run for each worker, or fails it when there is none.
 pub fn broadcast(parent: &mut Run, workers: &[&str], now: Time) -> Vec<Run> {
     if workers.is_empty() {
-        parent.committed = true;
+        parent.was_released = true;
         let why = format!("no live worker has the handler `{}`", parent.handler);
         parent.end_because(State::Failed, Reason::NoWorker, why, now);
         return Vec::new();

@@ -1,10 +1,16 @@
 //! Whether a run may still go to a worker, by what its job and its line say now.
 
+use std::sync::Arc;
+
 use chrono::TimeDelta;
 
 use crate::Time;
-use crate::policy::MISFIRE_AFTER;
+use crate::calendar::Calendar;
+use crate::definition::Definition;
+use crate::limit::Limit;
+use crate::policy::{MISFIRE_AFTER, Policy};
 use crate::run::Run;
+use crate::timetable::Timetable;
 use crate::vocabulary::{Reason, Source, State};
 
 /// The gate decides no earlier than this before a release, so that a change committed by then is obeyed.
@@ -22,6 +28,21 @@ pub enum Standing {
     /// The job or its calendar was edited, and the scanner has not caught up.
     Changed,
     Gone,
+}
+
+impl Standing {
+    /// `job` is the row's definition and its hash, and `calendar` the one that it names.
+    pub fn of(run: &Run, job: &Definition, hash: u64, calendar: Option<Arc<Calendar>>) -> Self {
+        let is_day_off = || !Timetable::of(job, calendar).is_ok_and(|timetable| timetable.is_working_at(run.fire_at));
+        let is_changed = hash != run.definition_hash || (job.calendar.is_some() && is_day_off());
+        if run.follows_job() && is_changed { Self::Changed } else { Self::Current }
+    }
+}
+
+/// Whether the gate must leave a run of `job` to admission, which decides at the fire time itself.
+pub fn needs_admission(run: &Run, job: &Definition, limits: &[Limit]) -> bool {
+    Policy::of(&run.job.line, job).ok().is_none_or(|policy| policy.is_guarded())
+        || limits.iter().any(|limit| limit.covers(&run.handler))
 }
 
 /// A job's oldest kind of run that workers have left unstarted for over a minute.
@@ -61,7 +82,7 @@ pub struct Facts {
 /// The gate's answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    Pass,
+    Go,
     /// The run was ended or put to wait, and must be saved.
     Stopped,
     /// The run is left as it is for the scanner. Only the scanner withdraws an edited job's runs: were the gate to do
@@ -86,13 +107,13 @@ pub fn check(run: &mut Run, facts: Facts) -> Verdict {
         run.wait(Some(Reason::LinePaused), Some(run.release_at));
     } else if run.expires_at.is_some_and(|at| at < now) {
         run.expire(now);
-    } else if !run.committed && run.stale_at.is_some_and(|at| at < now) {
+    } else if !run.was_released && run.stale_at.is_some_and(|at| at < now) {
         run.misfire(now);
     } else if piles_up {
         let why = "an earlier run has waited over a minute for a worker";
         run.end_because(State::Skipped, Reason::Misfire, why, now);
     } else {
-        return Verdict::Pass;
+        return Verdict::Go;
     }
     Verdict::Stopped
 }

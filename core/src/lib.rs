@@ -1,5 +1,6 @@
 //! Tickline's pure scheduling rules (internal). Nothing here reads a clock or touches a server.
 
+pub mod admission;
 pub mod attempt;
 pub mod bucket;
 pub mod calendar;
@@ -11,6 +12,7 @@ mod excerpt;
 pub mod failure;
 pub mod fan_out;
 pub mod gate;
+pub mod heartbeat;
 pub mod job;
 pub mod limit;
 pub mod overlap;

@@ -15,7 +15,7 @@ pub struct Limit {
     pub handler: String,
     pub rate: Option<Rate>,
     pub concurrency: Option<u32>,
-    /// As the last pass left it.
+    /// As admission last left it.
     pub bucket: Option<Bucket>,
 }
 
@@ -57,8 +57,8 @@ pub struct Usage {
     pub running: u32,
 }
 
-/// What a line's limits allow in one pass.
-#[derive(Debug)]
+/// What a line's limits allow in one transaction.
+#[derive(Debug, Default)]
 pub struct Allowance {
     limits: Vec<Limit>,
 }
@@ -74,7 +74,7 @@ impl Allowance {
                 let last = limit.bucket.unwrap_or(Bucket { tokens: rate.burst, held: 0, filled_at: now });
                 let filled_at = now.max(last.filled_at);
                 let earned = (filled_at - last.filled_at).as_seconds_f64() * rate.per_second;
-                // What was held at the last pass may have started only just now, so its room counts from now.
+                // What was held last time may have started only just now, so its room counts from now.
                 let room = (rate.burst - f64::from(last.held.max(unstarted))).max(0.0);
                 Bucket { tokens: (last.tokens + earned).min(room), held: unstarted, filled_at }
             });
@@ -109,7 +109,7 @@ impl Allowance {
         true
     }
 
-    /// The state to keep for the next pass, by handler.
+    /// The state to keep for next time, by handler.
     pub fn buckets(&self) -> impl Iterator<Item = (&str, Bucket)> {
         self.limits.iter().filter_map(|limit| Some((limit.handler.as_str(), limit.bucket?)))
     }

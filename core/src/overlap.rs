@@ -21,7 +21,7 @@ pub struct Others<'a> {
 impl Others<'_> {
     /// Whether `other`, which is open, may yet turn out not to have been in the way at `time`.
     fn is_in_doubt(&self, other: &Run, time: Time) -> bool {
-        if !other.committed {
+        if !other.was_released {
             // It is undecided itself, and may be skipped for a run that had ended by `time`.
             return other.follows_job() && other.reason == Some(Reason::Overlap);
         }
@@ -50,7 +50,7 @@ pub fn judge(run: &Run, policy: Overlap, others: &Others<'_>, now: Time) -> Verd
         let waits_before = other.state == State::Waiting
             && other.release_at <= now
             && (other.fire_at, &other.key) < (run.fire_at, &run.key);
-        other.job == run.job && other.key != run.key && !other.state.is_final() && (other.committed || waits_before)
+        other.job == run.job && other.key != run.key && !other.state.is_final() && (other.was_released || waits_before)
     };
     let ahead: Vec<&Run> = others.open.iter().filter(is_ahead).collect();
     // What an operator asked for is never dropped, and displaces nothing.
@@ -65,7 +65,7 @@ pub fn judge(run: &Run, policy: Overlap, others: &Others<'_>, now: Time) -> Verd
         Overlap::Skip => Verdict::Skip,
         Overlap::Queue => Verdict::Queue,
         Overlap::Replace => {
-            let displaced = ahead.iter().filter(|other| other.committed || other.follows_job());
+            let displaced = ahead.iter().filter(|other| other.was_released || other.follows_job());
             Verdict::Replace(displaced.map(|other| other.key.clone()).collect())
         }
     }

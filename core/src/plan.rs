@@ -15,11 +15,11 @@ use crate::run::Run;
 use crate::timetable::{TICK, Timetable, Trigger};
 use crate::vocabulary::{JobState, Misfire, Reason, Source, State};
 
-/// The most runs, and the most bytes of them, that one pass plans for one job.
+/// The most runs, and the most bytes of them, that one transaction plans for one job.
 const MAX_RUNS: usize = 200;
 const MAX_BYTES: usize = 4 << 20;
-/// Few enough that jobs which share a turn share a transaction.
-const TURNS: u64 = 128;
+/// Few enough that jobs which share a phase share a transaction.
+const PHASES: u64 = 128;
 /// `state` and `next_fire_at` are brought up to date this long after a fire time, when the run itself is out.
 const TIDY_AFTER: TimeDelta = TimeDelta::seconds(2);
 const OFTEN: TimeDelta = TimeDelta::seconds(45);
@@ -167,11 +167,11 @@ pub fn plan(row: &JobRow, hash: u64, mut facts: Facts) -> Plan {
     Planner { row, facts: &facts, edited, edited_at, planned_through, plan }.run(unreleased)
 }
 
-/// The job's last turn to be planned, up to `latest`. Each job has one in every `period`, at a time hashed from its
+/// The job's last time to be planned, up to `latest`. Each job has one in every `period`, at a phase hashed from its
 /// name, or jobs that were inserted together would be planned together for ever, and make runs late each time.
-fn last_turn(job: &JobId, latest: Time, period: TimeDelta) -> Time {
+fn last_planning_time(job: &JobId, latest: Time, period: TimeDelta) -> Time {
     let period = period.num_milliseconds().max(1);
-    let phase = (xxh3_64(job.name.as_bytes()) % TURNS).cast_signed() * period / TURNS.cast_signed();
+    let phase = (xxh3_64(job.name.as_bytes()) % PHASES).cast_signed() * period / PHASES.cast_signed();
     latest - TimeDelta::milliseconds((latest.timestamp_millis() - phase).rem_euclid(period))
 }
 
@@ -223,7 +223,7 @@ impl Planner<'_> {
         if !(is_inserted || is_moved) || run.state != State::Cancelled || run.children.is_some() {
             return true;
         }
-        (run.source, run.committed, run.replayed) = (Source::RunAt, false, false);
+        (run.source, run.was_released, run.replayed) = (Source::RunAt, false, false);
         run.reason = Some(if is_inserted { Reason::JobDeleted } else { Reason::JobChanged });
         self.plan.changed.push(run);
         false
@@ -502,7 +502,7 @@ impl Planner<'_> {
         // A job that fires often is tidied when it is planned, not after each run.
         let is_often = latest.is_some_and(|at| at <= now + OFTEN);
         let is_recurring = row.definition.schedule.is_some() && !row.definition.is_fixed_delay();
-        let to_plan = latest.map(|at| if is_recurring { last_turn(&row.id, at, half) } else { at }.max(now));
+        let to_plan = latest.map(|at| if is_recurring { last_planning_time(&row.id, at, half) } else { at }.max(now));
         let to_tidy = upcoming.filter(|_| !is_often).map(|at| at + TIDY_AFTER);
         status.next_fire_at = upcoming;
         status.scan_at = to_plan.into_iter().chain(to_tidy).min();

@@ -1,7 +1,7 @@
 //! A run's row, and the moves between its states that several rules share.
 
 use chrono::TimeDelta;
-use tickline_schemas::limits;
+use tickline_schemas::{Delivery, limits};
 
 use crate::Time;
 use crate::definition::JobId;
@@ -37,8 +37,8 @@ pub struct Run {
     pub expires_at: Option<Time>,
     /// Since when no worker has had its handler.
     pub waiting_since: Option<Time>,
-    /// It has passed the gate once, so edits of the job no longer reach it.
-    pub committed: bool,
+    /// It has been released once, so edits of the job no longer reach it.
+    pub was_released: bool,
     /// An operator brought it back, so it no longer needs its job.
     pub replayed: bool,
     /// A shared limit has applied to it.
@@ -79,6 +79,14 @@ pub struct Run {
     pub result: Option<String>,
 }
 
+/// Compared field by field.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ReleaseOrder<'a> {
+    release_at: Time,
+    fire_at: Time,
+    key: &'a str,
+}
+
 impl Run {
     /// A blank run, still to be bound to a version of its job.
     pub fn new(job: JobId, key: String, fire_at: Time, source: Source) -> Self {
@@ -98,7 +106,7 @@ impl Run {
             stale_at: None,
             expires_at: None,
             waiting_since: None,
-            committed: false,
+            was_released: false,
             replayed: false,
             limited: false,
             settles: false,
@@ -126,9 +134,19 @@ impl Run {
         }
     }
 
+    /// Its present delivery, as workers name it.
+    pub fn as_delivery(&self) -> Delivery {
+        Delivery { key: self.key.clone(), delivery: self.delivery }
+    }
+
+    /// Of the runs that may go, the least goes first.
+    pub fn release_order(&self) -> ReleaseOrder<'_> {
+        ReleaseOrder { release_at: self.release_at, fire_at: self.fire_at, key: &self.key }
+    }
+
     /// Whether an edit or a pause of the job still applies to it.
     pub fn follows_job(&self) -> bool {
-        !self.committed
+        !self.was_released
             && !self.replayed
             && self.kind == Kind::Job
             && matches!(self.source, Source::Schedule | Source::RunAt | Source::Workflow)
@@ -168,7 +186,7 @@ impl Run {
 
     /// Whether its present state has consequences, apart from those for jobs that depend on its job.
     pub fn needs_settling(&self) -> bool {
-        let stopped_on_its_way = self.state == State::Cancelled && self.committed;
+        let stopped_on_its_way = self.state == State::Cancelled && self.was_released;
         self.stopping.is_some()
             || self.state == State::Joining
             || (self.state.is_final() && (self.settles || self.parent_key.is_some() || stopped_on_its_way))
@@ -198,7 +216,7 @@ impl Run {
     /// Hands it to the workers, no earlier than `release_at`.
     pub fn release(&mut self, now: Time) {
         self.state = State::Released;
-        self.committed = true;
+        self.was_released = true;
         self.reason = None;
         self.due_at = Some(self.release_at.max(now));
         self.released_at = self.due_at;
@@ -263,8 +281,8 @@ impl Run {
         (self.forgiven, self.deaths, self.waits) = (self.failures, 0, 0);
         self.hand_back(Reason::Snoozed, self.release_at);
         self.reason = None;
-        self.committed = self.children.is_some();
-        if self.committed {
+        self.was_released = self.children.is_some();
+        if self.was_released {
             self.state = State::Joining;
         }
     }

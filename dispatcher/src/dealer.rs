@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 const SECOND: Duration = Duration::from_secs(1);
-/// A partition's turn is for the runs of this time, or of a longer pause, which bounds how uneven the shares can be.
-const TURN: Duration = Duration::from_millis(10);
-const LONGEST_TURN: u32 = 200;
+/// A partition gets a streak of the runs of this time, or of a longer pause, which bounds how uneven the shares can be.
+const STREAK: Duration = Duration::from_millis(10);
+const LONGEST_STREAK: u32 = 200;
 /// From so many runs a second on, the pause between releases.
 const PAUSES: [(u32, Duration); 3] =
     [(2_000, Duration::from_millis(25)), (1_000, Duration::from_millis(10)), (250, Duration::from_millis(4))];
@@ -60,10 +60,10 @@ impl Dealer {
         };
         self.rate.count(now);
         let rate = hand.rate.count(now);
-        let turn = (rate * pause_at(rate).max(TURN).subsec_millis() / 1_000).clamp(1, LONGEST_TURN);
-        hand.left = hand.left.min(turn - 1);
+        let streak = (rate * pause_at(rate).max(STREAK).subsec_millis() / 1_000).clamp(1, LONGEST_STREAK);
+        hand.left = hand.left.min(streak - 1);
         if hand.left == 0 {
-            (hand.partition, hand.left) = (hand.partition.wrapping_add(1), turn);
+            (hand.partition, hand.left) = (hand.partition.wrapping_add(1), streak);
         }
         hand.left -= 1;
         hand.partition % partitions

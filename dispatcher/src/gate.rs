@@ -15,9 +15,9 @@ use crate::release::{Outlet, Releaser};
 use crate::timer::Batch;
 
 /// Returns where the records came from that are done with. What could not reach the gate stays in `batch`.
-pub(crate) async fn pass(
+pub(crate) async fn take_through(
     context: &Context,
-    turns: &Semaphore,
+    permits: &Semaphore,
     releaser: &Releaser,
     batch: &mut Batch,
 ) -> (Vec<Origin>, Result<()>) {
@@ -35,7 +35,7 @@ pub(crate) async fn pass(
     let second = batch.split_off(if batch.len() > BATCH_ROWS { batch.len() / 2 } else { batch.len() });
     let first = std::mem::take(batch);
     let answers =
-        tokio::join!(offer(context, turns, line, &first, traffic), offer(context, turns, line, &second, traffic));
+        tokio::join!(offer(context, permits, line, &first, traffic), offer(context, permits, line, &second, traffic));
     let (mut origins, mut outcome) = (Vec::new(), Ok(()));
     for (mut half, answer) in [(first, answers.0), (second, answers.1)] {
         match answer {
@@ -56,7 +56,7 @@ pub(crate) async fn pass(
 /// What the gate decided, and when.
 async fn offer(
     context: &Context,
-    turns: &Semaphore,
+    permits: &Semaphore,
     line: &str,
     entries: &[Entry],
     traffic: Traffic,
@@ -65,9 +65,9 @@ async fn offer(
         return Ok(Default::default());
     }
     let offered: Vec<Delivery> = entries.iter().map(|entry| entry.parcel.delivery()).collect();
-    let _turn = turns.acquire().await?;
+    let _permit = permits.acquire().await?;
     let now = context.store.now();
-    Ok((context.store.pass_gate(line, &offered, traffic, now).await?, now))
+    Ok((context.store.release_at_gate(line, &offered, traffic, now).await?, now))
 }
 
 fn hand_on(releaser: &Releaser, outlet: Outlet, entries: Vec<Entry>, gated: Gated, at: Time) {
@@ -75,6 +75,6 @@ fn hand_on(releaser: &Releaser, outlet: Outlet, entries: Vec<Entry>, gated: Gate
     observe::changed(&gated.stopped);
     // Removed as they are found: a run that was sent again can be in the batch twice.
     let mut released: HashSet<Delivery> = gated.released.into_iter().collect();
-    let passed = entries.into_iter().map(|entry| entry.parcel).filter(|parcel| released.remove(&parcel.delivery()));
-    releaser.release(outlet.tracked(gated.tracked), passed.collect(), at);
+    let own = entries.into_iter().map(|entry| entry.parcel).filter(|parcel| released.remove(&parcel.delivery()));
+    releaser.release(outlet.tracked(gated.tracked), own.collect(), at);
 }

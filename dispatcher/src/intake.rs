@@ -28,8 +28,8 @@ const GATES: usize = 4;
 enum Done {
     /// These records are in their next bucket, or set aside.
     Moved { origins: Vec<Origin>, bytes: usize },
-    /// `unpassed` is what could not reach the gate.
-    Gated { line: String, origins: Vec<Origin>, unpassed: Vec<Entry>, streak: FailureStreak },
+    /// `left` is what could not reach the gate.
+    Gated { line: String, origins: Vec<Origin>, left: Vec<Entry>, streak: FailureStreak },
 }
 
 pub(crate) struct Intake {
@@ -153,11 +153,11 @@ impl Intake {
                 self.streaks.remove(&line).unwrap_or_else(|| FailureStreak::new("passing the gate", &line));
             let (context, releaser, gates) = (self.context.clone(), self.releaser.clone(), self.gates.clone());
             self.tasks.spawn(async move {
-                let (origins, outcome) = gate::pass(&context, &gates, &releaser, &mut batch).await;
+                let (origins, outcome) = gate::take_through(&context, &gates, &releaser, &mut batch).await;
                 if let Err(pause) = streak.check(outcome) {
                     context.sleep(pause).await;
                 }
-                Done::Gated { line, origins, unpassed: batch.entries, streak }
+                Done::Gated { line, origins, left: batch.entries, streak }
             });
         }
     }
@@ -168,10 +168,9 @@ impl Intake {
                 self.moving_bytes -= bytes;
                 self.buckets.finish(origins, &mut self.consumer);
             }
-            Done::Gated { line, origins, unpassed, streak } => {
+            Done::Gated { line, origins, left, streak } => {
                 self.buckets.finish(origins, &mut self.consumer);
-                unpassed
-                    .into_iter()
+                left.into_iter()
                     .filter(|entry| self.buckets.owns(&entry.origin))
                     .for_each(|entry| self.timer.add(entry));
                 self.timer.reopen(&line);

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::{Context, RepeatedTask};
 
-/// Often enough to see every pass before it is due.
+/// Often enough to see every bulk release before it is due.
 const POLL_EVERY: Duration = Duration::from_secs(4);
 const WHILE_ANOTHER_COPIES: Duration = Duration::from_millis(250);
 
@@ -19,10 +19,10 @@ impl RepeatedTask for Floods {
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
         let store = &context.store;
-        Ok(match store.next_pass().await? {
+        Ok(match store.next_bulk_release().await? {
             None => POLL_EVERY,
             Some((_, due_at)) if due_at > store.now() => store.time_until(due_at).min(POLL_EVERY),
-            Some((id, _)) if store.copy_pass(id).await? => Duration::ZERO,
+            Some((id, _)) if store.copy_bulk_release(id).await? => Duration::ZERO,
             Some(_) => WHILE_ANOTHER_COPIES,
         })
     }

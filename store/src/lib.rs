@@ -1,60 +1,37 @@
-//! Tickline's SQL, one named operation a transition (internal).
-//!
-//! An operation locks its rows, lets `tickline-core` decide, writes in bulk, and returns what must now be published.
-//! It takes the time as an argument; services pass [`Store::now`], which is the database's.
+//! Tickline's SQL (internal). Services call the transitions in `ops`, and pass [`Store::now`], the database's time.
 
 pub mod admin;
-mod admission;
 pub mod alerts;
-mod clock;
-mod columns;
-mod connect;
-pub mod declared;
-mod demo;
-mod error;
-mod gate;
-mod grants;
+mod config;
+mod db;
 mod ledger;
-mod migrate;
-mod outbox;
-mod planning;
-mod pools;
-mod repair;
-mod reports;
-mod requests;
-mod retention;
-mod rows;
-mod session;
-mod settle;
-mod signals;
-mod sql;
-mod table;
-mod topic_errors;
-mod vitals;
-mod watch;
-mod zone_data;
+mod ops;
+mod queries;
+mod status;
 
 use tickline_core::Time;
 
-pub use admission::Admitted;
-pub use clock::Checkup;
-pub use connect::{Store, database_name, parse_url};
-pub use error::{Error, Result, Unfit};
-pub use gate::{Gated, Traffic};
-pub use grants::Grants;
-pub use migrate::{migrate, migrate_without_lock, migration_script};
-pub use outbox::{Resent, SweepCursor};
-pub use planning::{Planned, ScanCursor};
-pub use pools::API_CONNECTIONS;
-pub use reports::{Folded, Start};
-pub use settle::Settled;
-pub use signals::Signals;
-pub use table::lines::Line;
-pub use table::runs::RunCursor;
-pub use topic_errors::TopicErrorWalk;
-pub use vitals::Vitals;
-pub use watch::LineWorkers;
-pub use zone_data::ZoneDataUser;
+pub use config::declared;
+pub use config::lines::Line;
+pub use db::clock::Checkup;
+pub use db::connect::{Store, database_name, parse_url};
+pub use db::error::{Error, Result, Unfit};
+pub use db::grants::Grants;
+pub use db::migrate::{migrate, migrate_without_lock, migration_script};
+pub use db::pools::API_CONNECTIONS;
+pub use db::signals::Signals;
+pub use ledger::polls::LineWorkers;
+pub use ledger::{RunCursor, Traffic};
+pub use ops::admit::Admitted;
+pub use ops::fold_reports::{Folded, Start};
+pub use ops::gate::Gated;
+pub use ops::plan::{Planned, ScanCursor};
+pub use ops::resend::Resent;
+pub use ops::settle::Settled;
+pub use ops::sweep::SweepCursor;
+pub use queries::vitals::Vitals;
+pub use status::topic_errors::TopicErrorWalk;
+pub use status::zone_data::ZoneDataUser;
 
 /// The most rows that one statement names. It stays under the 1,000 at which MariaDB turns a list into a join.
 pub const BATCH_ROWS: usize = 500;

@@ -7,10 +7,9 @@ use tickline_core::{DRIFT_LIMIT_MS, Time};
 
 use super::{LockedRoute, Shares};
 use crate::Result;
+use crate::db::{Builder, Clauses, list, sql};
+use crate::ledger::polls::earliest;
 use crate::ledger::reads::backlog::{Backlog, Lack, UNSTARTED};
-use crate::rows::{Builder, Clauses};
-use crate::sql::{list, sql};
-use crate::watch::earliest;
 
 /// The most invalid jobs of one line that a route follows at once.
 const MAX_INVALID_JOBS: usize = 20_000;

@@ -11,10 +11,9 @@ use tickline_core::definition::JobId;
 pub use facts::Finding;
 pub use shares::Shares;
 
+use crate::db::{Raw, Session, Sql, joined, sql};
 use crate::ledger::reads::failures;
 pub use crate::ledger::reads::failures::Failure;
-use crate::session::Session;
-use crate::sql::{Raw, Sql, joined, sql};
 use crate::{BATCH_ROWS, Result, Store};
 
 /// The most failures of one line that are taken at once.

@@ -4,8 +4,7 @@ use sqlx::FromRow;
 use sqlx::mysql::MySqlRow;
 
 use crate::Result;
-use crate::rows::{Builder, Clauses};
-use crate::session::Session;
+use crate::db::{Builder, Clauses, Session};
 
 /// What a line gets, however many others have a flood.
 const LEAST_SHARE: usize = 50;

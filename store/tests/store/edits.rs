@@ -148,7 +148,7 @@ async fn the_gate_passes_a_record_once_and_neither_early_nor_for_another_line() 
     let record = [delivery(&w.delayed[0].run), delivery(&w.delayed[0].run)];
     for (seconds, line, passed) in [(28, LINE, 0), (29, "other", 0), (29, LINE, 1), (30, LINE, 0)] {
         w.jump_to(seconds);
-        assert_eq!(w.store.pass_gate(line, &record, w.traffic, w.now).await.unwrap().released.len(), passed);
+        assert_eq!(w.store.release_at_gate(line, &record, w.traffic, w.now).await.unwrap().released.len(), passed);
     }
 }
 

@@ -28,7 +28,7 @@ async fn they_are_neither_sent_again_nor_passed_again() {
     w.nothing_at(34).await;
     for run in &runs {
         for traffic in [Traffic::Usual, Traffic::Flood] {
-            assert!(w.store.pass_gate(LINE, &[delivery(run)], traffic, w.now).await.unwrap().released.is_empty());
+            assert!(w.store.release_at_gate(LINE, &[delivery(run)], traffic, w.now).await.unwrap().released.is_empty());
         }
     }
 }
@@ -41,19 +41,19 @@ async fn their_rows_follow_five_seconds_later_and_keep_what_has_happened_since()
     w.start(&runs[2]).await;
     let rows = format!("SELECT state, committed, released_at = {} FROM tickline_runs ORDER BY name", at(30));
     w.jump_to(34);
-    w.copy_passes().await;
+    w.copy_bulk_releases().await;
     assert_eq!(w.sql(&rows).await, ["succeeded 1 1", "retrying 1 1", "running 1 1", "sent 0 -"]);
     w.jump_to(35);
-    w.copy_passes().await;
+    w.copy_bulk_releases().await;
     assert_eq!(w.sql(&rows).await, ["succeeded 1 1", "retrying 1 1", "running 1 1", "released 1 1"]);
-    assert_eq!(w.store.next_pass().await.unwrap(), None);
+    assert_eq!(w.store.next_bulk_release().await.unwrap(), None);
 }
 
 #[tokio::test]
 async fn one_that_was_never_published_is_taken_back_and_comes_again() {
     let (mut w, runs) = flood(&["lost"]).await;
     w.jump_to(37);
-    w.copy_passes().await;
+    w.copy_bulk_releases().await;
     assert_eq!(w.store.take_back_unclaimed(LINE, time(31), w.now).await.unwrap().len(), 1);
     let again = w.run_at(37).await;
     assert_eq!((&again.key, again.delivery), (&runs[0].key, 2));
@@ -68,7 +68,7 @@ async fn a_cancel_reaches_the_worker_and_only_the_others_may_still_be_published(
     let kept = w.store.renew_release(&runs.iter().map(delivery).collect(), w.now).await.unwrap();
     assert_eq!(kept, HashSet::from([delivery(&runs[1])]));
     w.jump_to(38);
-    w.copy_passes().await;
+    w.copy_bulk_releases().await;
     assert!(w.store.take_back_unclaimed(LINE, time(32), w.now).await.unwrap().is_empty());
     assert_eq!(w.history("kept").await, ["30 released"]);
 }

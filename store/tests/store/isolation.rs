@@ -79,11 +79,12 @@ async fn scan_and_dispatch(store: &Store) -> Vec<String> {
     while store.lines_to_plan().await.unwrap()[0].1.is_some_and(|at| at <= time(5)) {
         let planned = despite_conflicts(async || store.plan_due(LINE, None, 100, HORIZON, time(5)).await).await;
         let records: Vec<_> = planned.outbound.iter().map(|out| delivery(&out.run)).collect();
-        let gate =
-            async |traffic| despite_conflicts(async || store.pass_gate(LINE, &records, traffic, time(5)).await).await;
+        let gate = async |traffic| {
+            despite_conflicts(async || store.release_at_gate(LINE, &records, traffic, time(5)).await).await
+        };
         let copy = async {
-            if let Some((id, _)) = store.next_pass().await.unwrap() {
-                despite_conflicts(async || store.copy_pass(id).await).await;
+            if let Some((id, _)) = store.next_bulk_release().await.unwrap() {
+                despite_conflicts(async || store.copy_bulk_release(id).await).await;
             }
         };
         let (a, b, c, ()) = tokio::join!(gate(Traffic::Flood), gate(Traffic::Usual), gate(Traffic::Flood), copy);

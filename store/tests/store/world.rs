@@ -280,7 +280,8 @@ impl World {
         due.sort_by(|a, b| a.run.line.cmp(&b.run.line));
         for records in due.chunk_by(|a, b| a.run.line == b.run.line) {
             let offered: Vec<Delivery> = records.iter().map(|out| delivery(&out.run)).collect();
-            let gated = self.store.pass_gate(&records[0].run.line, &offered, self.traffic, self.now).await.unwrap();
+            let gated =
+                self.store.release_at_gate(&records[0].run.line, &offered, self.traffic, self.now).await.unwrap();
             let record = |passed| records[offered.iter().position(|one| one == passed).unwrap()].clone();
             self.publish(gated.released.iter().map(record).collect(), gated.tracked).await;
         }
@@ -308,9 +309,11 @@ impl World {
     }
 
     /// The tracker's pass over a flood's releases.
-    pub(crate) async fn copy_passes(&mut self) {
-        while let Some((id, _)) = self.store.next_pass().await.unwrap().filter(|(_, due_at)| *due_at <= self.now) {
-            assert!(self.store.copy_pass(id).await.unwrap());
+    pub(crate) async fn copy_bulk_releases(&mut self) {
+        while let Some((id, _)) =
+            self.store.next_bulk_release().await.unwrap().filter(|(_, due_at)| *due_at <= self.now)
+        {
+            assert!(self.store.copy_bulk_release(id).await.unwrap());
         }
     }
 

@@ -7,8 +7,7 @@ use tickline_core::vocabulary::{State, Word};
 
 use super::lists::Group;
 use crate::Result;
-use crate::rows::{Builder, Clauses};
-use crate::session::Session;
+use crate::db::{Builder, Clauses, Session};
 
 /// The states of a run that no handler is working on.
 pub(crate) const UNSTARTED: [State; 5] = [State::Sent, State::Released, State::Queued, State::Waiting, State::Retrying];

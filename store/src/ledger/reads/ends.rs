@@ -6,8 +6,7 @@ use tickline_core::Time;
 use tickline_core::run::Run;
 
 use crate::Result;
-use crate::rows::{Builder, Clauses};
-use crate::session::Session;
+use crate::db::{Builder, Clauses, Session};
 
 /// What each state adds to, in a query on a table with `state` and `occurrences`.
 pub(crate) const SUMS: &str = "\

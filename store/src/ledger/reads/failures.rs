@@ -2,7 +2,7 @@
 
 use tickline_core::Time;
 
-use crate::rows::{Builder, Clauses};
+use crate::db::{Builder, Clauses};
 
 /// A run that has failed for good.
 #[derive(Clone, Debug, sqlx::FromRow)]

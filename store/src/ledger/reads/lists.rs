@@ -6,10 +6,9 @@ use tickline_core::definition::JobId;
 use tickline_core::vocabulary::{State, Word};
 
 use super::occurrences::Counted;
-use crate::admin::{Lines, RunSummary, SCAN_ROWS, Slice};
-use crate::rows::{Builder, Clauses, Known};
-use crate::session::Session;
-use crate::table::runs::borrowed;
+use super::runs::RunSummary;
+use crate::db::{Builder, Clauses, Known, Session};
+use crate::queries::{Lines, SCAN_ROWS, Slice};
 use crate::{BATCH_ROWS, Result, Store};
 
 /// A run that has only just been written may bear a time a little ahead of this process's estimate.
@@ -56,7 +55,10 @@ impl Store {
         let before = before.map(|(_, key)| key).or(until.map(|until| job.key(until)));
         let mut session = self.session().await?;
         let keys = session.keys_before(job, state.map_or(Counted::All, Counted::InState), before, limit).await?;
-        Ok(Slice { items: session.summaries(&borrowed(&keys.items)).await?, next: keys.next.map(|key| (None, key)) })
+        Ok(Slice {
+            items: session.summaries(&Vec::from_iter(keys.items.iter().map(String::as_str))).await?,
+            next: keys.next.map(|key| (None, key)),
+        })
     }
 
     /// The runs of whole lines, the one that changed last first.

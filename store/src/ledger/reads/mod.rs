@@ -1,11 +1,10 @@
-//! What people, charts, alerts and the tracker ask about runs. Nothing here locks or writes.
+//! What people, charts and alerts ask about runs. Nothing here locks or writes.
 //!
 //! The answers come from the indexes that the services need anyway, since another would slow every run.
 
 pub(crate) mod backlog;
 pub(crate) mod ends;
 pub(crate) mod failures;
-mod held;
 pub(crate) mod lists;
 pub(crate) mod occurrences;
 pub(crate) mod runs;

@@ -8,15 +8,29 @@ use tickline_core::run::Run;
 use tickline_core::vocabulary::{Kind, State, Word};
 use tickline_schemas::key;
 
-use crate::admin::{SCAN_ROWS, Slice};
-use crate::rows::{Builder, Clauses, Known};
-use crate::session::Session;
-use crate::table::runs::NOT_WITHDRAWN;
+use crate::db::{Builder, Clauses, Known, Session};
+use crate::ledger::find::NOT_WITHDRAWN;
+use crate::queries::{SCAN_ROWS, Slice};
 use crate::{BATCH_ROWS, Result};
 
 /// A run's state as users see it.
 pub(crate) const SHOWN_STATE: &str =
     "CASE state WHEN 'queued' THEN 'released' WHEN 'joining' THEN 'running' ELSE state END";
+
+/// In a query on jobs called `j`: the fire time of the job's next run that has been planned.
+pub(crate) const NEXT_FIRE_TIME_OF_JOB: &str = "(SELECT r.fire_at FROM tickline_runs r FORCE INDEX (by_job) \
+    WHERE r.line = j.line AND r.name = j.name AND r.is_open = 1 AND r.fire_at > NOW(3) \
+    ORDER BY r.line, r.name, r.is_open, r.fire_at LIMIT 1)";
+
+/// In a query on jobs called `j`: the state of the job's latest run that has ended.
+pub(crate) fn last_state_of_job() -> String {
+    format!(
+        "(SELECT CONCAT(r.state) FROM tickline_runs r FORCE INDEX (by_job) WHERE r.line = j.line AND r.name = j.name \
+         AND r.is_open = 0 AND r.fire_at <= NOW(3) AND r.kind = 'job' AND {} \
+         ORDER BY r.line DESC, r.name DESC, r.is_open DESC, r.fire_at DESC LIMIT 1)",
+        Counted::Owed.condition()
+    )
+}
 
 /// Which of a job's runs count. Runs are planned ahead, so an edit, a pause or a deletion leaves some withdrawn.
 #[derive(Clone, Copy)]

@@ -7,9 +7,8 @@ use tickline_core::failure;
 use utoipa::ToSchema;
 
 use super::occurrences::SHOWN_STATE;
-use crate::admin::{Json, Slice};
-use crate::rows::{Builder, Clauses};
-use crate::session::Session;
+use crate::db::{Builder, Clauses, Session};
+use crate::queries::{Json, Slice};
 use crate::{Result, Store};
 
 /// A run, without its payload and result.

@@ -1,0 +1,105 @@
+use std::collections::BTreeSet;
+
+use proptest::prelude::*;
+use tickline_core::admission::{Admission, Candidate};
+use tickline_core::definition::Definition;
+use tickline_core::fan_out;
+use tickline_core::gate::{Backlog, Facts, Standing};
+use tickline_core::job::Version;
+use tickline_core::limit::{Allowance, Limit};
+use tickline_core::run::Run;
+use tickline_core::vocabulary::{Reason, Source, State};
+use tickline_core::workflow::Readiness;
+
+use crate::{seeded, time, version};
+
+const NOW: i64 = 100;
+
+fn candidate(run: Run, version: &Version) -> Candidate<'_> {
+    let gate = Facts { standing: Standing::Current, line_paused: false, backlog: Backlog::None, now: time(NOW) };
+    Candidate { run, version: Some(version), gate, parents: Readiness::Ready, last_end: None }
+}
+
+fn due_run(version: &Version, seconds: i64) -> Run {
+    version.immediate_run(time(seconds), "", Source::Schedule, time(seconds))
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn what_nothing_holds_is_released_in_order_up_to_the_limit_and_all_else_has_a_reason(
+        holds in prop::collection::vec(0..10_u8, 1..30),
+        concurrency in 0..8_u32,
+    ) {
+        let version = version(1, Definition::default());
+        let candidates = (0..).zip(&holds).map(|(seconds, hold)| {
+            let mut one = candidate(due_run(&version, seconds), &version);
+            match hold {
+                0 => one.gate.standing = Standing::Gone,
+                1 => one.gate.standing = Standing::Changed,
+                2 => one.gate.line_paused = true,
+                3 => one.parents = Readiness::Waiting("its parent".into()),
+                4 => one.parents = Readiness::Never(State::Skipped, Reason::ParentFailed, "its parent".into()),
+                5 => one.run.release_at = time(NOW + 1),
+                6 => one.version = None,
+                _ => {}
+            }
+            one
+        });
+        let limit = Limit { handler: String::new(), rate: None, concurrency: Some(concurrency), bucket: None };
+        let allowance = Allowance::new(vec![limit], &[], time(NOW));
+        let decided = Admission { now: time(NOW), allowance, ..Admission::default() }.decide(candidates.collect());
+
+        prop_assert_eq!(decided.runs.len(), holds.len());
+        let free = holds.iter().enumerate().filter(|(_, hold)| **hold > 6).map(|(index, _)| index);
+        let released = decided.runs.iter().enumerate().filter(|(_, run)| run.state == State::Released);
+        prop_assert_eq!(released.map(|(index, _)| index).collect::<Vec<_>>(), free.take(concurrency as usize).collect::<Vec<_>>());
+        for run in decided.runs.iter().filter(|run| run.state != State::Released) {
+            let is_looked_at_again = run.due_at > Some(time(NOW)) || run.reason == Some(Reason::Throttled);
+            prop_assert!(if run.state.is_final() { run.reason.is_some() } else { is_looked_at_again }, "{run:?}");
+        }
+        prop_assert_eq!(decided.edited_jobs.len(), holds.iter().filter(|hold| **hold == 1).count());
+    }
+
+    #[test]
+    fn an_overlap_policy_lets_at_most_one_run_out(
+        policy in prop::sample::select(&["skip", "queue", "replace"][..]),
+        count in 1..8_i64,
+        is_one_out: bool,
+    ) {
+        let version = version(1, Definition { overlap: Some(policy.into()), ..Definition::default() });
+        let due: Vec<Run> = (1..=count).map(|seconds| due_run(&version, seconds)).collect();
+        let mut earlier = due_run(&version, 0);
+        earlier.release(time(0));
+        let open = due.iter().cloned().chain(is_one_out.then(|| earlier.clone())).collect();
+        let mut admission = Admission { now: time(NOW), seen_until: time(NOW), open, ..Admission::default() };
+        let decided = admission.decide(due.into_iter().map(|run| candidate(run, &version)).collect());
+
+        for (index, run) in decided.runs.iter().enumerate() {
+            let held = if policy == "skip" { State::Skipped } else { State::Waiting };
+            prop_assert_eq!(run.state, if index == 0 && !is_one_out { State::Released } else { held });
+        }
+        prop_assert_eq!(decided.replaced.contains(&earlier.key), policy == "replace" && is_one_out);
+    }
+
+    #[test]
+    fn a_broadcast_runs_at_most_once_on_each_online_worker_and_a_departure_fails_nothing(
+        before in prop::collection::btree_set("[a-f]", 1..5),
+        after in prop::collection::btree_set("[a-f]", 0..5),
+    ) {
+        let version = version(1, Definition { broadcast: true, ..Definition::default() });
+        let first: Vec<&str> = before.iter().map(String::as_str).collect();
+        let parts = fan_out::broadcast(&mut due_run(&version, 0), &first, time(0));
+        let workers = after.iter().map(|id| (id.clone(), vec!["work".to_owned()])).collect();
+        let mut admission = Admission { now: time(NOW), workers, parts: parts.clone(), ..Admission::default() };
+        let decided = admission.decide(parts.into_iter().map(|part| candidate(part, &version)).collect());
+
+        let (released, others): (Vec<Run>, Vec<Run>) = decided.runs.into_iter().partition(|run| run.state == State::Released);
+        let reached: BTreeSet<String> = released.iter().filter_map(|run| run.worker.clone()).collect();
+        prop_assert_eq!((released.len(), reached.len()), (before.len().min(after.len()), released.len()));
+        prop_assert!(reached.is_subset(&after) && before.intersection(&after).all(|id| reached.contains(id)));
+        let rest = if after.is_empty() { State::Waiting } else { State::Skipped };
+        prop_assert!(others.iter().all(|run| run.state == rest), "{others:?}");
+    }
+}

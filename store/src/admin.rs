@@ -1,0 +1,18 @@
+//! What the admin role reads and writes. These records are the API's too, so their fields and comments are public.
+
+pub use crate::config::change::{Change, ChangeEntry, Reply, Writing};
+pub use crate::config::requests::{NewRequest, Request};
+pub use crate::config::tokens::Token;
+pub use crate::db::checks::{Privilege, Server};
+pub use crate::ledger::logs::{Log, LogPosition};
+pub use crate::ledger::reads::lists::{RunFilter, RunPosition};
+pub use crate::ledger::reads::runs::{Attempt, Run, RunSummary};
+pub use crate::queries::calendars::{CalendarDay, CalendarEntry};
+pub use crate::queries::charts::Point;
+pub use crate::queries::evidence::{Evidence, Holdup};
+pub use crate::queries::jobs::{JobFilter, JobSummary, JobVersion, StoredJob};
+pub use crate::queries::limits::Limit;
+pub use crate::queries::lines::{Health, LineHealth, LineSettings};
+pub use crate::queries::workers::Worker;
+pub use crate::queries::workflows::{Workflow, WorkflowRoot, WorkflowStep};
+pub use crate::queries::{Json, Lines, Slice};

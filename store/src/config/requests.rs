@@ -1,0 +1,105 @@
+//! Making requests, and reading their outcomes.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
+use tickline_core::Time;
+use tickline_core::request::EVERY_LINE;
+use tickline_core::vocabulary::{Action, Word};
+use utoipa::ToSchema;
+
+use crate::admin::Writing;
+use crate::db::{Builder, Clauses, Named, no_zero_date};
+use crate::queries::{Lines, Slice};
+use crate::{Result, Store};
+
+/// A request to run, retry, cancel or backfill. A scanner carries it out.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema, FromRow)]
+pub struct Request {
+    pub id: u64,
+    pub line: String,
+    pub name: Option<String>,
+    /// `run`, `retry`, `cancel` or `backfill`.
+    pub action: String,
+    /// The run that it names; for `run`, the one that it made.
+    pub run_key: Option<String>,
+    pub from_at: Option<DateTime<Utc>>,
+    pub to_at: Option<DateTime<Utc>>,
+    pub requested_by: Option<String>,
+    pub requested_at: DateTime<Utc>,
+    /// `pending`, `done` or `refused`.
+    pub state: String,
+    /// What was done, or why not.
+    pub outcome: Option<String>,
+    /// How many runs it has touched.
+    pub runs: u32,
+    pub finished_at: Option<DateTime<Utc>>,
+    /// A retry uses the job's present definition.
+    pub latest: bool,
+}
+
+/// The users' columns of `tickline_requests`.
+pub struct NewRequest {
+    pub action: Action,
+    pub line: String,
+    pub name: Option<String>,
+    pub run_key: Option<String>,
+    pub from_at: Option<Time>,
+    pub to_at: Option<Time>,
+    pub latest: bool,
+}
+
+fn select(select: &mut Builder) -> &mut Builder {
+    select.push(
+        "SELECT id, line, name, action, run_key, from_at, to_at, requested_by, state, outcome, runs, finished_at, ",
+    );
+    select.push(no_zero_date("requested_at").0).push(" AS requested_at, latest FROM tickline_requests")
+}
+
+impl Store {
+    pub async fn request(&self, id: u64) -> Result<Option<Request>> {
+        self.session().await?.first(select(&mut Builder::new("")).bind(" WHERE id = ", id).build()).await
+    }
+
+    /// The latest first.
+    pub async fn list_requests(
+        &self,
+        lines: Lines<'_>,
+        state: Option<&str>,
+        before: Option<u64>,
+        limit: usize,
+    ) -> Result<Slice<Request, u64>> {
+        let (mut session, mut requests) = (self.session().await?, Vec::<Request>::new());
+        let mut groups = Builder::new("SELECT state, line FROM tickline_requests WHERE TRUE");
+        groups.bind_some(" AND state = ", state).among("line", lines).push(" GROUP BY state, line");
+        let groups: Vec<(String, String)> =
+            session.map(groups.build(), |row| Ok((row.named("state")?, row.named("line")?))).await?;
+        for groups in groups.chunks(100) {
+            let mut all = Builder::new("");
+            all.union(groups, |one, (state, line)| {
+                select(one).bind(" FORCE INDEX (by_state) WHERE state = ", state).bind(" AND line = ", line);
+                one.bind_some(" AND id < ", before).page("id DESC", limit);
+            });
+            requests.append(&mut session.all(all.build()).await?);
+            requests.sort_by_key(|request| std::cmp::Reverse(request.id));
+            requests.truncate(limit + 1);
+        }
+        Ok(Slice::of(requests, limit, |request| request.id))
+    }
+}
+
+impl Writing {
+    /// `reach` is the lines whose steps it may cancel or backfill.
+    pub async fn insert_request(&mut self, new: &NewRequest, reach: Lines<'_>) -> Result<Request> {
+        let insert = sqlx::query(
+            "INSERT INTO tickline_requests (action, line, name, run_key, from_at, to_at, latest, also_lines, \
+             requested_by) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        );
+        let insert = insert.bind(new.action.as_str()).bind(&new.line).bind(&new.name).bind(&new.run_key);
+        let reach = reach.map_or(EVERY_LINE.to_owned(), |lines| lines.join(","));
+        self.session
+            .execute(insert.bind(new.from_at).bind(new.to_at).bind(new.latest).bind(reach).bind(&self.by))
+            .await?;
+        self.session.one(select(&mut Builder::new("")).push(" WHERE id = LAST_INSERT_ID()").build()).await
+    }
+}

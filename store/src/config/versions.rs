@@ -1,0 +1,125 @@
+//! `tickline_versions`: each definition that a job has had.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use tickline_core::Time;
+use tickline_core::definition::{Definition, JobId};
+use tickline_core::job::Version;
+use tickline_core::plan::Previous;
+use tickline_core::run::Run;
+
+use crate::db::{Raw, Session, Sql, joined, list, lists, sql};
+use crate::{BATCH_ROWS, Result};
+
+#[derive(sqlx::FromRow)]
+struct VersionRow {
+    name: String,
+    version: u32,
+    hash: u64,
+    created_at: Time,
+    definition: String,
+    payload: Option<String>,
+}
+
+#[derive(sqlx::FromRow)]
+struct LastNumber {
+    name: String,
+    version: u32,
+}
+
+/// The valid versions of some of a line's runs.
+#[derive(Default)]
+pub(crate) struct Versions(HashMap<(String, u32), Version>);
+
+impl Versions {
+    pub(crate) fn of(&self, run: &Run) -> Option<&Version> {
+        self.0.get(&(run.job.name.clone(), run.version))
+    }
+}
+
+impl Session {
+    /// The versions that `runs` were made from, with payloads or without.
+    pub(crate) async fn versions_of(&mut self, line: &str, runs: &[&Run], with_payload: bool) -> Result<Versions> {
+        let wanted: BTreeSet<(&str, u32)> = runs.iter().map(|run| (run.job.name.as_str(), run.version)).collect();
+        let mut versions = Versions::default();
+        for (name, stored) in self.versions(line, wanted.into_iter().collect(), with_payload).await? {
+            if let Ok(version) = Version::new(JobId::new(line, &name), stored.number, stored.hash, stored.definition) {
+                versions.0.insert((name, version.number), version);
+            }
+        }
+        Ok(versions)
+    }
+
+    /// The last version of each job that has one, with its payload or without.
+    pub(crate) async fn last_versions(
+        &mut self,
+        line: &str,
+        names: &[&str],
+        with_payload: bool,
+    ) -> Result<HashMap<String, Previous>> {
+        let mut numbers: Vec<LastNumber> = Vec::new();
+        for names in lists(names) {
+            let select = sql!(
+                "SELECT name, MAX(version) AS version FROM tickline_versions FORCE INDEX (PRIMARY) \
+                 WHERE line = {} AND name IN {} GROUP BY line, name",
+                line,
+                names
+            );
+            numbers.append(&mut self.all(select).await?);
+        }
+        let wanted = numbers.iter().map(|last| (last.name.as_str(), last.version)).collect();
+        Ok(self.versions(line, wanted, with_payload).await?.into_iter().collect())
+    }
+
+    /// The job's last version, unless that is invalid.
+    pub(crate) async fn current_version(&mut self, id: &JobId) -> Result<Option<Version>> {
+        let last = self.last_versions(&id.line, &[&id.name], true).await?.remove(&id.name);
+        Ok(last.and_then(|last| Version::new(id.clone(), last.number, last.hash, last.definition).ok()))
+    }
+
+    async fn versions(
+        &mut self,
+        line: &str,
+        wanted: Vec<(&str, u32)>,
+        with_payload: bool,
+    ) -> Result<Vec<(String, Previous)>> {
+        let mut found = Vec::new();
+        for batch in wanted.chunks(BATCH_ROWS) {
+            let statement = sql!(
+                "SELECT name, version, hash, created_at, definition, {} FROM tickline_versions FORCE INDEX (PRIMARY) \
+                 WHERE line = {} AND ({})",
+                Raw(if with_payload { "payload" } else { "NULL AS payload" }),
+                line,
+                any_version(batch)
+            );
+            for VersionRow { name, version, hash, created_at, definition, payload } in self.all(statement).await? {
+                let stored = serde_json::from_str(&definition).map_err(|error| sqlx::Error::Decode(error.into()))?;
+                let definition = Definition { payload, ..stored };
+                found.push((name, Previous { number: version, hash, created_at, definition }));
+            }
+        }
+        Ok(found)
+    }
+
+    pub(crate) async fn insert_versions(&mut self, rows: Vec<Sql>) -> Result<()> {
+        let head =
+            "INSERT INTO tickline_versions (line, name, version, hash, definition, payload, created_at, reviewed_at)";
+        self.insert(Raw(head), rows, Raw("")).await
+    }
+}
+
+/// A row for [`Session::insert_versions`].
+pub(crate) fn version_row(id: &JobId, number: u32, hash: u64, definition: &Definition, at: Time) -> Sql {
+    let (json, payload) = (definition.to_json(), &definition.payload);
+    sql!("({},{},{},{},{},{},{},{})", id.line, id.name, number, hash, json, payload, at, at)
+}
+
+/// A condition that holds for each of these names at its version.
+pub(crate) fn any_version(versions: &[(&str, u32)]) -> Sql {
+    // A list is searched, whereas a chain of ORs is walked for each row.
+    let mut by_number = BTreeMap::<u32, Vec<&str>>::new();
+    for (name, number) in versions {
+        by_number.entry(*number).or_default().push(name);
+    }
+    joined(by_number.iter().map(|(number, names)| sql!("(version = {} AND name IN {})", number, list(names))), " OR ")
+}

@@ -1,0 +1,265 @@
+//! Reads results with sqlx's own decoding.
+//!
+//! A statement is `sqlx::query("… ?").bind(value)`, a [`Builder`]'s `build()`, or on the hot path an [`Sql`].
+//! sqlx checks each field's type against its column's, and `COUNT(*)` is signed while `SUM()` is a decimal: write
+//! `CAST(… AS UNSIGNED)` for an unsigned field.
+
+use sqlx::error::BoxDynError;
+use sqlx::mysql::{MySqlRow, MySqlTypeInfo, MySqlValueRef};
+use sqlx::{AssertSqlSafe, Decode, Encode, Execute, FromRow, MySql, QueryBuilder, Row, SqlSafeStr, SqlStr, Type};
+use tickline_core::definition::JobId;
+use tickline_core::vocabulary::{Action, JobState, Kind, Reason, Slot, Source, State, Word};
+
+use super::session::{Session, lists};
+use super::sql::{Raw, Sql, sql};
+use crate::Result;
+
+impl Session {
+    /// Every row.
+    pub(crate) async fn all<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Vec<T>>
+    where
+        T: for<'r> FromRow<'r, MySqlRow>,
+    {
+        self.map(statement, |row| Ok(T::from_row(row)?)).await
+    }
+
+    /// What `read` makes of each row. It is for core's types, which know nothing of sqlx, and for a column or two.
+    pub(crate) async fn map<'q, T>(
+        &mut self,
+        statement: impl Execute<'q, MySql> + 'q,
+        read: impl Fn(&MySqlRow) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.fetch(statement).await?.iter().map(read).collect()
+    }
+
+    /// As [`Self::map`], running `statement` on each batch of `values`, given as an `IN` list.
+    pub(crate) async fn map_in<T>(
+        &mut self,
+        values: &[impl AsRef<str>],
+        statement: impl Fn(Sql) -> Sql,
+        read: impl Fn(&MySqlRow) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        for batch in lists(values) {
+            rows.append(&mut self.map(statement(batch), &read).await?);
+        }
+        Ok(rows)
+    }
+
+    /// As [`Self::map_in`], for a type that derives `FromRow`.
+    pub(crate) async fn all_in<T>(
+        &mut self,
+        values: &[impl AsRef<str>],
+        statement: impl Fn(Sql) -> Sql,
+    ) -> Result<Vec<T>>
+    where
+        T: for<'r> FromRow<'r, MySqlRow>,
+    {
+        self.map_in(values, statement, |row| Ok(T::from_row(row)?)).await
+    }
+
+    /// The first row, if there is one.
+    pub(crate) async fn first<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Option<T>>
+    where
+        T: for<'r> FromRow<'r, MySqlRow>,
+    {
+        Ok(self.fetch(statement).await?.first().map(T::from_row).transpose()?)
+    }
+
+    /// The row of a statement that always gives one.
+    pub(crate) async fn one<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<T>
+    where
+        T: for<'r> FromRow<'r, MySqlRow>,
+    {
+        self.first(statement).await?.ok_or(sqlx::Error::RowNotFound.into())
+    }
+
+    /// The values of a result that has one column. A number may be of any type that fits.
+    pub(crate) async fn values<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Vec<T>>
+    where
+        T: for<'r> Decode<'r, MySql>,
+    {
+        Ok(self.fetch(statement).await?.iter().map(|row| row.try_get_unchecked(0)).collect::<Result<_, _>>()?)
+    }
+
+    /// The first of [`Self::values`], if there is one.
+    pub(crate) async fn value<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Option<T>>
+    where
+        T: for<'r> Decode<'r, MySql>,
+    {
+        Ok(self.values(statement).await?.into_iter().next())
+    }
+}
+
+/// Reads a row's columns by name. A number may be of any type that fits.
+pub(crate) trait Named {
+    fn named<'r, T: Decode<'r, MySql>>(&'r self, column: &str) -> Result<T>;
+
+    fn word<W: Word>(&self, column: &str) -> Result<W> {
+        Ok(self.named::<Known<W>>(column)?.0)
+    }
+
+    fn word_or_null<W: Word>(&self, column: &str) -> Result<Option<W>> {
+        Ok(self.named::<Option<Known<W>>>(column)?.map(|known| known.0))
+    }
+
+    fn job_id(&self) -> Result<JobId> {
+        Ok(JobId { line: self.named("line")?, name: self.named("name")? })
+    }
+}
+
+impl Named for MySqlRow {
+    fn named<'r, T: Decode<'r, MySql>>(&'r self, column: &str) -> Result<T> {
+        Ok(self.try_get_unchecked(column)?)
+    }
+}
+
+/// A reader for [`Session::map`] that fills each field from the column of its name.
+macro_rules! by_name {
+    ($type:ident { $($field:ident),+ $(,)? }) => {
+        |row: &sqlx::mysql::MySqlRow| -> $crate::Result<$type> {
+            Ok($type { $($field: $crate::db::Named::named(row, stringify!($field))?),+ })
+        }
+    };
+}
+pub(crate) use by_name;
+
+/// A time that users can write. The zero date, which a session without strict mode can store and sqlx cannot decode,
+/// reads as the start of 1970.
+pub(crate) fn no_zero_date(column: &'static str) -> Sql {
+    sql!("GREATEST({}, TIMESTAMP '1970-01-01 00:00:00')", Raw(column))
+}
+
+/// A statement whose shape depends on its values.
+pub(crate) type Builder = QueryBuilder<MySql>;
+
+/// What can be bound.
+pub(crate) trait Value<'v>: Encode<'v, MySql> + Type<MySql> {}
+impl<'v, T: Encode<'v, MySql> + Type<MySql>> Value<'v> for T {}
+
+/// Appends our own SQL together with the values that follow it.
+pub(crate) trait Clauses {
+    fn bind<'v>(&mut self, sql: &'static str, value: impl Value<'v>) -> &mut Self;
+
+    /// Appends nothing for `None`.
+    fn bind_some<'v>(&mut self, sql: &'static str, value: Option<impl Value<'v>>) -> &mut Self;
+
+    /// The right side of `IN`. An empty list matches nothing.
+    fn bind_list<'v>(&mut self, sql: &'static str, values: impl IntoIterator<Item: Value<'v>>) -> &mut Self;
+
+    /// Keeps `column` to `lines`, unless that is all of them.
+    fn among(&mut self, column: &'static str, lines: Option<&[String]>) -> &mut Self;
+
+    /// Keeps the rows that sort after `position` by two columns.
+    fn after(&mut self, columns: [&'static str; 2], position: Option<&(String, String)>) -> &mut Self;
+
+    /// Reads one row more than a page holds, which tells whether another page follows.
+    fn page(&mut self, order: &'static str, limit: usize) -> &mut Self;
+
+    /// One `SELECT` for each of `items`, of which there must be some, joined by `UNION ALL`.
+    fn union<T>(&mut self, items: &[T], select: impl Fn(&mut Self, &T)) -> &mut Self;
+}
+
+impl Clauses for Builder {
+    fn bind<'v>(&mut self, sql: &'static str, value: impl Value<'v>) -> &mut Self {
+        self.push(sql).push_bind(value)
+    }
+
+    fn bind_some<'v>(&mut self, sql: &'static str, value: Option<impl Value<'v>>) -> &mut Self {
+        value.into_iter().fold(self, |this, value| this.bind(sql, value))
+    }
+
+    fn bind_list<'v>(&mut self, sql: &'static str, values: impl IntoIterator<Item: Value<'v>>) -> &mut Self {
+        let mut values = values.into_iter();
+        match values.next() {
+            Some(first) => self.push(sql).bind("(", first),
+            None => self.push(sql).push("(NULL"),
+        };
+        values.fold(self, |this, value| this.bind(",", value)).push(")")
+    }
+
+    fn among(&mut self, column: &'static str, lines: Option<&[String]>) -> &mut Self {
+        lines.into_iter().fold(self, |this, lines| this.push(" AND ").push(column).bind_list(" IN ", lines))
+    }
+
+    fn after(&mut self, [first, second]: [&'static str; 2], position: Option<&(String, String)>) -> &mut Self {
+        let Some((one, other)) = position else { return self };
+        self.push(" AND (").push(first).bind(" > ", one).push(" OR ").push(first).bind(" = ", one);
+        self.push(" AND ").push(second).bind(" > ", other).push(")")
+    }
+
+    fn page(&mut self, order: &'static str, limit: usize) -> &mut Self {
+        self.push(" ORDER BY ").push(order).bind(" LIMIT ", limit as u64 + 1)
+    }
+
+    fn union<T>(&mut self, items: &[T], select: impl Fn(&mut Self, &T)) -> &mut Self {
+        for (index, item) in items.iter().enumerate() {
+            select(self.push(if index == 0 { "(" } else { " UNION ALL (" }), item);
+            self.push(")");
+        }
+        self
+    }
+}
+
+impl SqlSafeStr for Sql {
+    fn into_sql_str(self) -> SqlStr {
+        AssertSqlSafe(self.0).into_sql_str()
+    }
+}
+
+/// Decodes a [`Word`], as in `#[sqlx(try_from = "Known<State>")] state: State`. An unknown word is an error.
+pub(crate) struct Known<W>(pub(crate) W);
+
+impl<W> Type<MySql> for Known<W> {
+    fn type_info() -> MySqlTypeInfo {
+        <str as Type<MySql>>::type_info()
+    }
+
+    fn compatible(column: &MySqlTypeInfo) -> bool {
+        <str as Type<MySql>>::compatible(column)
+    }
+}
+
+impl<W: Word> Decode<'_, MySql> for Known<W> {
+    fn decode(value: MySqlValueRef<'_>) -> Result<Self, BoxDynError> {
+        let text = <&str as Decode<MySql>>::decode(value)?;
+        let unknown = || format!("this version of Tickline does not know the word {text:?}; upgrade it").into();
+        W::parse(text.trim_end()).map(Self).ok_or_else(unknown)
+    }
+}
+
+/// As [`Known`] for a column that may be NULL: `#[sqlx(try_from = "KnownOrNull<Reason>")] reason: Option<Reason>`.
+pub(crate) struct KnownOrNull<W>(Option<Known<W>>);
+
+impl<W> Type<MySql> for KnownOrNull<W> {
+    fn type_info() -> MySqlTypeInfo {
+        Known::<W>::type_info()
+    }
+
+    fn compatible(column: &MySqlTypeInfo) -> bool {
+        Known::<W>::compatible(column)
+    }
+}
+
+impl<W: Word> Decode<'_, MySql> for KnownOrNull<W> {
+    fn decode(value: MySqlValueRef<'_>) -> Result<Self, BoxDynError> {
+        Decode::<MySql>::decode(value).map(Self)
+    }
+}
+
+impl<W> From<KnownOrNull<W>> for Option<W> {
+    fn from(column: KnownOrNull<W>) -> Self {
+        column.0.map(|known| known.0)
+    }
+}
+
+macro_rules! from_known {
+    ($($word:ty),+) => {
+        $(impl From<Known<$word>> for $word {
+            fn from(known: Known<$word>) -> Self {
+                known.0
+            }
+        })+
+    };
+}
+from_known!(Action, JobState, Kind, Reason, Slot, Source, State);

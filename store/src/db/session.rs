@@ -1,0 +1,158 @@
+//! One borrowed connection, with or without a transaction.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use sqlx::mysql::MySqlRow;
+use sqlx::pool::PoolConnection;
+use sqlx::{Execute, Executor, MySql, MySqlPool};
+
+use super::pools::{Pools, STATEMENT_TIMEOUT};
+use super::signals::{Raised, Signals};
+use super::sql::{Literal, Sql, joined, list, sql};
+use crate::{BATCH_ROWS, Error, Result, Store};
+
+/// Well under the smallest default `max_allowed_packet`.
+const STATEMENT_BYTES: usize = 4 << 20;
+
+/// Safe to drop at any point: a connection that is inside a statement or a transaction is closed, not pooled, and
+/// the server rolls back.
+pub(crate) struct Session {
+    connection: Option<PoolConnection<MySql>>,
+    pools: Arc<Pools>,
+    /// When the statement was sent whose answer has not been read.
+    unanswered_since: Option<Instant>,
+    in_transaction: bool,
+    signals: Signals,
+    pub(crate) raised: Raised,
+}
+
+impl Store {
+    /// A session in which each statement commits by itself.
+    pub(crate) async fn session(&self) -> Result<Session> {
+        self.session_from(&self.pool).await
+    }
+
+    /// A session that also sees what is not committed, for hints that a transaction checks afterwards.
+    ///
+    /// Where runs change quickly, a consistent read looks up the row behind each index entry that it passes, and
+    /// holds up the purge of the dead ones, which makes the next such read slower still.
+    pub(crate) async fn uncommitted_reads(&self) -> Result<Session> {
+        self.session_from(&self.uncommitted).await
+    }
+
+    async fn session_from(&self, pool: &MySqlPool) -> Result<Session> {
+        let connection = Some(pool.acquire().await?);
+        let (pools, signals) = (self.pools.clone(), self.signals.clone());
+        Ok(Session {
+            connection,
+            pools,
+            signals,
+            raised: Raised::default(),
+            unanswered_since: None,
+            in_transaction: false,
+        })
+    }
+
+    /// A transaction under READ COMMITTED.
+    pub(crate) async fn begin(&self) -> Result<Session> {
+        let mut session = self.session().await?;
+        session.in_transaction = true;
+        session.execute(sql!("BEGIN")).await?;
+        Ok(session)
+    }
+}
+
+impl Session {
+    pub(crate) async fn commit(mut self) -> Result<()> {
+        self.execute(sql!("COMMIT")).await?;
+        self.in_transaction = false;
+        self.signals.send(&self.raised);
+        Ok(())
+    }
+
+    /// Returns how many rows matched.
+    pub(crate) async fn execute<'q>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<u64> {
+        let pending = self.enter()?.execute(statement);
+        let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, pending).await.map_err(|_| Error::Timeout)?;
+        Ok(self.leave(outcome)?.rows_affected())
+    }
+
+    pub(crate) async fn fetch<'q>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Vec<MySqlRow>> {
+        let pending = self.enter()?.fetch_all(statement);
+        let outcome = tokio::time::timeout(STATEMENT_TIMEOUT, pending).await.map_err(|_| Error::Timeout)?;
+        self.leave(outcome)
+    }
+
+    /// Runs `statement` on each batch of `values`, given as an `IN` list.
+    pub(crate) async fn execute_in(
+        &mut self,
+        values: &[impl AsRef<str>],
+        statement: impl Fn(Sql) -> Sql,
+    ) -> Result<u64> {
+        let mut matched = 0;
+        for batch in lists(values) {
+            matched += self.execute(statement(batch)).await?;
+        }
+        Ok(matched)
+    }
+
+    /// Runs `head rows… tail` in as many statements as the rows' number and size call for.
+    pub(crate) async fn insert(&mut self, head: impl Literal, rows: Vec<Sql>, tail: impl Literal) -> Result<()> {
+        for batch in batches(rows) {
+            self.execute(sql!("{} VALUES {} {}", head, joined(batch, ","), tail)).await?;
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self) -> Result<&mut sqlx::MySqlConnection> {
+        self.unanswered_since = Some(Instant::now());
+        self.connection.as_deref_mut().ok_or(Error::Database(sqlx::Error::PoolClosed))
+    }
+
+    fn leave<T>(&mut self, outcome: sqlx::Result<T>) -> Result<T> {
+        if matches!(outcome, Ok(_) | Err(sqlx::Error::Database(_))) {
+            self.unanswered_since = None;
+        }
+        let outcome = outcome.map_err(Error::from);
+        if outcome.as_ref().is_err_and(Error::is_from_unfit_server) {
+            self.pools.note_fitness(false);
+        }
+        outcome
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let is_spoiled = self.unanswered_since.is_some() || self.in_transaction;
+        let Some(connection) = self.connection.take_if(|_| is_spoiled) else { return };
+        match self.unanswered_since.zip(tokio::runtime::Handle::try_current().ok()) {
+            Some((sent_at, runtime)) => drop(runtime.spawn(self.pools.clone().close_when_idle(connection, sent_at))),
+            None => drop(connection.detach()),
+        }
+    }
+}
+
+/// `values` as `IN` lists of one batch each. Sorted, so that locks are taken in order.
+pub(crate) fn lists(values: &[impl AsRef<str>]) -> Vec<Sql> {
+    let mut values: Vec<&str> = values.iter().map(AsRef::as_ref).collect();
+    values.sort_unstable();
+    values.dedup();
+    values.chunks(BATCH_ROWS).map(list).collect()
+}
+
+/// Splits rows into groups that each fit one statement.
+pub(crate) fn batches(rows: Vec<Sql>) -> Vec<Vec<Sql>> {
+    let (mut batches, mut bytes) = (Vec::<Vec<Sql>>::new(), 0);
+    for row in rows {
+        bytes += row.0.len();
+        match batches.last_mut() {
+            Some(batch) if batch.len() < BATCH_ROWS && bytes <= STATEMENT_BYTES => batch.push(row),
+            _ => {
+                bytes = row.0.len();
+                batches.push(vec![row]);
+            }
+        }
+    }
+    batches
+}

@@ -1,0 +1,151 @@
+//! How the gate's release is recorded: on each run's row, or in a flood as one row of `tickline_passes` for the whole
+//! batch, whose own rows cannot be written in the time left.
+//!
+//! The gate writes that row while it holds its runs' locks, and whoever locks a `sent` run looks for one afterwards. So
+//! every transaction sees the run as released, and only reads without a lock see it as `sent` for a few more seconds.
+
+use std::collections::{BTreeMap, HashMap};
+
+use chrono::TimeDelta;
+use sqlx::FromRow;
+use tickline_core::Time;
+use tickline_core::run::Run;
+use tickline_core::vocabulary::State;
+
+use super::keys;
+use super::row::TIME_BYTES;
+use crate::db::{Named, Raw, Session, Sql, sql};
+use crate::{Result, Store};
+
+/// By then the flood has reached its workers. It is under `LOST_AFTER`, so no lost run is found later for it.
+const COPY_AFTER: TimeDelta = TimeDelta::seconds(5);
+
+/// How the gate records a release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Traffic {
+    /// On each run's row.
+    Usual,
+    /// In one row for the batch, which [`Store::copy_bulk_release`] must later copy to the runs.
+    Flood,
+}
+
+#[derive(FromRow)]
+struct BulkRelease {
+    passed_at: Time,
+    /// Each run's key and delivery.
+    #[sqlx(json)]
+    runs: Vec<(String, u32)>,
+}
+
+impl Store {
+    /// The bulk release that is next to be copied to its runs' rows, and when.
+    pub async fn next_bulk_release(&self) -> Result<Option<(u64, Time)>> {
+        let select = "SELECT id, GREATEST(passed_at, last_release_at) AS at FROM tickline_passes ORDER BY at LIMIT 1";
+        Ok(self
+            .session()
+            .await?
+            .map(select, |row| Ok((row.named("id")?, row.named::<Time>("at")? + COPY_AFTER)))
+            .await?
+            .pop())
+    }
+
+    /// Writes `released` to those of its runs that still say `sent`, and removes it. False if another process is
+    /// doing that, or has done it.
+    pub async fn copy_bulk_release(&self, id: u64) -> Result<bool> {
+        let mut session = self.begin().await?;
+        let select = sql!("SELECT passed_at, runs FROM tickline_passes WHERE id = {} FOR UPDATE SKIP LOCKED", id);
+        let release: Option<BulkRelease> = session.first(select).await?;
+        if let Some(BulkRelease { passed_at, runs }) = &release {
+            let mut by_delivery = BTreeMap::<u32, Vec<&str>>::new();
+            runs.iter().for_each(|(key, delivery)| by_delivery.entry(*delivery).or_default().push(key));
+            for (delivery, keys) in by_delivery {
+                session.release_rows(&keys, sql!("state = 'sent' AND delivery = {}", delivery), *passed_at).await?;
+            }
+            session.execute(sql!("DELETE FROM tickline_passes WHERE id = {}", id)).await?;
+        }
+        session.commit().await?;
+        Ok(release.is_some())
+    }
+}
+
+impl Session {
+    /// What [`Run::release`] does, to `sent` runs that must be locked, far more cheaply than writing them back.
+    pub(crate) async fn release_runs(&mut self, runs: &[Run], traffic: Traffic, now: Time) -> Result<()> {
+        // Other runs wait for one that settles, and read its row without a lock.
+        let (in_bulk, singly): (Vec<&Run>, Vec<&Run>) =
+            runs.iter().partition(|run| traffic == Traffic::Flood && !run.settles);
+        if let Some(Bounds { keys, times }) = Bounds::of(in_bulk.iter().copied()) {
+            let members: Vec<(&str, u32)> = in_bulk.iter().map(|run| (run.key.as_str(), run.delivery)).collect();
+            let members = serde_json::to_string(&members).unwrap_or_default();
+            let row = sql!("({},{},{},{},{},{})", keys.0, keys.1, times.0, times.1, now, members);
+            let head =
+                "INSERT INTO tickline_passes (first_key, last_key, first_release_at, last_release_at, passed_at, runs)";
+            self.insert(Raw(head), vec![row], Raw("")).await?;
+        }
+        self.release_rows(&keys(singly), sql!("TRUE"), now).await
+    }
+
+    /// Locks the runs with these keys, and returns those that have not been released.
+    pub(crate) async fn lock_unreleased(&mut self, keys: &[String]) -> Result<Vec<Run>> {
+        let (released, others): (Vec<Run>, Vec<Run>) =
+            self.lock_runs(keys).await?.into_iter().partition(|run| run.state == State::Released);
+        // A flood's rows still say `sent`, and an edit may make later runs wait for these, by reads without a lock.
+        self.save_runs(&released).await?;
+        Ok(others)
+    }
+
+    async fn release_rows(&mut self, keys: &[&str], condition: Sql, now: Time) -> Result<()> {
+        let release = |keys| {
+            sql!(
+                "UPDATE tickline_runs FORCE INDEX (PRIMARY) SET state = 'released', committed = 1, \
+                 due_at = GREATEST(release_at, CAST({} AS DATETIME(3))), released_at = due_at, \
+                 spare = SUBSTRING(spare, 1 + {}) WHERE run_key IN {} AND {}",
+                now,
+                TIME_BYTES,
+                keys,
+                condition
+            )
+        };
+        self.execute_in(keys, release).await.map(drop)
+    }
+
+    /// Marks as released those of `runs`, which must be locked, that were released in bulk.
+    pub(super) async fn apply_bulk_releases(&mut self, runs: &mut [Run]) -> Result<()> {
+        let is_sent = |run: &Run| run.state == State::Sent;
+        let Some(Bounds { keys, times }) = Bounds::of(runs.iter().filter(|run| is_sent(run))) else { return Ok(()) };
+        // Joined to itself, or MySQL would fetch the list of every row that it rejects.
+        let select = sql!(
+            "SELECT p.passed_at, p.runs FROM tickline_passes b STRAIGHT_JOIN tickline_passes p FORCE INDEX (PRIMARY) \
+             ON p.id = b.id WHERE b.last_key >= {} AND b.first_key <= {} AND b.last_release_at >= {} \
+             AND b.first_release_at <= {}",
+            keys.0,
+            keys.1,
+            times.0,
+            times.1
+        );
+        let releases: Vec<BulkRelease> = self.all(select).await?;
+        let mut released = HashMap::new();
+        for BulkRelease { passed_at, runs } in &releases {
+            released.extend(runs.iter().map(|(key, delivery)| ((key.as_str(), *delivery), *passed_at)));
+        }
+        for run in runs.iter_mut().filter(|run| is_sent(run)) {
+            if let Some(at) = released.get(&(run.key.as_str(), run.delivery)).copied() {
+                run.release(at);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The first and the last of some runs' keys, and of their release times.
+struct Bounds<'a> {
+    keys: (&'a str, &'a str),
+    times: (Time, Time),
+}
+
+impl<'a> Bounds<'a> {
+    fn of(runs: impl Iterator<Item = &'a Run> + Clone) -> Option<Self> {
+        let (keys, times) = (runs.clone().map(|run| run.key.as_str()), runs.map(|run| run.release_at));
+        Some(Self { keys: (keys.clone().min()?, keys.max()?), times: (times.clone().min()?, times.max()?) })
+    }
+}

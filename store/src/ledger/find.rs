@@ -1,0 +1,282 @@
+//! Finds runs without locking them: by job, by parent, or by state. Each way has its index.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
+
+use tickline_core::Time;
+use tickline_core::definition::JobId;
+use tickline_core::fan_out::Tally;
+use tickline_core::heartbeat::Held;
+use tickline_core::request::Request;
+use tickline_core::run::Run;
+use tickline_core::vocabulary::State;
+
+use super::row::{self, COLUMNS};
+use crate::db::{Named, Raw, Session, Sql, by_name, sql};
+use crate::{BATCH_ROWS, Result};
+
+/// The opposite of [`Run::is_withdrawn`]. One edit can withdraw any number of runs, so a `LIMIT` must come after this.
+pub(super) const NOT_WITHDRAWN: Raw = Raw("(state <> 'cancelled' OR committed OR replayed OR COALESCE(reason, '') \
+    NOT IN ('job_changed', 'job_paused', 'job_deleted', 'job_invalid', 'non_working_day'))");
+
+/// Which of a job's occurrences are wanted. The children of fan-outs are not among them.
+#[derive(Clone)]
+pub(crate) enum Filter {
+    All,
+    Unreleased,
+    /// Released, and nothing would be woken by its end.
+    Unwatched,
+    /// Not in the delay buckets.
+    NotSent,
+    /// Made by the schedule, and not withdrawn.
+    Scheduled,
+    /// With a fire time up to this, and not withdrawn.
+    FiredBy(Time),
+    /// With a fire time up to this, and started.
+    StartedFor(Time),
+    /// With a fire time from this on, and waiting in MySQL.
+    WaitingFrom(Time),
+    /// With a fire time from this on, and ended for its parents' sake.
+    BlockedFrom(Time),
+    /// With a fire time in this range, and not yet told to stop.
+    Stoppable(RangeInclusive<Time>),
+    /// Released before this, and claimed by no worker. A sharded occurrence's first shard stands for it.
+    UnclaimedSince(Time),
+}
+
+impl Filter {
+    fn condition(&self) -> Sql {
+        let own = match self {
+            Self::All => sql!("TRUE"),
+            Self::Unreleased => sql!("NOT committed"),
+            Self::Unwatched => sql!("committed AND NOT settles"),
+            Self::NotSent => sql!("state <> 'sent'"),
+            Self::Scheduled => sql!("source = 'schedule' AND {}", NOT_WITHDRAWN),
+            Self::FiredBy(at) => sql!("fire_at <= {} AND {}", at, NOT_WITHDRAWN),
+            Self::StartedFor(at) => sql!("fire_at <= {} AND started_at IS NOT NULL", at),
+            Self::WaitingFrom(at) => sql!("fire_at >= {} AND state = 'waiting'", at),
+            Self::BlockedFrom(at) => {
+                sql!("fire_at >= {} AND reason IN ('parent_failed', 'parent_cancelled', 'parent_not_run')", at)
+            }
+            Self::Stoppable(times) => {
+                sql!("fire_at BETWEEN {} AND {} AND stopping IS NULL", times.start(), times.end())
+            }
+            Self::UnclaimedSince(at) => {
+                return sql!(
+                    "state = 'released' AND due_at < {} AND (kind = 'job' OR (kind = 'shard' AND shard = 0))",
+                    at
+                );
+            }
+        };
+        sql!("kind = 'job' AND {}", own)
+    }
+}
+
+/// Where a slow walk over a line's runs goes on. Those that wait with no time to be looked at come first.
+#[derive(Clone, Debug)]
+pub struct RunCursor(Option<Time>, String);
+
+/// Selects `columns` of the open or the ended runs of the jobs `names`. `rest` is a condition and further clauses.
+fn by_job(columns: Raw, line: &str, names: Sql, is_open: bool, rest: Sql) -> Sql {
+    let from = Raw("FROM tickline_runs FORCE INDEX (by_job)");
+    sql!(
+        "SELECT {} {} WHERE line = {} AND name IN {} AND is_open = {} AND {}",
+        columns,
+        from,
+        line,
+        names,
+        is_open,
+        rest
+    )
+}
+
+fn of_job(columns: Raw, job: &JobId, is_open: bool, rest: Sql) -> Sql {
+    by_job(columns, &job.line, sql!("({})", job.name), is_open, rest)
+}
+
+fn children(columns: Raw, parent: &Run, is_open: bool, rest: Sql) -> Sql {
+    of_job(
+        columns,
+        &parent.job,
+        is_open,
+        sql!("fire_at = {} AND parent_key = {} AND {}", parent.fire_at, parent.key, rest),
+    )
+}
+
+impl Session {
+    pub(crate) async fn open_runs(&mut self, line: &str, names: &[&str], filter: Filter) -> Result<Vec<Run>> {
+        self.map_in(names, |names| by_job(COLUMNS, line, names, true, filter.condition()), row::read).await
+    }
+
+    pub(crate) async fn open_keys(&mut self, line: &str, names: &[&str], filter: Filter) -> Result<Vec<String>> {
+        let select = |names| by_job(Raw("run_key"), line, names, true, filter.condition());
+        self.map_in(names, select, |row| row.named("run_key")).await
+    }
+
+    /// The earliest first.
+    pub(crate) async fn first_open_keys(&mut self, job: &JobId, filter: Filter, limit: usize) -> Result<Vec<String>> {
+        let rest = sql!("{} ORDER BY fire_at LIMIT {}", filter.condition(), limit);
+        self.values(of_job(Raw("run_key"), job, true, rest)).await
+    }
+
+    /// The latest first.
+    pub(crate) async fn last_ended_runs(&mut self, job: &JobId, filter: Filter, limit: usize) -> Result<Vec<Run>> {
+        let rest = sql!("{} ORDER BY fire_at DESC LIMIT {}", filter.condition(), limit);
+        self.map(of_job(COLUMNS, job, false, rest), row::read).await
+    }
+
+    /// The open runs and then the last few that have ended, so that one which ends meanwhile is seen all the same.
+    pub(crate) async fn recent_runs(&mut self, job: &JobId, filter: Filter) -> Result<Vec<Run>> {
+        let mut runs = self.open_runs(&job.line, &[&job.name], filter.clone()).await?;
+        runs.append(&mut self.last_ended_runs(job, filter, 20).await?);
+        Ok(runs)
+    }
+
+    /// Those of `names` that have an open run of any kind.
+    pub(crate) async fn busy_jobs(&mut self, line: &str, names: &[&str]) -> Result<HashSet<String>> {
+        let select = |names| by_job(Raw("name"), line, names, true, sql!("TRUE"));
+        Ok(self.map_in(names, select, |row| row.named("name")).await?.into_iter().collect())
+    }
+
+    /// For each job that has one, the key of its earliest occurrence that is due and has never been released.
+    pub(crate) async fn heads_of_queues(&mut self, line: &str, names: &[&str], now: Time) -> Result<Vec<String>> {
+        // Not only those that say `overlap`: admission may be writing that just now, and a lock waits for it.
+        let due = sql!("kind = 'job' AND state = 'waiting' AND NOT committed AND release_at <= {}", now);
+        let select = |names| by_job(Raw("name, fire_at, run_key"), line, names, true, due.clone());
+        let mut waiting: Vec<(String, Time, String)> = self
+            .map_in(names, select, |row| Ok((row.named("name")?, row.named("fire_at")?, row.named("run_key")?)))
+            .await?;
+        waiting.sort_unstable();
+        waiting.dedup_by(|later, first| later.0 == first.0);
+        Ok(waiting.into_iter().map(|(.., key)| key).collect())
+    }
+
+    /// The keys of a parent's open children that have not been told to stop.
+    pub(crate) async fn stoppable_children(&mut self, parent: &Run, limit: usize) -> Result<Vec<String>> {
+        self.values(children(Raw("run_key"), parent, true, sql!("stopping IS NULL LIMIT {}", limit))).await
+    }
+
+    pub(crate) async fn unsuccessful_children(&mut self, parent: &Run) -> Result<Vec<String>> {
+        self.values(children(Raw("run_key"), parent, false, sql!("state IN ('failed', 'cancelled', 'skipped')"))).await
+    }
+
+    /// How a parent's children have ended, once all have.
+    pub(crate) async fn tally_children(&mut self, parent: &Run) -> Result<Option<Tally>> {
+        if self.value::<bool>(children(Raw("1"), parent, true, sql!("TRUE LIMIT 1"))).await?.is_some() {
+            return Ok(None);
+        }
+        let columns = Raw("kind, state, reason, COUNT(*) AS runs, MAX(finished_at) AS last_end");
+        let mut tally = Tally::default();
+        for row in self.fetch(children(columns, parent, false, sql!("TRUE GROUP BY kind, state, reason"))).await? {
+            tally.add(row.word("kind")?, row.word("state")?, row.word_or_null("reason")?, row.named("runs")?);
+            tally.last_end = tally.last_end.max(row.named("last_end")?);
+        }
+        Ok(Some(tally))
+    }
+
+    /// The keys of a line's runs in `state` that are due by `until`, earliest first.
+    pub(crate) async fn due_keys(
+        &mut self,
+        line: &str,
+        state: State,
+        until: Time,
+        limit: usize,
+    ) -> Result<Vec<String>> {
+        self.values(by_state(sql!("run_key"), line, state, sql!("due_at <= {}", until), limit)).await
+    }
+
+    /// Each run that a worker of the line has claimed.
+    pub(crate) async fn held_runs(&mut self, line: &str) -> Result<Vec<Held>> {
+        let select = sql!(
+            "SELECT run_key AS `key`, COALESCE(worker, '') AS worker, due_at AS since, stopping IS NOT NULL AS stopping \
+             FROM tickline_runs FORCE INDEX (by_state) WHERE state IN ('queued', 'running') AND line = {}",
+            line
+        );
+        self.map(select, by_name!(Held { key, worker, since, stopping })).await
+    }
+
+    /// The keys of a batch of the dead letters that a request is for.
+    pub(crate) async fn dead_letters(
+        &mut self,
+        request: &Request,
+        of_valid_jobs: bool,
+        now: Time,
+    ) -> Result<Vec<String>> {
+        // An invalid job that has been edited may be valid by the time that it is planned.
+        let valid = "(SELECT j.state <> 'invalid' OR j.scan_at IS NOT NULL FROM tickline_jobs j \
+                     WHERE j.line = r.line AND j.name = r.name)";
+        let times = request.fire_times(now);
+        // Only those that had failed when the request was made, or one that fails again would be retried for ever.
+        let condition = sql!(
+            "kind = 'job' AND release_at <= {} AND finished_at <= {} AND fire_at BETWEEN {} AND {} AND {} AND {}",
+            request.requested_at,
+            request.requested_at,
+            times.start(),
+            times.end(),
+            request.name.as_ref().map_or(sql!("TRUE"), |name| sql!("name = {}", name)),
+            Raw(if of_valid_jobs { valid } else { "TRUE" })
+        );
+        self.values(by_state(sql!("run_key"), &request.line, State::Failed, condition, BATCH_ROWS)).await
+    }
+
+    /// Of a line's next runs in `state`, the keys of those that need their job and have none.
+    pub(crate) async fn orphans(
+        &mut self,
+        line: &str,
+        state: State,
+        after: &mut Option<RunCursor>,
+    ) -> Result<Vec<String>> {
+        let is_orphan =
+            sql!("NOT replayed AND (SELECT 1 FROM tickline_jobs j WHERE j.line = r.line AND j.name = r.name) IS NULL");
+        self.walk(line, state, is_orphan, after).await
+    }
+
+    /// Of a line's next unclaimed runs, the keys of those that expired before `deadline`.
+    pub(crate) async fn expired(
+        &mut self,
+        line: &str,
+        deadline: Time,
+        after: &mut Option<RunCursor>,
+    ) -> Result<Vec<String>> {
+        self.walk(line, State::Released, sql!("expires_at < {}", deadline), after).await
+    }
+
+    /// Looks at one batch, however few meet `condition`. Moves `after` on, and back to the start at the end.
+    async fn walk(
+        &mut self,
+        line: &str,
+        state: State,
+        condition: Sql,
+        after: &mut Option<RunCursor>,
+    ) -> Result<Vec<String>> {
+        let further = match after.take() {
+            None => sql!("TRUE"),
+            Some(RunCursor(None, key)) => sql!("(due_at IS NOT NULL OR (due_at IS NULL AND run_key > {}))", key),
+            Some(RunCursor(at, key)) => sql!("(due_at > {} OR (due_at = {} AND run_key > {}))", at, at, key),
+        };
+        let select =
+            by_state(sql!("due_at, run_key, ({}) IS TRUE AS meets", condition), line, state, further, BATCH_ROWS);
+        let next: Vec<(RunCursor, bool)> = self
+            .map(select, |row| Ok((RunCursor(row.named("due_at")?, row.named("run_key")?), row.named("meets")?)))
+            .await?;
+        *after = next.get(BATCH_ROWS - 1).map(|(last, _)| last.clone());
+        Ok(next.into_iter().filter_map(|(RunCursor(_, key), meets)| meets.then_some(key)).collect())
+    }
+
+    /// The results of those runs that have one.
+    pub(crate) async fn results(&mut self, keys: &[impl AsRef<str>]) -> Result<HashMap<String, String>> {
+        let select =
+            |keys| sql!("SELECT run_key, result FROM tickline_runs WHERE run_key IN {} AND result IS NOT NULL", keys);
+        Ok(self
+            .map_in(keys, select, |row| Ok((row.named("run_key")?, row.named("result")?)))
+            .await?
+            .into_iter()
+            .collect())
+    }
+}
+
+/// Selects `columns` of the first runs of a line in `state` that meet `condition`. The table is called `r`.
+fn by_state(columns: Sql, line: &str, state: State, condition: Sql, limit: usize) -> Sql {
+    let from = sql!("FROM tickline_runs r FORCE INDEX (by_state) WHERE state = {} AND line = {}", state, line);
+    sql!("SELECT {} {} AND {} ORDER BY due_at, run_key LIMIT {}", columns, from, condition, limit)
+}

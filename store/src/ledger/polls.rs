@@ -1,0 +1,158 @@
+//! The cheap questions that services poll with: which lines have work, and since when.
+
+use chrono::TimeDelta;
+use sqlx::{Decode, MySql, SqlSafeStr, Type};
+use tickline_core::Time;
+use tickline_core::vocabulary::State;
+
+use crate::db::{Known, Session, Sql, joined, list, sql};
+use crate::{Result, Store};
+
+/// A gate that keeps up has passed every run by this long before its release.
+const LATE_FOR_GATE: TimeDelta = TimeDelta::milliseconds(700);
+/// Covers a run that was late when it was sent, whose `due_at` is the time of its first resend.
+const DUE_WITHIN: TimeDelta = TimeDelta::seconds(3);
+
+/// How a line's workers are doing.
+#[derive(Debug, PartialEq, Eq, sqlx::FromRow)]
+pub struct LineWorkers {
+    pub line: String,
+    /// One of them has been silent for half its grace period.
+    pub any_silent: bool,
+}
+
+/// A line, and the time of its earliest work.
+#[derive(sqlx::FromRow)]
+struct LineAt<T> {
+    line: String,
+    at: T,
+}
+
+impl Store {
+    /// Each line that has jobs, with the time at which one next needs planning.
+    pub async fn lines_to_plan(&self) -> Result<Vec<(String, Option<Time>)>> {
+        // A session without strict mode can store the zero date, which cannot be decoded.
+        let select = "SELECT line, GREATEST(MIN(scan_at), TIMESTAMP '1970-01-01 00:00:00') AS at FROM tickline_jobs GROUP BY line";
+        self.session().await?.lines_at(select).await
+    }
+
+    /// For each of `states`, each line that has runs in it, with their earliest `due_at`.
+    pub async fn lines_with(&self, states: &[State]) -> Result<Vec<(String, State, Option<Time>)>> {
+        #[derive(sqlx::FromRow)]
+        struct Row {
+            line: String,
+            state: Known<State>,
+            at: Option<Time>,
+        }
+        let rows: Vec<Row> = self.uncommitted_reads().await?.all(earliest(states, &sql!("TRUE"))).await?;
+        Ok(rows.into_iter().map(|row| (row.line, row.state.0, row.at)).collect())
+    }
+
+    /// A line that has runs and is not among `known`.
+    pub async fn unlisted_line(&self, known: &[&str]) -> Result<Option<String>> {
+        let others = if known.is_empty() { sql!("TRUE") } else { sql!("line NOT IN {}", list(known)) };
+        let select = sql!("SELECT line FROM tickline_runs FORCE INDEX (by_job) WHERE {} LIMIT 1", others);
+        self.uncommitted_reads().await?.value(select).await
+    }
+
+    /// Each line that is not paused and has runs to admit, or a limit to watch, with the time; a line may repeat.
+    pub async fn lines_to_admit(&self, now: Time) -> Result<Vec<(String, Time)>> {
+        let statement = sql!(
+            "SELECT line, CAST(at AS DATETIME(6)) AS at FROM (\
+               SELECT line, at FROM ({}) due \
+               UNION ALL SELECT line, {} FROM tickline_slots WHERE phase = 'throttled' GROUP BY phase, line \
+               UNION ALL SELECT line, {} FROM tickline_rate_buckets WHERE held > 0) work \
+             WHERE at IS NOT NULL AND line NOT IN (SELECT line FROM tickline_lines WHERE paused <> 0)",
+            earliest(&[State::Waiting, State::Retrying], &sql!("TRUE")),
+            now,
+            now
+        );
+        self.session().await?.lines_at(statement).await
+    }
+
+    /// The lines that have runs to settle.
+    pub async fn lines_to_settle(&self) -> Result<Vec<String>> {
+        self.session().await?.values("SELECT line FROM tickline_unsettled GROUP BY line").await
+    }
+
+    /// The lines that have a worker which is not offline.
+    pub async fn lines_with_workers(&self, now: Time) -> Result<Vec<LineWorkers>> {
+        let statement = sql!(
+            "SELECT line, MAX(seen_at + INTERVAL (grace_ms * 500) MICROSECOND < {}) AS any_silent \
+             FROM tickline_heartbeats WHERE state IN ('online', 'draining') GROUP BY line",
+            now
+        );
+        self.session().await?.all(statement).await
+    }
+
+    /// False where plain consumers do a line's work, and report nothing.
+    pub async fn tracks_results(&self, line: &str) -> Result<bool> {
+        Ok(self.session().await?.line(line).await?.track_results)
+    }
+
+    /// How many of a line's runs are in the delay buckets, counted no further than `cap`.
+    pub async fn count_sent(&self, line: &str, cap: usize) -> Result<usize> {
+        self.uncommitted_reads().await?.count_sent(line, sql!("TRUE"), cap).await
+    }
+
+    /// Whether the gate is late for a line's runs, and at least `runs` of them are due within moments.
+    pub async fn is_gate_behind(&self, line: &str, runs: usize, now: Time) -> Result<bool> {
+        let mut session = self.uncommitted_reads().await?;
+        let first = sql!(
+            "SELECT release_at FROM tickline_runs FORCE INDEX (by_state) WHERE state = 'sent' AND line = {} \
+             ORDER BY due_at LIMIT 1",
+            line
+        );
+        if session.value::<Time>(first).await?.is_none_or(|release_at| release_at > now + LATE_FOR_GATE) {
+            return Ok(false);
+        }
+        Ok(session.count_sent(line, sql!("due_at <= {}", now + DUE_WITHIN), runs).await? == runs)
+    }
+}
+
+impl Session {
+    /// Reads the columns `line` and `at`.
+    pub(crate) async fn lines_at<T>(&mut self, statement: impl SqlSafeStr + Send + 'static) -> Result<Vec<(String, T)>>
+    where
+        T: for<'r> Decode<'r, MySql> + Type<MySql>,
+    {
+        Ok(self.all(statement).await?.into_iter().map(|LineAt { line, at }| (line, at)).collect())
+    }
+
+    async fn count_sent(&mut self, line: &str, condition: Sql, cap: usize) -> Result<usize> {
+        let count = sql!(
+            "SELECT COUNT(*) FROM (SELECT 1 FROM tickline_runs FORCE INDEX (by_state) \
+             WHERE state = 'sent' AND line = {} AND {} LIMIT {}) sent",
+            line,
+            condition,
+            cap
+        );
+        Ok(self.value::<u32>(count).await?.unwrap_or(0) as usize)
+    }
+}
+
+/// Selects the line, the state and the earliest `due_at`, for each of `states` and each line that has such runs and
+/// meets `lines`.
+///
+/// It asks line by line: with `GROUP BY`, MySQL reads every run whenever its statistics are off.
+pub(crate) fn earliest(states: &[State], lines: &Sql) -> Sql {
+    let select = |state: &State| match state {
+        // Those that have no `due_at` come first in the index, and only MIN() steps over them.
+        State::Waiting => sql!(
+            "SELECT line, {} AS state, MIN(due_at) AS at FROM tickline_runs r WHERE r.state = {} AND {} \
+             GROUP BY r.state, line",
+            state,
+            state,
+            lines
+        ),
+        _ => sql!(
+            "SELECT line, {} AS state, (SELECT COALESCE(r.due_at, TIMESTAMP '9999-12-31 00:00:00') FROM tickline_runs r \
+             FORCE INDEX (by_state) WHERE r.state = {} AND r.line = l.line \
+             ORDER BY r.state, r.line, r.due_at LIMIT 1) AS at FROM tickline_lines l WHERE {} HAVING at IS NOT NULL",
+            state,
+            state,
+            lines
+        ),
+    };
+    joined(states.iter().map(select), " UNION ALL ")
+}
