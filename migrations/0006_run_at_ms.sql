@@ -1,10 +1,6 @@
 -- A one-shot's time in Unix milliseconds, which no zone of a session or a driver can shift.
 --
--- A new CHECK makes the server copy the table, and writes to it wait until that is done. The copy must keep a zero date
--- that a lax session has stored, which the usual sql_mode refuses.
-
-SET @tickline_sql_mode = @@SESSION.sql_mode;
-SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION';
+-- A new CHECK makes the server copy the table, and writes to it wait until that is done.
 
 ALTER TABLE tickline_jobs
   ADD COLUMN run_at_ms BIGINT NULL,
@@ -12,5 +8,3 @@ ALTER TABLE tickline_jobs
     CHECK (run_at_ms BETWEEN 100000000000 AND 253402300799999),
   ADD CONSTRAINT tickline_run_at_ms_is_not_with_run_at_or_schedule
     CHECK (run_at_ms IS NULL OR (run_at IS NULL AND schedule IS NULL));
-
-SET SESSION sql_mode = @tickline_sql_mode;

@@ -2,7 +2,8 @@
 //!
 //! A released file is never edited. MySQL cannot roll back DDL, so every statement must be safe to run twice: an
 //! interrupted migration is simply run again. An `ALTER TABLE` whose first clause is `ADD COLUMN` is safe as it
-//! stands: it is atomic, and is left out where that column exists. A statement ends with a semicolon at the end of a line.
+//! stands: it is atomic, and is left out where that column exists. A statement ends with a semicolon at the end of
+//! a line.
 
 /// One numbered SQL file.
 #[derive(Clone, Copy, Debug)]

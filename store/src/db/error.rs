@@ -8,9 +8,6 @@ pub(crate) const DUPLICATE_KEY: u16 = 1062;
 pub(crate) const NO_SUCH_TABLE: u16 = 1146;
 pub(crate) const LOCK_WAIT_TIMEOUT: u16 = 1205;
 const DEADLOCK: u16 = 1213;
-/// A column, an index, and a constraint on MariaDB and on MySQL.
-const NAME_IS_TAKEN: [u16; 4] = [1060, 1061, 1826, 3822];
-
 /// `read_only`, a binary log of statements, and `innodb_read_only` in two ways.
 const SERVER_IS_UNFIT: [u16; 4] = [1290, 1665, 1836, 1874];
 
@@ -46,11 +43,6 @@ impl Error {
     /// The server takes none of Tickline's writes.
     pub(crate) fn is_from_unfit_server(&self) -> bool {
         self.number().is_some_and(|number| SERVER_IS_UNFIT.contains(&number))
-    }
-
-    /// An `ALTER TABLE` found that what it adds is there.
-    pub(crate) fn is_already_added(&self) -> bool {
-        self.number().is_some_and(|number| NAME_IS_TAKEN.contains(&number))
     }
 
     pub(crate) fn number(&self) -> Option<u16> {

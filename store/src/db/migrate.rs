@@ -16,6 +16,8 @@ const BOOKKEEPING: &str = "CREATE TABLE IF NOT EXISTS tickline_migrations (
   oldest_reader INT UNSIGNED NOT NULL,
   applied_at TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_bin";
+/// A new CHECK makes the server copy its table, and the usual `sql_mode` refuses a zero date that a user has stored.
+const SESSION_SETUP: &str = "SET SESSION autocommit = 1, sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION'";
 const APPLIED: &str = "SELECT version, oldest_reader FROM tickline_migrations";
 /// Locks are named server-wide, in at most 64 characters.
 const LOCK: &str = "SELECT GET_LOCK(SHA2(CONCAT('tickline.', DATABASE()), 224), 600)";
@@ -53,7 +55,7 @@ pub async fn migrate_without_lock(url: &str) -> Result<Vec<&'static str>> {
 }
 
 async fn apply_missing(mut connection: MySqlConnection) -> Result<Vec<&'static str>> {
-    connection.execute("SET SESSION autocommit = 1").await?;
+    connection.execute(SESSION_SETUP).await?;
     connection.execute(BOOKKEEPING).await?;
     let applied = connection.fetch_all(APPLIED).await?.iter().map(Applied::from_row).collect::<Result<Vec<_>, _>>()?;
     connection.execute(WAIT_BRIEFLY).await?;
@@ -74,7 +76,6 @@ async fn apply(connection: &mut MySqlConnection, migration: &Migration, statemen
     let (error, remedy) = loop {
         let Err(error) = connection.execute(AssertSqlSafe(statement)).await.map_err(Error::from) else { return Ok(()) };
         match error.number() {
-            _ if error.is_already_added() => return Ok(()),
             Some(LOCK_WAIT_TIMEOUT) if began.elapsed() < WAIT_FOR_TABLE => tokio::time::sleep(STEP_ASIDE_FOR).await,
             Some(LOCK_WAIT_TIMEOUT) => break (error, "The open transaction that has used the table must end"),
             _ => {
@@ -93,7 +94,7 @@ async fn apply(connection: &mut MySqlConnection, migration: &Migration, statemen
 /// Everything that [`migrate`] would run on an empty database, for a DBA to read or to run.
 pub fn migration_script() -> String {
     let steps = ALL.iter().flat_map(|migration| migration.statements().chain([record(migration).0]));
-    format!("{BOOKKEEPING};\n{}", steps.map(|step| format!("\n{step};\n")).collect::<String>())
+    format!("{SESSION_SETUP};\n\n{BOOKKEEPING};\n{}", steps.map(|step| format!("\n{step};\n")).collect::<String>())
 }
 
 impl Store {

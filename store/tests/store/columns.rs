@@ -152,7 +152,9 @@ async fn migrating_keeps_a_row_with_a_zero_date_and_marks_no_job_as_edited() {
     user.rows("SET sql_mode = ''").await;
     user.rows("INSERT INTO tickline_jobs SET line = 'a', name = 'b', handler = 'h', run_at = 'soon', scan_at = NULL")
         .await;
+    user.rows("INSERT INTO tickline_requests SET line = 'a', action = 'retry', from_at = 'soon'").await;
     tickline_store::migrate(database.url()).await.unwrap();
+    assert_eq!(user.rows("SELECT from_at, latest FROM tickline_requests").await, ["0000-00-00 00:00:00.000 0"]);
     let row = user.rows("SELECT run_at, run_at_ms, scan_at FROM tickline_jobs").await;
     assert_eq!(row, ["0000-00-00 00:00:00.000 - -"]);
 }
