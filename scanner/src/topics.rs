@@ -15,6 +15,8 @@ use tokio::sync::Notify;
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// A refusal may last for days.
 const RETRY_REFUSED_EVERY: Duration = Duration::from_secs(10);
+/// While all is well, what another process or a deleted row has left behind is looked for only this often.
+const TIDY_EVERY: Duration = Duration::from_secs(10);
 const REASON_BYTES: usize = 1_000;
 
 pub(crate) struct TopicKeeper {
@@ -24,6 +26,7 @@ pub(crate) struct TopicKeeper {
     /// These are not asked for again until `retry_at`.
     refused: TopicErrors,
     retry_at: Instant,
+    tidy_at: Instant,
     registrations: Lanes<Register>,
     walks: Lanes<Spread>,
 }
@@ -37,6 +40,7 @@ impl Default for TopicKeeper {
             creating: FailureStreak::new("creating topics", ""),
             refused: TopicErrors::new(),
             retry_at: Instant::now(),
+            tidy_at: Instant::now(),
             walks: Lanes::default(),
         }
     }
@@ -46,26 +50,31 @@ impl RepeatedTask for TopicKeeper {
     const WHAT: &'static str = "keeping topics";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
-        let store = &context.store;
+        let (store, tidies) = (&context.store, Instant::now() >= self.tidy_at);
         let lines = store.lines().await?;
         let names: Vec<&str> = lines.iter().map(|line| line.name.as_str()).collect();
         let known: HashSet<&str> = names.iter().copied().collect();
         let with_jobs = store.lines_to_plan().await?.into_iter().map(|(line, _)| line);
         // A line whose row was deleted is served, and its history removed, until it has no run left.
-        for line in with_jobs.chain(store.unlisted_line(&names).await?).filter(|line| !known.contains(line.as_str())) {
+        let with_runs = if tidies { store.unlisted_line(&names).await? } else { None };
+        let has_unlisted = with_runs.is_some();
+        for line in with_jobs.chain(with_runs).filter(|line| !known.contains(line.as_str())) {
             self.registrations.wake(context, &line);
         }
         let is_complete = match context.creates_topics {
             true => context.stop.run_until_cancelled(self.create(context, &lines)).await,
             false => Some(false),
         };
-        let Some(is_complete) = is_complete else { return Ok(CHECK_EVERY) };
+        let Some(is_complete) = is_complete.filter(|is_complete| tidies || !is_complete) else {
+            return Ok(CHECK_EVERY);
+        };
         let existing = if is_complete { None } else { Some(context.cluster.topics().await?) };
         let is_missing = |topic: &String| existing.as_ref().is_some_and(|topics| !topics.contains_key(topic));
         self.note_missing(context, &lines, is_missing).await?;
-        for line in store.lines_with_topic_news().await? {
-            self.walks.wake(context, &line);
-        }
+        let news = store.lines_with_topic_news().await?;
+        news.iter().for_each(|line| self.walks.wake(context, line));
+        let is_well = is_complete && news.is_empty() && !has_unlisted;
+        self.tidy_at = Instant::now() + if is_well { TIDY_EVERY } else { Duration::ZERO };
         Ok(CHECK_EVERY)
     }
 
