@@ -215,13 +215,23 @@ async fn a_run_whose_gate_took_seconds_is_published_with_no_tracker_to_take_it_b
     let (rig, notes) = (Rig::new().await, Notes::default());
     let _services = rig.serve(&["--role", "scanner,dispatcher"]);
     let _worker = Running::start(notes.on(rig.worker("orders")));
-    let mut other = MySqlConnection::connect(rig.database.url()).await.unwrap();
-    other.execute("LOCK TABLES tickline_limits WRITE").await.unwrap();
+    // One lock holds a statement for 3 s at most, so two hold the gate, one after the other.
+    let mut locks = Vec::new();
+    for table in ["tickline_progress", "tickline_limits"] {
+        let mut other = MySqlConnection::connect(rig.database.url()).await.unwrap();
+        other.execute(sqlx::AssertSqlSafe(format!("LOCK TABLES {table} WRITE"))).await.unwrap();
+        locks.push((table, other));
+    }
     rig.sql("INSERT INTO tickline_jobs (line, name, handler, run_at) VALUES ('orders', 'slow', 'note', NOW(3))").await;
-    let held_up = "SELECT COUNT(*) > 0 FROM information_schema.processlist \
-                   WHERE db = DATABASE() AND info LIKE '%FROM tickline_limits l%' AND time > 4";
-    rig.until(held_up, "1").await;
-    other.execute("UNLOCK TABLES").await.unwrap();
+    for (table, mut other) in locks {
+        let held_up = format!(
+            "SELECT COUNT(*) > 0 FROM information_schema.processlist \
+             WHERE db = DATABASE() AND info LIKE '%FROM {table} %' AND id <> CONNECTION_ID()"
+        );
+        rig.until(&held_up, "1").await;
+        tokio::time::sleep((tickline_core::gate::PUBLISH_WITHIN * 2 / 3).to_std().unwrap()).await;
+        other.execute("UNLOCK TABLES").await.unwrap();
+    }
     eventually("the run", PATIENCE, async || notes.of("slow").pop()).await;
 }
 
