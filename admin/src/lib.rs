@@ -21,7 +21,6 @@ use axum::Router;
 use tickline_store::Store;
 
 pub use access::Role;
-pub use api::calendars::Calendar;
 pub use api::invalidated::{Deleted, InvalidJob, Invalidated};
 pub use api::job_fields::{Job, JobFields, NamedJob};
 pub use api::jobs::Search;
@@ -29,7 +28,6 @@ pub use api::limits::LimitFields;
 pub use api::lines::LineFields;
 pub use api::requests::{Replay, RequestFields};
 pub use api::runs::OfJob;
-pub use api::stats::{Series, Stats};
 pub use api::tokens::{CreatedToken, TokenFields};
 pub use page::Page;
 pub use problem::Problem;

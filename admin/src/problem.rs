@@ -8,7 +8,8 @@ use utoipa::ToSchema;
 pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 
 /// Why a call failed.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Serialize, Deserialize, ToSchema, thiserror::Error)]
+#[error("{detail}")]
 pub struct Problem {
     /// The HTTP status.
     pub status: u16,
@@ -50,6 +51,11 @@ impl Problem {
         Self::new(StatusCode::CONFLICT, code, detail)
     }
 
+    /// For the error of an insert: `detail` is what to say if its key is taken.
+    pub(crate) fn if_duplicate(detail: String) -> impl FnOnce(tickline_store::Error) -> Self {
+        |error| if error.is_duplicate() { Self::conflict("exists", detail) } else { error.into() }
+    }
+
     pub(crate) fn internal(error: impl std::fmt::Display) -> Self {
         tracing::error!(%error, "an API call failed");
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", "the call failed; the server's log has the cause")
@@ -70,14 +76,6 @@ impl From<tickline_store::Error> for Problem {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "database_unavailable", detail)
     }
 }
-
-impl std::fmt::Display for Problem {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.detail)
-    }
-}
-
-impl std::error::Error for Problem {}
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {

@@ -12,7 +12,7 @@ use tickline_store::admin::{ChangeEntry, Reply, Writing};
 
 use crate::Admin;
 use crate::access::{Caller, digest};
-use crate::guard::read_body;
+use crate::guard::{self, read_body};
 use crate::problem::{Problem, Result};
 
 #[derive(Clone)]
@@ -73,6 +73,8 @@ pub(crate) fn respond(status: StatusCode, json: String) -> Response {
 pub(crate) struct Writer {
     pub(crate) caller: Caller,
     pub(crate) store: Store,
+    /// The revision that the caller last read, from `If-Match`.
+    pub(crate) revision: Option<String>,
     idempotency: Option<Idempotency>,
 }
 
@@ -81,7 +83,8 @@ impl FromRequestParts<Admin> for Writer {
 
     async fn from_request_parts(parts: &mut Parts, admin: &Admin) -> Result<Self> {
         let caller = Caller::from_request_parts(parts, admin).await?;
-        Ok(Self { caller, store: admin.store.clone(), idempotency: parts.extensions.remove() })
+        let revision = guard::text(&parts.headers, "if-match").map(|tag| tag.trim_matches('"').to_owned());
+        Ok(Self { caller, store: admin.store.clone(), revision, idempotency: parts.extensions.remove() })
     }
 }
 

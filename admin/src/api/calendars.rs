@@ -18,8 +18,8 @@ use utoipa_axum::routes;
 use super::cells;
 use super::invalidated::Invalidated;
 use crate::Admin;
-use crate::extract::{Body, Path, Query};
-use crate::page::{Page, Paged, Paging, paged};
+use crate::extract::{Body, Path};
+use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 use crate::write::{Writer, global_entry};
 
@@ -28,14 +28,14 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
 }
 
 /// A calendar.
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Calendar {
+#[derive(Serialize, ToSchema)]
+struct Calendar {
     #[serde(flatten)]
-    pub entry: CalendarEntry,
-    pub days: Vec<CalendarDay>,
+    entry: CalendarEntry,
+    days: Vec<CalendarDay>,
     /// Only in the answer to a write that has made jobs invalid.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub invalidated: Option<Invalidated>,
+    invalidated: Option<Invalidated>,
 }
 
 /// A calendar to store.
@@ -54,8 +54,8 @@ struct CalendarFields {
 
 /// List calendars
 #[utoipa::path(get, path = "/calendars", tag = "calendars", params(Paging), responses((status = 200, description = "Calendars", body = Page<CalendarEntry>)))]
-async fn list_calendars(State(admin): State<Admin>, Query(paging): Query<Paging>) -> Paged<CalendarEntry> {
-    paged(admin.store.list_calendars(paging.position()?, paging.limit()?).await?)
+async fn list_calendars(lister: Lister) -> Paged<CalendarEntry> {
+    paged(lister.store.list_calendars(lister.position()?, lister.limit()?).await?)
 }
 
 /// Read a calendar with its days

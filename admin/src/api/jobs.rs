@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::StatusCode;
 use axum::response::Response;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -17,13 +17,13 @@ use utoipa_axum::routes;
 
 use super::invalidated::{Deleted, Invalidated};
 use super::job_fields::{self, Job, JobFields, NamedJob};
+use crate::Admin;
 use crate::access::{Caller, Role};
 use crate::extract::{Body, Path, Query};
-use crate::page::{Page, Paged, Paging, paged};
+use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 use crate::why::{self, Why};
 use crate::write::{Writer, entry};
-use crate::{Admin, guard};
 
 /// Each may hold a payload of 256 KiB.
 const MAX_VERSIONS: usize = 20;
@@ -53,19 +53,14 @@ pub struct Search {
 
 /// List jobs, by line and name
 #[utoipa::path(get, path = "/jobs", tag = "jobs", params(Search, Paging), responses((status = 200, description = "Jobs", body = Page<JobSummary>)))]
-async fn list_jobs(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Query(search): Query<Search>,
-    Query(paging): Query<Paging>,
-) -> Paged<JobSummary> {
-    let lines = caller.listing(search.line)?;
+async fn list_jobs(Query(search): Query<Search>, lister: Lister) -> Paged<JobSummary> {
+    let lines = lister.caller.listing(search.line)?;
     let (prefix, state) = (search.prefix.as_deref(), search.state.as_deref());
     if state.is_some_and(|state| JobState::parse(state).is_none()) {
         return Err(Problem::invalid("state", "a job's state is new, scheduled, done or invalid"));
     }
     let filter = JobFilter { lines: lines.as_deref(), prefix, state, paused: search.paused };
-    paged(admin.store.list_jobs(&filter, paging.position()?, paging.limit()?).await?)
+    paged(lister.store.list_jobs(&filter, lister.position()?, lister.limit()?).await?)
 }
 
 /// Create a job
@@ -91,17 +86,12 @@ async fn get_job(State(admin): State<Admin>, caller: Caller, Path(path): JobPath
 #[utoipa::path(put, path = "/jobs/{line}/{name}", tag = "jobs", request_body = JobFields,
     params(("line" = String, Path), ("name" = String, Path), ("If-Match" = Option<String>, Header, description = "The job's revision")),
     responses((status = 200, description = "Replaced", body = Job), (status = 201, description = "Created", body = Job)))]
-async fn put_job(
-    writer: Writer,
-    Path(path): JobPath,
-    headers: HeaderMap,
-    Body(body): Body<JobFields>,
-) -> Result<Response> {
+async fn put_job(writer: Writer, Path(path): JobPath, Body(body): Body<JobFields>) -> Result<Response> {
     let id = writer.caller.job(Role::Operator, path)?;
     let new = body.onto(&id, Definition::default())?;
     let mut writing = writer.begin().await?;
     let old = writing.lock_job(&id).await?;
-    check_revision(&headers, old.as_ref())?;
+    check_revision(&writer, old.as_ref())?;
     save(writer, writing, id, old, new).await
 }
 
@@ -109,16 +99,11 @@ async fn put_job(
 #[utoipa::path(patch, path = "/jobs/{line}/{name}", tag = "jobs", request_body = JobFields,
     params(("line" = String, Path), ("name" = String, Path), ("If-Match" = Option<String>, Header, description = "The job's revision")),
     responses((status = 200, description = "The job", body = Job)))]
-async fn update_job(
-    writer: Writer,
-    Path(path): JobPath,
-    headers: HeaderMap,
-    Body(body): Body<JobFields>,
-) -> Result<Response> {
+async fn update_job(writer: Writer, Path(path): JobPath, Body(body): Body<JobFields>) -> Result<Response> {
     let id = writer.caller.job(Role::Operator, path)?;
     let mut writing = writer.begin().await?;
     let old = writing.lock_job(&id).await?.ok_or_else(|| no_job(&id))?;
-    check_revision(&headers, Some(&old))?;
+    check_revision(&writer, Some(&old))?;
     let new = body.onto(&id, old.definition.clone())?;
     save(writer, writing, id, Some(old), new).await
 }
@@ -127,11 +112,11 @@ async fn update_job(
 #[utoipa::path(delete, path = "/jobs/{line}/{name}", tag = "jobs",
     params(("line" = String, Path), ("name" = String, Path), ("If-Match" = Option<String>, Header, description = "The job's revision")),
     responses((status = 204, description = "Deleted"), (status = 200, description = "Deleted, and other jobs are now invalid", body = Deleted)))]
-async fn delete_job(writer: Writer, Path(path): JobPath, headers: HeaderMap) -> Result<Response> {
+async fn delete_job(writer: Writer, Path(path): JobPath) -> Result<Response> {
     let id = writer.caller.job(Role::Operator, path)?;
     let mut writing = writer.begin().await?;
     let old = writing.lock_job(&id).await?.ok_or_else(|| no_job(&id))?;
-    check_revision(&headers, Some(&old))?;
+    check_revision(&writer, Some(&old))?;
     let changes = [Change::Delete(old.definition.record(&old.id))];
     let review = writing.review(&changes, Vec::new()).await?;
     let deleted = Invalidated::permitted(&review, &writer.caller)?.map(|invalidated| Deleted { invalidated });
@@ -156,14 +141,9 @@ async fn resume_job(writer: Writer, Path(path): JobPath) -> Result<Response> {
 /// List a job's versions, the latest first, 20 at most
 #[utoipa::path(get, path = "/jobs/{line}/{name}/versions", tag = "jobs", params(("line" = String, Path), ("name" = String, Path), Paging),
     responses((status = 200, description = "Versions", body = Page<JobVersion>)))]
-async fn list_versions(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Path(path): JobPath,
-    Query(paging): Query<Paging>,
-) -> Paged<JobVersion> {
-    let id = caller.job(Role::Viewer, path)?;
-    paged(admin.store.job_versions(&id, paging.position()?, paging.limit()?.min(MAX_VERSIONS)).await?)
+async fn list_versions(Path(path): JobPath, lister: Lister) -> Paged<JobVersion> {
+    let id = lister.caller.job(Role::Viewer, path)?;
+    paged(lister.store.job_versions(&id, lister.position()?, lister.limit()?.min(MAX_VERSIONS)).await?)
 }
 
 #[derive(Serialize, Deserialize, IntoParams)]
@@ -228,18 +208,14 @@ async fn save(
     let review = writing.review(&changes, Vec::new()).await?;
     review.faults.get(&id).into_iter().flatten().chain(review.lapsed.get(&id)).next().cloned().map_or(Ok(()), Err)?;
     let invalidated = Invalidated::permitted(&review, &writer.caller)?;
-    match writing.write(&changes, &review).await {
-        Err(error) if error.is_duplicate() => {
-            return Err(Problem::conflict("exists", format!("job {id} exists; update it, or choose another name")));
-        }
-        outcome => outcome?,
-    }
+    let taken = format!("job {id} exists; update it, or choose another name");
+    writing.write(&changes, &review).await.map_err(Problem::if_duplicate(taken))?;
     let job = Job { invalidated, ..writing.lock_job(&id).await?.ok_or_else(|| no_job(&id))?.into() };
     writer.commit(writing, None, if is_new { StatusCode::CREATED } else { StatusCode::OK }, job).await
 }
 
-fn check_revision(headers: &HeaderMap, job: Option<&StoredJob>) -> Result<()> {
-    let Some(wanted) = guard::text(headers, "if-match").map(|tag| tag.trim_matches('"')) else { return Ok(()) };
+fn check_revision(writer: &Writer, job: Option<&StoredJob>) -> Result<()> {
+    let Some(wanted) = writer.revision.as_deref() else { return Ok(()) };
     if job.is_some_and(|job| wanted == "*" || wanted == job_fields::revision(job)) {
         return Ok(());
     }

@@ -1,6 +1,5 @@
 //! Rates and concurrencies that hold across the cluster.
 
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
@@ -12,9 +11,9 @@ use utoipa_axum::routes;
 
 use super::OfLine;
 use crate::Admin;
-use crate::access::{Caller, Role};
+use crate::access::Role;
 use crate::extract::{Body, Path, Query};
-use crate::page::{Page, Paged, Paging, paged};
+use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 use crate::write::{Writer, entry};
 
@@ -44,13 +43,13 @@ pub struct LimitFields {
 
 /// List limits
 #[utoipa::path(get, path = "/limits", tag = "limits", params(OfLine, Paging), responses((status = 200, description = "Limits", body = Page<Limit>)))]
-async fn list_limits(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Query(of): Query<OfLine>,
-    Query(paging): Query<Paging>,
-) -> Paged<Limit> {
-    paged(admin.store.list_limits(caller.listing(of.line)?.as_deref(), paging.position()?, paging.limit()?).await?)
+async fn list_limits(Query(of): Query<OfLine>, lister: Lister) -> Paged<Limit> {
+    paged(
+        lister
+            .store
+            .list_limits(lister.caller.listing(of.line)?.as_deref(), lister.position()?, lister.limit()?)
+            .await?,
+    )
 }
 
 /// Set a limit

@@ -13,8 +13,8 @@ use utoipa_axum::routes;
 
 use crate::Admin;
 use crate::access::{Caller, Role};
-use crate::extract::{Body, Path, Query};
-use crate::page::{Page, Paged, Paging, paged};
+use crate::extract::{Body, Path};
+use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 use crate::write::{Writer, entry};
 
@@ -28,8 +28,8 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
 
 /// List lines, and how each is doing
 #[utoipa::path(get, path = "/lines", tag = "lines", params(Paging), responses((status = 200, description = "Lines", body = Page<LineHealth>)))]
-async fn list_lines(State(admin): State<Admin>, caller: Caller, Query(paging): Query<Paging>) -> Paged<LineHealth> {
-    paged(admin.store.list_lines(caller.lines.as_deref(), paging.position()?, paging.limit()?).await?)
+async fn list_lines(lister: Lister) -> Paged<LineHealth> {
+    paged(lister.store.list_lines(lister.caller.lines.as_deref(), lister.position()?, lister.limit()?).await?)
 }
 
 /// Read a line

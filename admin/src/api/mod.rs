@@ -1,6 +1,6 @@
 //! The routes under `/api/v1`. Each is declared once, for the router and for the OpenAPI document.
 
-pub(crate) mod calendars;
+mod calendars;
 mod cells;
 pub(crate) mod invalidated;
 pub(crate) mod job_fields;
@@ -10,7 +10,7 @@ pub(crate) mod lines;
 mod preview;
 pub(crate) mod requests;
 pub(crate) mod runs;
-pub(crate) mod stats;
+mod stats;
 pub(crate) mod tokens;
 pub(crate) mod workers;
 mod workflows;

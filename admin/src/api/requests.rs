@@ -19,7 +19,7 @@ use super::runs::no_run;
 use crate::Admin;
 use crate::access::{Caller, Role};
 use crate::extract::{Body, Path, Query};
-use crate::page::{Page, Paged, Paging, paged};
+use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 use crate::write::{Writer, entry};
 
@@ -43,17 +43,12 @@ struct Filter {
 
 /// List requests, the latest first
 #[utoipa::path(get, path = "/requests", tag = "requests", params(Filter, Paging), responses((status = 200, description = "Requests", body = Page<Request>)))]
-async fn list_requests(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Query(filter): Query<Filter>,
-    Query(paging): Query<Paging>,
-) -> Paged<Request> {
-    let (lines, state) = (caller.listing(filter.line)?, filter.state.as_deref());
+async fn list_requests(Query(filter): Query<Filter>, lister: Lister) -> Paged<Request> {
+    let (lines, state) = (lister.caller.listing(filter.line)?, filter.state.as_deref());
     if state.is_some_and(|state| !matches!(state, "pending" | "done" | "refused")) {
         return Err(Problem::invalid("state", "a request's state is pending, done or refused"));
     }
-    paged(admin.store.list_requests(lines.as_deref(), state, paging.position()?, paging.limit()?).await?)
+    paged(lister.store.list_requests(lines.as_deref(), state, lister.position()?, lister.limit()?).await?)
 }
 
 /// Read a request, to learn its outcome
@@ -61,13 +56,8 @@ async fn list_requests(
 async fn get_request(State(admin): State<Admin>, caller: Caller, Path(id): Path<u64>) -> Result<Json<Request>> {
     // Ids are easy to guess, so a refusal must not name the line.
     let is_own = |request: &Request| caller.lines.as_ref().is_none_or(|lines| lines.contains(&request.line));
-    admin
-        .store
-        .request(id)
-        .await?
-        .filter(is_own)
-        .map(Json)
-        .ok_or_else(|| Problem::not_found(format_args!("request {id}")))
+    let request = admin.store.request(id).await?.filter(is_own);
+    request.map(Json).ok_or_else(|| Problem::not_found(format_args!("request {id}")))
 }
 
 /// The users' columns of `tickline_requests`.

@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use crate::Admin;
 use crate::access::{Caller, Role};
 use crate::extract::{Path, Query};
-use crate::page::{Page, Paged, Paging, paged};
+use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 
 pub(super) fn routes() -> OpenApiRouter<Admin> {
@@ -54,13 +54,7 @@ pub(crate) struct InState {
 ///
 /// A job's come by fire time, without their children. Those of whole lines come by their last change. The latest is first.
 #[utoipa::path(get, path = "/runs", tag = "runs", params(OfJob, InState, Paging), responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
-async fn list_runs(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Query(of): Query<OfJob>,
-    Query(wanted): Query<InState>,
-    Query(paging): Query<Paging>,
-) -> Paged<RunSummary> {
+async fn list_runs(Query(of): Query<OfJob>, Query(wanted): Query<InState>, lister: Lister) -> Paged<RunSummary> {
     let is_public =
         |state: &vocabulary::State| !matches!(state, vocabulary::State::Queued | vocabulary::State::Joining);
     let unknown = || {
@@ -68,28 +62,23 @@ async fn list_runs(
         Problem::invalid("state", format!("a run's state is one of {}", states.join(", ")))
     };
     let state = wanted.state.map(|text| Word::parse(&text).filter(is_public).ok_or_else(unknown)).transpose()?;
-    list(&admin, &caller, of, RunFilter { state, ..RunFilter::default() }, &paging).await
+    list(&lister, of, RunFilter { state, ..RunFilter::default() }).await
 }
 
 /// List dead letters: the runs that failed for good, the latest first
 #[utoipa::path(get, path = "/dead-letters", tag = "runs", params(OfJob, Paging), responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
-async fn list_dead_letters(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Query(of): Query<OfJob>,
-    Query(paging): Query<Paging>,
-) -> Paged<RunSummary> {
+async fn list_dead_letters(Query(of): Query<OfJob>, lister: Lister) -> Paged<RunSummary> {
     let filter = RunFilter { lines: None, state: Some(vocabulary::State::Failed), whole_jobs: true };
-    list(&admin, &caller, of, filter, &paging).await
+    list(&lister, of, filter).await
 }
 
-async fn list(admin: &Admin, caller: &Caller, of: OfJob, filter: RunFilter<'_>, paging: &Paging) -> Paged<RunSummary> {
+async fn list(lister: &Lister, of: OfJob, filter: RunFilter<'_>) -> Paged<RunSummary> {
     of.check()?;
-    let lines = caller.listing(of.line.clone())?;
-    let (before, limit) = (paging.position()?, paging.limit()?);
+    let lines = lister.caller.listing(of.line.clone())?;
+    let (before, limit) = (lister.position()?, lister.limit()?);
     paged(match of.line.zip(of.name) {
-        Some((line, name)) => admin.store.runs_of(&JobId { line, name }, filter.state, before, limit).await?,
-        None => admin.store.list_runs(&RunFilter { lines: lines.as_deref(), ..filter }, before, limit).await?,
+        Some((line, name)) => lister.store.runs_of(&JobId { line, name }, filter.state, before, limit).await?,
+        None => lister.store.list_runs(&RunFilter { lines: lines.as_deref(), ..filter }, before, limit).await?,
     })
 }
 
@@ -106,14 +95,9 @@ async fn get_run(State(admin): State<Admin>, caller: Caller, Path(key): Path<Str
 /// List a run's attempts, the latest first
 #[utoipa::path(get, path = "/runs/{key}/attempts", tag = "runs", params(("key" = String, Path), Paging),
     responses((status = 200, description = "Attempts", body = Page<Attempt>)))]
-async fn list_attempts(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Path(key): Path<String>,
-    Query(paging): Query<Paging>,
-) -> Paged<Attempt> {
-    caller.run(Role::Viewer, &key)?;
-    paged(admin.store.attempts(&key, paging.position()?, paging.limit()?).await?)
+async fn list_attempts(Path(key): Path<String>, lister: Lister) -> Paged<Attempt> {
+    lister.caller.run(Role::Viewer, &key)?;
+    paged(lister.store.attempts(&key, lister.position()?, lister.limit()?).await?)
 }
 
 #[derive(Serialize, Deserialize, IntoParams)]
@@ -128,32 +112,21 @@ pub(crate) struct After {
 /// List the logs of a run's attempts, the latest first; one grows while its attempt runs
 #[utoipa::path(get, path = "/runs/{key}/logs", tag = "runs", params(("key" = String, Path), Paging, After),
     responses((status = 200, description = "Logs", body = Page<Log>)))]
-async fn list_logs(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Path(key): Path<String>,
-    Query(paging): Query<Paging>,
-    Query(after): Query<After>,
-) -> Paged<Log> {
-    caller.run(Role::Viewer, &key)?;
+async fn list_logs(Path(key): Path<String>, lister: Lister, Query(after): Query<After>) -> Paged<Log> {
+    lister.caller.run(Role::Viewer, &key)?;
     if after.after_bytes.is_some() && after.after_delivery.is_none() {
         return Err(Problem::invalid("after_delivery", "after_bytes needs an after_delivery"));
     }
     let after = (after.after_delivery.unwrap_or(0), after.after_bytes.unwrap_or(0));
-    paged(admin.store.logs(&key, after, paging.position()?, paging.limit()?).await?)
+    paged(lister.store.logs(&key, after, lister.position()?, lister.limit()?).await?)
 }
 
 /// List the shards, subtasks and reduce steps below a run
 #[utoipa::path(get, path = "/runs/{key}/children", tag = "runs", params(("key" = String, Path), Paging),
     responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
-async fn list_children(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Path(key): Path<String>,
-    Query(paging): Query<Paging>,
-) -> Paged<RunSummary> {
-    caller.run(Role::Viewer, &key)?;
-    paged(admin.store.runs_below(&key, paging.position()?, paging.limit()?).await?)
+async fn list_children(Path(key): Path<String>, lister: Lister) -> Paged<RunSummary> {
+    lister.caller.run(Role::Viewer, &key)?;
+    paged(lister.store.runs_below(&key, lister.position()?, lister.limit()?).await?)
 }
 
 pub(super) fn no_run(key: &str) -> Problem {

@@ -13,7 +13,7 @@ use super::runs::OfJob;
 use crate::Admin;
 use crate::access::Caller;
 use crate::extract::Query;
-use crate::page::{Page, Paged, Paging, paged};
+use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 
 const MAX_LINES: usize = 50;
@@ -32,18 +32,18 @@ struct Window {
 }
 
 /// Ended runs over time. A step in which none ended has no point.
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Stats {
-    pub from: DateTime<Utc>,
-    pub step_seconds: i64,
-    pub steps: i32,
-    pub series: Vec<Series>,
+#[derive(Serialize, ToSchema)]
+struct Stats {
+    from: DateTime<Utc>,
+    step_seconds: i64,
+    steps: i32,
+    series: Vec<Series>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct Series {
-    pub line: String,
-    pub points: Vec<Point>,
+#[derive(Serialize, ToSchema)]
+struct Series {
+    line: String,
+    points: Vec<Point>,
 }
 
 /// Throughput, failures and lateness by line
@@ -75,13 +75,8 @@ async fn get_stats(State(admin): State<Admin>, caller: Caller, Query(query): Que
 
 /// List who changed what, the latest first
 #[utoipa::path(get, path = "/changes", tag = "access", params(OfJob, Paging), responses((status = 200, description = "Changes", body = Page<Change>)))]
-async fn list_changes(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Query(of): Query<OfJob>,
-    Query(paging): Query<Paging>,
-) -> Paged<Change> {
+async fn list_changes(Query(of): Query<OfJob>, lister: Lister) -> Paged<Change> {
     of.check()?;
-    let lines = caller.listing(of.line)?;
-    paged(admin.store.changes(lines.as_deref(), of.name.as_deref(), paging.position()?, paging.limit()?).await?)
+    let lines = lister.caller.listing(of.line)?;
+    paged(lister.store.changes(lines.as_deref(), of.name.as_deref(), lister.position()?, lister.limit()?).await?)
 }

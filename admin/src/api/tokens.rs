@@ -1,7 +1,6 @@
 //! Tokens.
 
 use axum::Json;
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
@@ -13,8 +12,8 @@ use utoipa_axum::routes;
 
 use crate::Admin;
 use crate::access::{Caller, Role, check_line_name, digest};
-use crate::extract::{Body, Path, Query};
-use crate::page::{Page, Paged, Paging, paged};
+use crate::extract::{Body, Path};
+use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 use crate::write::{Writer, global_entry};
 
@@ -36,9 +35,9 @@ async fn get_caller(caller: Caller) -> Json<Caller> {
 
 /// List tokens
 #[utoipa::path(get, path = "/tokens", tag = "access", params(Paging), responses((status = 200, description = "Tokens", body = Page<Token>)))]
-async fn list_tokens(State(admin): State<Admin>, caller: Caller, Query(paging): Query<Paging>) -> Paged<Token> {
-    caller.needs_everything()?;
-    paged(admin.store.list_tokens(paging.position()?, paging.limit()?).await?)
+async fn list_tokens(lister: Lister) -> Paged<Token> {
+    lister.caller.needs_everything()?;
+    paged(lister.store.list_tokens(lister.position()?, lister.limit()?).await?)
 }
 
 /// A token to create.
@@ -87,15 +86,8 @@ async fn create_token(writer: Writer, Body(fields): Body<TokenFields>) -> Result
     let token = Token { name, role: role.as_str().to_owned(), lines, created_by, created_at, expires_at };
     let secret = format!("{SECRET_PREFIX}{}", hex::encode(rand::random::<[u8; 32]>()));
     let mut writing = writer.begin().await?;
-    match writing.insert_token(&token, &digest(&[secret.as_bytes()])).await {
-        Err(error) if error.is_duplicate() => {
-            return Err(Problem::conflict(
-                "exists",
-                format!("token {} exists; revoke it, or choose another name", token.name),
-            ));
-        }
-        outcome => outcome?,
-    }
+    let taken = format!("token {} exists; revoke it, or choose another name", token.name);
+    writing.insert_token(&token, &digest(&[secret.as_bytes()])).await.map_err(Problem::if_duplicate(taken))?;
     let reach = token.lines.as_ref().map_or_else(|| "all lines".to_owned(), |lines| lines.join(", "));
     let entry = global_entry("token.create", format!("{}: {} of {reach}", token.name, token.role));
     writer.commit(writing, entry, StatusCode::CREATED, CreatedToken { token: token.clone(), secret: None }).await?;

@@ -1,6 +1,5 @@
 //! Workers.
 
-use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
@@ -10,9 +9,9 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::Admin;
-use crate::access::{Caller, Role};
+use crate::access::Role;
 use crate::extract::{Path, Query};
-use crate::page::{Page, Paged, Paging, paged};
+use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 use crate::write::{Writer, entry};
 
@@ -30,14 +29,9 @@ pub(crate) struct Filter {
 
 /// List workers
 #[utoipa::path(get, path = "/workers", tag = "workers", params(Filter, Paging), responses((status = 200, description = "Workers", body = Page<Worker>)))]
-async fn list_workers(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Query(filter): Query<Filter>,
-    Query(paging): Query<Paging>,
-) -> Paged<Worker> {
-    let (lines, all) = (caller.listing(filter.line)?, filter.all.unwrap_or_default());
-    paged(admin.store.list_workers(lines.as_deref(), all, paging.position()?, paging.limit()?).await?)
+async fn list_workers(Query(filter): Query<Filter>, lister: Lister) -> Paged<Worker> {
+    let (lines, all) = (lister.caller.listing(filter.line)?, filter.all.unwrap_or_default());
+    paged(lister.store.list_workers(lines.as_deref(), all, lister.position()?, lister.limit()?).await?)
 }
 
 /// Ask a worker to finish its runs and take no more; it hears at its next heartbeat

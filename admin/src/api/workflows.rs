@@ -13,7 +13,7 @@ use super::jobs::{JobPath, no_job};
 use crate::Admin;
 use crate::access::{Caller, Role};
 use crate::extract::{Path, Query};
-use crate::page::{Page, Paged, Paging, paged};
+use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::Result;
 
 pub(super) fn routes() -> OpenApiRouter<Admin> {
@@ -22,19 +22,9 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
 
 /// List the jobs that workflows start from
 #[utoipa::path(get, path = "/workflows", tag = "jobs", params(OfLine, Paging), responses((status = 200, description = "Roots", body = Page<WorkflowRoot>)))]
-async fn list_workflows(
-    State(admin): State<Admin>,
-    caller: Caller,
-    Query(of): Query<OfLine>,
-    Query(paging): Query<Paging>,
-) -> Paged<WorkflowRoot> {
-    let lines = caller.listing(of.line)?;
-    paged(
-        admin
-            .store
-            .workflow_roots(lines.as_deref(), caller.lines.as_deref(), paging.position()?, paging.limit()?)
-            .await?,
-    )
+async fn list_workflows(Query(of): Query<OfLine>, lister: Lister) -> Paged<WorkflowRoot> {
+    let (lines, readable) = (lister.caller.listing(of.line)?, lister.caller.lines.as_deref());
+    paged(lister.store.workflow_roots(lines.as_deref(), readable, lister.position()?, lister.limit()?).await?)
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -94,8 +94,9 @@ impl Why {
         Self { remedy: Some(remedy.into()), ..self }
     }
 
-    fn action(self, action: Action) -> Self {
-        Self { action: Some(action), ..self }
+    /// A remedy that the console can offer as a button.
+    fn offer(self, action: Action, remedy: String) -> Self {
+        Self { action: Some(action), ..self.remedy(remedy) }
     }
 
     fn about(self, run: &Run) -> Self {
@@ -150,25 +151,18 @@ impl Case<'_> {
             let why = Why::new(Code::JobPaused, format!("The job is paused, and {fault}: {error}."));
             Some(match is_invalid {
                 true => why
-                    .remedy(format!("Correct it with `tickline job update {id}`, then run {resume}."))
-                    .action(Action::EditJob),
-                false => why.remedy(format!("Mend that, then run {resume}.")).action(Action::ResumeJob),
+                    .offer(Action::EditJob, format!("Correct it with `tickline job update {id}`, then run {resume}.")),
+                false => why.offer(Action::ResumeJob, format!("Mend that, then run {resume}.")),
             })
         } else if job.definition.paused {
             let why = Why::new(Code::JobPaused, "The job is paused, so it has no occurrences.".into());
-            Some(
-                why.remedy(format!("Run `tickline job resume {id}`. Resuming does not catch up."))
-                    .action(Action::ResumeJob),
-            )
+            Some(why.offer(Action::ResumeJob, format!("Run `tickline job resume {id}`. Resuming does not catch up.")))
         } else if job.status.state == JobState::Invalid && job.status.hash == job.definition.hash(self.id) {
-            let why = Why::new(
-                Code::JobInvalid,
-                format!("The job is invalid: {}.", job.status.error.as_deref().unwrap_or_default()),
-            );
-            Some(why.remedy(format!("Correct it with `tickline job update {id}`.")).action(Action::EditJob))
+            let why = Why::new(Code::JobInvalid, format!("The job is invalid: {}.", error.unwrap_or_default()));
+            Some(why.offer(Action::EditJob, format!("Correct it with `tickline job update {id}`.")))
         } else if self.facts.line.settings.paused {
             let why = Why::new(Code::LinePaused, format!("Line {line} is paused, so none of its runs is released."));
-            Some(why.remedy(format!("Run `tickline line resume {line}`.")).action(Action::ResumeLine))
+            Some(why.offer(Action::ResumeLine, format!("Run `tickline line resume {line}`.")))
         } else {
             None
         }
@@ -207,7 +201,7 @@ impl Case<'_> {
         let explanation =
             format!("It did not run at {}, which is no working day in calendar {calendar}{}.", shown(off), self.next());
         let remedy = format!("To run it anyway: `tickline job run {}`.", quoted(&self.id.to_string()));
-        Some(Why::new(Code::NonWorkingDay, explanation).remedy(remedy).action(Action::RunJob))
+        Some(Why::new(Code::NonWorkingDay, explanation).offer(Action::RunJob, remedy))
     }
 
     /// The schedule has an occurrence that no run stands for.
@@ -229,6 +223,7 @@ impl Case<'_> {
 
     fn never_ran(&self, job: &StoredJob) -> Why {
         let run_now = format!("To run it now: `tickline job run {}`.", quoted(&self.id.to_string()));
+        let idle = |code, explanation| Why::new(code, explanation).offer(Action::RunJob, run_now);
         let is_timed =
             self.facts.timetable.as_ref().is_none_or(|timetable| !matches!(timetable.trigger, Trigger::None));
         let parents = tickline_core::policy::parents(&self.id.line, &job.definition).unwrap_or_default();
@@ -240,21 +235,13 @@ impl Case<'_> {
             );
             Why { ok: true, ..why.remedy(format!("Ask about the parent: `tickline why {}`.", quoted(&names[0]))) }
         } else if !is_timed {
-            Why::new(Code::OnRequest, "It has no schedule and no run_at, so it runs only on request.".into())
-                .remedy(run_now)
-                .action(Action::RunJob)
+            idle(Code::OnRequest, "It has no schedule and no run_at, so it runs only on request.".into())
         } else if job.status.hash != job.definition.hash(self.id) {
             Why::new(Code::Starting, "It has only just been written, and a scanner is about to plan it.".into())
         } else if self.next().is_empty() {
-            Why::new(Code::Ended, "It has no fire time left, and no run of it is on record.".into())
-                .remedy(run_now)
-                .action(Action::RunJob)
+            idle(Code::Ended, "It has no fire time left, and no run of it is on record.".into())
         } else {
-            let not_due = || {
-                Why::new(Code::NotDue, format!("It has not been due yet{}.", self.next()))
-                    .remedy(run_now)
-                    .action(Action::RunJob)
-            };
+            let not_due = || idle(Code::NotDue, format!("It has not been due yet{}.", self.next()));
             self.unserved("It has not been due yet, but", &job.definition.handler).unwrap_or_else(not_due)
         }
     }

@@ -18,7 +18,7 @@ impl Case<'_> {
             Why { parent_run_key: holdup.run.as_ref().map(|run| run.key.clone()), ..why.remedy(mend_parent(holdup)) }
         } else {
             let latest = is_edited_since(self.facts.job.as_ref(), run);
-            Why { latest, ..why.remedy(format!("{lead} {}", retry(run, latest))).action(Action::RetryRun) }
+            Why { latest, ..why.offer(Action::RetryRun, format!("{lead} {}", retry(run, latest))) }
         }
     }
 }
