@@ -177,7 +177,10 @@ async fn explain_job(
 async fn set_paused(writer: Writer, path: (String, String), paused: bool) -> Result<Response> {
     let id = writer.caller.job(Role::Operator, path)?;
     let mut writing = writer.begin().await?;
-    writing.pause_job(&id, paused).await?;
+    let old = writing.lock_job(&id).await?.ok_or_else(|| no_job(&id))?;
+    let from = old.definition.record(&old.id);
+    let to = Definition { paused, ..old.definition }.record(&old.id);
+    writing.write_unrecorded(&[Change::Update { from, to }]).await?;
     let job = writing.lock_job(&id).await?.ok_or_else(|| no_job(&id))?;
     let entry = entry(if paused { "job.pause" } else { "job.resume" }, &id.line, Some(&job.id.name), None);
     writer.commit(writing, entry, StatusCode::OK, Job::from(job)).await

@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
-use tickline_core::table::Table;
+use tickline_core::table::{Change, Table};
 use tickline_store::admin::LineHealth;
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
@@ -65,9 +65,6 @@ pub struct LineFields {
     responses((status = 200, description = "The line", body = LineHealth)))]
 async fn update_line(writer: Writer, Path(line): Path<String>, Body(fields): Body<LineFields>) -> Result<Response> {
     writer.caller.needs_line(Role::Admin, &line)?;
-    let mut named = serde_json::to_value(&fields).map_err(Problem::internal)?;
-    named["line"] = line.as_str().into();
-    super::cells::checked_record(Table::Lines, named)?;
     let detail = serde_json::to_string(&fields).ok();
     change(writer, &line, fields, "line.update", detail).await
 }
@@ -92,16 +89,19 @@ async fn set_paused(writer: Writer, line: &str, paused: bool) -> Result<Response
     change(writer, line, fields, if paused { "line.pause" } else { "line.resume" }, None).await
 }
 
-async fn change(writer: Writer, line: &str, to: LineFields, action: &str, detail: Option<String>) -> Result<Response> {
+async fn change(writer: Writer, line: &str, new: LineFields, action: &str, detail: Option<String>) -> Result<Response> {
+    let mut named = serde_json::to_value(new).map_err(Problem::internal)?;
+    named["line"] = line.into();
+    let given = super::cells::checked_record(Table::Lines, named)?;
     let mut writing = writer.begin().await?;
-    let mut settings = writing.lock_line(line).await?;
-    settings.paused = to.paused.unwrap_or(settings.paused);
-    settings.retention = to.retention.unwrap_or_else(|| settings.retention.clone());
-    settings.partitions = to.partitions.unwrap_or(settings.partitions);
-    settings.track_results = to.track_results.unwrap_or(settings.track_results);
-    settings.log_bytes = to.log_bytes.unwrap_or(settings.log_bytes);
-    settings.description = to.description.or(settings.description.take()).filter(|text| !text.is_empty());
-    let health = writing.update_line(&settings).await?;
+    let from = writing.lock_line(line).await?;
+    let mut to = from.clone();
+    to.cells.extend(given.cells);
+    if to.text("description") == Some("") {
+        to.cells.remove("description");
+    }
+    writing.write_unrecorded(&[Change::Update { from, to }]).await?;
+    let health = writing.line_health(line).await?;
     writer.commit(writing, entry(action, line, None, detail), StatusCode::OK, health).await
 }
 

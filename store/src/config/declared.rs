@@ -72,9 +72,13 @@ impl Writing {
     }
 
     /// Makes the changes, and records each in `tickline_changes`, as well as each job that they make invalid.
-    ///
-    /// An update writes only the columns that differ.
     pub async fn write(&mut self, changes: &[Change], review: &Review) -> Result<()> {
+        self.write_unrecorded(changes).await?;
+        self.record(ChangeEntry::all_of(changes, review)).await
+    }
+
+    /// For a caller who gives [`Self::commit`] an entry of its own. An update writes only the columns that differ.
+    pub async fn write_unrecorded(&mut self, changes: &[Change]) -> Result<()> {
         let mut created: BTreeMap<Table, Vec<Sql>> = BTreeMap::new();
         for change in changes {
             let (record, table) = (change.record(), change.record().table);
@@ -97,7 +101,7 @@ impl Writing {
             let head = sql!("INSERT INTO {} ({})", Raw(table.name()), names(table.columns()));
             self.session.insert(head, rows, Raw("")).await?;
         }
-        self.record(ChangeEntry::all_of(changes, review)).await
+        Ok(())
     }
 
     /// `condition` may end in further clauses. It is not bound, since the binary protocol gives a zero date as NULL.

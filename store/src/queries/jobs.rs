@@ -154,11 +154,6 @@ impl Writing {
             None => Ok(None),
         }
     }
-
-    pub async fn pause_job(&mut self, id: &JobId, paused: bool) -> Result<()> {
-        let update = sqlx::query("UPDATE tickline_jobs SET paused = ? WHERE line = ? AND name = ?");
-        self.session.execute(update.bind(paused).bind(&id.line).bind(&id.name)).await.map(drop)
-    }
 }
 
 fn summaries() -> Builder {

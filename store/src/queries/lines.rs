@@ -4,6 +4,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use tickline_core::Time;
+use tickline_core::table::{Record, Table};
 use utoipa::ToSchema;
 
 use super::workers::LIVE;
@@ -143,18 +144,14 @@ impl Session {
 
 impl Writing {
     /// Makes the line if it is new.
-    pub async fn lock_line(&mut self, line: &str) -> Result<LineSettings> {
+    pub async fn lock_line(&mut self, line: &str) -> Result<Record> {
         let upsert = sqlx::query("INSERT INTO tickline_lines (line) VALUES (?) ON DUPLICATE KEY UPDATE line = line");
         self.session.execute(upsert.bind(line)).await?;
-        self.session.line_settings(line).await
+        Ok(self.records(Table::Lines, &[line]).await?.pop().ok_or(sqlx::Error::RowNotFound)?)
     }
 
-    pub async fn update_line(&mut self, to: &LineSettings) -> Result<LineHealth> {
-        let LineSettings { line, paused, retention, partitions, log_bytes, track_results, description } = to;
-        let mut update = Builder::new("UPDATE tickline_lines SET");
-        update.bind(" paused = ", paused).bind(", retention = ", retention).bind(", partitions = ", partitions);
-        update.bind(", log_bytes = ", log_bytes).bind(", track_results = ", track_results);
-        self.session.execute(update.bind(", description = ", description).bind(" WHERE line = ", line).build()).await?;
+    /// With this transaction's changes.
+    pub async fn line_health(&mut self, line: &str) -> Result<LineHealth> {
         self.session.health(line, self.now).await
     }
 }
