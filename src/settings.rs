@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::Deserialize;
+use tickline_bus::Cluster;
 use tickline_schemas::Topics;
 use tickline_store::Store;
 
@@ -93,6 +94,13 @@ impl Connection {
             properties.insert(name.trim().to_owned(), value.to_owned());
         }
         Ok(tickline_bus::Settings { brokers, topics: self.topics()?, properties })
+    }
+
+    /// Fails unless a broker answers.
+    pub(crate) async fn cluster(&self) -> Result<Cluster> {
+        let settings = self.kafka()?;
+        tickline_bus::check(&settings).await?;
+        Ok(Cluster::new(&settings)?)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use tickline_bus::{Cluster, TopicSpec, min_in_sync};
+use tickline_bus::{TopicSpec, min_in_sync};
 use tickline_devstack::shell_word;
 use tickline_schemas::Topics;
 use tickline_service::records::all_topics;
@@ -55,7 +55,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     }
     let specs = all_topics(&topics, &lines);
     if !args.print {
-        let errors = cluster(connection).await?.provide(&specs).await?;
+        let errors = connection.cluster().await?.provide(&specs).await?;
         let shown: String = errors.values().take(ERRORS_SHOWN).map(|error| format!("\n  {error}")).collect();
         let more = if errors.len() > ERRORS_SHOWN { "\n  ..." } else { "" };
         ensure!(errors.is_empty(), "all but {} of {} topics exist:{shown}{more}", errors.len(), specs.len());
@@ -64,7 +64,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let replicas = match args.replicas {
         Some(replicas) => replicas,
         None if !connection.has_kafka()? => REPLICAS,
-        None => cluster(connection).await.context("counting brokers; --replicas does without")?.replicas().await?,
+        None => connection.cluster().await.context("counting brokers; --replicas does without")?.replicas().await?,
     };
     let users = args.user_prefix.as_deref().unwrap_or(topics.prefix());
     let mut script = format!("{HEAD}\n");
@@ -72,12 +72,6 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     script += &service_acls(&topics, users, !args.no_create_topics && !connection.file()?.no_create_topics);
     script.extend(lines.keys().map(|line| worker_acls(&topics, users, line)));
     print(&script)
-}
-
-async fn cluster(connection: &Connection) -> Result<Cluster> {
-    let settings = connection.kafka()?;
-    tickline_bus::check(&settings).await?;
-    Ok(Cluster::new(&settings)?)
 }
 
 /// Some clusters forbid small segments, so a topic that asks for them is tried again without.

@@ -1,9 +1,10 @@
 //! Tickline's job files (internal): TOML whose keys are the columns of the users' tables.
 //!
 //! `input` turns bytes into text, `read` and `values` turn text into records, `rules` checks them offline, `plan`
-//! makes the database match them, and `write` turns records into text again.
+//! makes the database match them, and `write` turns records into text again, as for `export`.
 
 pub mod difference;
+mod export;
 pub mod input;
 pub mod plan;
 pub mod read;
@@ -14,6 +15,8 @@ pub mod write;
 use tickline_core::column::Column;
 pub use tickline_core::column::WEEKDAYS;
 use tickline_core::table::{Record, Table};
+
+pub use self::export::export;
 
 /// The tables that have sections of their own. A calendar's days are lists in its section.
 const SECTIONS: [Table; 4] = [Table::Lines, Table::Calendars, Table::Limits, Table::Jobs];

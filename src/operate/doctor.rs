@@ -62,13 +62,14 @@ impl Findings {
 
 pub(super) async fn run(common: &Common) -> Result<()> {
     let mut findings = Findings::default();
-    let (store, kafka) = tokio::join!(common.connection.store(), reach_kafka(common));
+    let (store, kafka) = tokio::join!(common.connection.store(), common.connection.cluster());
     let store = findings.attempt("database", store);
     if let Some(store) = &store {
         let outcome = check_database(store, &mut findings).await;
         findings.attempt("database", outcome);
     }
-    if let Some((settings, cluster)) = findings.attempt("kafka", kafka) {
+    if let Some(cluster) = findings.attempt("kafka", kafka) {
+        let settings = common.connection.kafka()?;
         findings.add("kafka", Status::Ok, format!("connected to {}", settings.brokers));
         if let Some(store) = &store {
             let outcome = check_topics(store, &settings, &cluster, &mut findings).await;
@@ -96,13 +97,6 @@ pub(super) async fn run(common: &Common) -> Result<()> {
     let failed = findings.0.iter().filter(|finding| finding.status == Status::Fail).count();
     ensure!(failed == 0, "{failed} of {} checks failed", findings.0.len());
     Ok(())
-}
-
-async fn reach_kafka(common: &Common) -> Result<(Settings, Cluster)> {
-    let settings = common.connection.kafka()?;
-    tickline_bus::check(&settings).await?;
-    let cluster = Cluster::new(&settings)?;
-    Ok((settings, cluster))
 }
 
 async fn check_database(store: &Store, findings: &mut Findings) -> Result<()> {

@@ -65,14 +65,12 @@ pub(crate) struct Common {
 /// `whole` is the program's command line, for completions.
 pub(crate) async fn run(command: Command, mut whole: clap::Command) -> Result<()> {
     match command {
-        Command::Job(args) => Session::with(&args.common, async |session| job::run(session, args.verb).await).await,
-        Command::Run(args) => Session::with(&args.common, async |session| run::run(session, args.verb).await).await,
-        Command::Line(args) => Session::with(&args.common, async |session| line::run(session, args.verb).await).await,
-        Command::Token(args) => Session::with(&args.common, async |session| token::run(session, args.verb).await).await,
-        Command::Workers(args) => {
-            Session::with(&args.common, async |session| workers::run(session, args.verb).await).await
-        }
-        Command::Why(args) => Session::with(&args.common, async |session| why::run(session, &args).await).await,
+        Command::Job(args) => Session::with(&args.common, args.verb, job::run).await,
+        Command::Run(args) => Session::with(&args.common, args.verb, run::run).await,
+        Command::Line(args) => Session::with(&args.common, args.verb, line::run).await,
+        Command::Token(args) => Session::with(&args.common, args.verb, token::run).await,
+        Command::Workers(args) => Session::with(&args.common, args.verb, workers::run).await,
+        Command::Why(args) => Session::with(&args.common, &args, why::run).await,
         Command::Doctor(common) => doctor::run(&common).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -22,15 +22,9 @@ pub(crate) enum Verb {
         state: Option<String>,
     },
     /// Show a run
-    Show {
-        /// The run's key
-        key: String,
-    },
+    Show(Keyed),
     /// List a run's attempts
-    Attempts {
-        /// The run's key
-        key: String,
-    },
+    Attempts(Keyed),
     /// List a run's shards and subtasks
     Children {
         /// The run's key
@@ -47,10 +41,7 @@ pub(crate) enum Verb {
         follow: bool,
     },
     /// Wait until a run has ended, and fail unless it succeeded
-    Wait {
-        /// The run's key
-        key: String,
-    },
+    Wait(Keyed),
     /// Run a failed, cancelled or skipped run again, under its own key
     Retry {
         /// The run's key
@@ -90,6 +81,12 @@ pub(crate) enum Verb {
 }
 
 #[derive(clap::Args)]
+pub(crate) struct Keyed {
+    /// The run's key
+    key: String,
+}
+
+#[derive(clap::Args)]
 pub(crate) struct Of {
     /// Only this line or job
     #[arg(value_name = "LINE[/NAME]", value_parser = values::scope, conflicts_with = "line")]
@@ -112,15 +109,15 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
     match verb {
         Verb::List { of, state } => session.list(calls::runs(of.scope(), state), &of.limit, runs).await,
         Verb::DeadLetters(of) => session.list(calls::dead_letters(of.scope()), &of.limit, runs).await,
-        Verb::Show { key } => session.show(calls::run(&key)).await,
-        Verb::Attempts { key } => {
+        Verb::Show(Keyed { key }) => session.show(calls::run(&key)).await,
+        Verb::Attempts(Keyed { key }) => {
             session.api.send(calls::run(&key)).await?;
             let columns = columns!(Attempt: attempt, worker, outcome, started_at, finished_at, error);
             session.list(calls::attempts(&key), &Limit::NONE, columns).await
         }
         Verb::Children { key, limit } => session.list(calls::children(&key), &limit, runs).await,
         Verb::Logs { key, follow } => super::logs::print(session, &key, follow).await,
-        Verb::Wait { key } => wait_for(session, &key).await,
+        Verb::Wait(Keyed { key }) => wait_for(session, &key).await,
         Verb::Retry { key, latest, patience } => session.settle(calls::retry_run(&key, latest), &patience).await,
         Verb::Cancel { key, patience } => session.settle(calls::cancel_run(&key), &patience).await,
         Verb::Replay { scope, from, to, latest, patience } => {

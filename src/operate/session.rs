@@ -51,11 +51,15 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub(super) async fn with(common: &Common, work: impl AsyncFnOnce(&Self) -> Result<()>) -> Result<()> {
+    pub(super) async fn with<V>(
+        common: &Common,
+        verb: V,
+        work: impl AsyncFnOnce(&Self, V) -> Result<()>,
+    ) -> Result<()> {
         let store = common.connection.store().await?;
         let trace_url = std::env::var("TICKLINE_TRACE_URL").ok().or(common.connection.file()?.trace_url);
         let options = Options { trace_url, ..Options::default() };
-        let outcome = work(&Self { api: Client::local(store.clone(), options, &who()), json: common.json }).await;
+        let outcome = work(&Self { api: Client::local(store.clone(), options, &who()), json: common.json }, verb).await;
         store.close().await;
         outcome
     }
