@@ -13,7 +13,7 @@ use crate::column::Shape::{Choice, Duration, Flag, Instant, Json, Long, Millis, 
 use crate::column::{Cell, Column, words};
 use crate::schedule::Schedule;
 use crate::table::{self, Record, Table};
-use crate::vocabulary::{Misfire, Overlap};
+use crate::vocabulary::{Dialect, Misfire, Overlap};
 use crate::{Time, check};
 
 /// A job's identity.
@@ -113,7 +113,7 @@ columns! {
         timing(),
         placeholder("ZONE"),
         api_help("An IANA name, UTC by default.");
-    dialect: Option<String> = Choice(|| vec!["unix", "quartz", "spring"]), "How to read cron; inferred when empty",
+    dialect: Option<String> = Choice(words::<Dialect>), "How to read cron; inferred when empty",
         timing(),
         flag_help("How to read cron [default: inferred from the expression]"),
         api_help("`unix`, `quartz` or `spring`; inferred by default.");

@@ -47,6 +47,18 @@ words! {
 }
 
 words! {
+    /// Whose rules a cron expression follows.
+    Dialect {
+        /// Five fields. Sunday is 0 or 7, and of two restricted day fields either may match.
+        Unix = "unix",
+        /// Six or seven fields. Sunday is 1, and one of the day fields is `?`.
+        Quartz = "quartz",
+        /// Six fields. Sunday is 0 or 7, and both day fields must match.
+        Spring = "spring",
+    }
+}
+
+words! {
     /// Where a run is.
     State {
         /// In MySQL, until its time comes or what holds it lets go.

@@ -29,10 +29,6 @@ impl Cron {
         Ok(Self { wall_clock: Arc::new(WallClock::new(expression)?), follows_elapsed_time })
     }
 
-    pub(super) fn next_after(&self, after: DateTime<Utc>, zone: &Zone) -> Option<DateTime<Utc>> {
-        self.next_after_second(after.timestamp(), zone)
-    }
-
     /// Bisects with the forward search, so the two cannot disagree, and a year takes at most 25 halvings.
     pub(super) fn latest_between(&self, floor: DateTime<Utc>, at: DateTime<Utc>, zone: &Zone) -> Option<DateTime<Utc>> {
         let next = |second| self.next_after_second(second, zone).filter(|next| *next <= at);
@@ -49,7 +45,7 @@ impl Cron {
         Some(latest)
     }
 
-    fn next_after_second(&self, second: i64, zone: &Zone) -> Option<DateTime<Utc>> {
+    pub(super) fn next_after_second(&self, second: i64, zone: &Zone) -> Option<DateTime<Utc>> {
         let after = DateTime::from_timestamp(second.clamp(-1, LAST_SECOND), 0)?;
         let local = zone.clock_at(after).naive_local();
         let mut from = local + SECOND;

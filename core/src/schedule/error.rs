@@ -7,13 +7,7 @@ use crate::excerpt::excerpt;
 /// A refused schedule, dialect or time zone. Its text names the field, the value and what is allowed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(transparent)]
-pub struct ScheduleError(Problem);
-
-impl From<Problem> for ScheduleError {
-    fn from(problem: Problem) -> Self {
-        Self(problem)
-    }
-}
+pub struct ScheduleError(#[from] Problem);
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum Problem {

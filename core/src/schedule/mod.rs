@@ -5,7 +5,6 @@
 
 mod cron;
 mod days;
-mod dialect;
 mod error;
 mod expression;
 mod field;
@@ -18,15 +17,24 @@ mod zone_data;
 use chrono::{DateTime, TimeDelta, Utc};
 
 pub use self::cron::Cron;
-pub use self::dialect::Dialect;
 use self::error::Problem;
 pub use self::error::ScheduleError;
 pub use self::zone::{Zone, parse_timezone};
 pub use self::zone_data::ZoneData;
+pub use crate::vocabulary::Dialect;
+use crate::vocabulary::Word;
 
 const MAX_CHARS: usize = 255;
 /// 9999-12-31T23:59:59Z: neither RFC 3339 nor MySQL can write a later second.
 const LAST_SECOND: i64 = 253_402_300_799;
+
+impl std::str::FromStr for Dialect {
+    type Err = ScheduleError;
+
+    fn from_str(text: &str) -> Result<Self, ScheduleError> {
+        Self::parse(&text.to_ascii_lowercase()).ok_or_else(|| Problem::UnknownDialect(text.to_owned()).into())
+    }
+}
 
 /// A parsed `schedule` column.
 #[derive(Clone, Debug)]
@@ -87,7 +95,7 @@ impl Schedule {
         anchor: Option<DateTime<Utc>>,
     ) -> Option<DateTime<Utc>> {
         let next = match self {
-            Self::Cron(cron) => cron.next_after(after, zone),
+            Self::Cron(cron) => cron.next_after_second(after.timestamp(), zone),
             Self::Every(period) => interval::next_after(*period, anchor, after),
             Self::FixedDelay(delay) => after.checked_add_signed(*delay),
         };
