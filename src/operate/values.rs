@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 use tickline_admin::OfJob;
 use tickline_core::definition::JobId;
 use tickline_core::{Time, duration};
+use tickline_jobfile::input::Input;
 
 pub(super) fn job(text: &str) -> Result<JobId, String> {
     match text.split_once('/') {
@@ -40,10 +41,10 @@ pub(super) fn json(text: &str) -> Result<Box<RawValue>, String> {
         .map_err(|error| format!("it is not JSON ({error}); a string needs its own quotes"))
 }
 
-/// Text, or `@FILE` for a file of it.
+/// Text, or `@FILE` for a file of it, which is read as a job file is.
 pub(super) fn text(text: &str) -> Result<String, String> {
     match text.strip_prefix('@') {
-        Some(path) => std::fs::read_to_string(path).map_err(|error| format!("cannot read {path}: {error}")),
+        Some(path) => Input::open(path.as_ref()).map(|input| input.text).map_err(|error| format!("{error:#}")),
         None => Ok(text.to_owned()),
     }
 }

@@ -217,6 +217,20 @@ async fn the_manuals_example_applies() {
 }
 
 #[tokio::test]
+async fn a_payload_or_a_script_from_a_file_is_the_same_however_windows_saved_it() {
+    let (database, folder) = (Database::new().await, tempfile::tempdir().unwrap());
+    let saved = |name: &str, bytes: Vec<u8>| {
+        let path = folder.path().join(name);
+        std::fs::write(&path, bytes).unwrap();
+        format!("@{}", path.display())
+    };
+    let payload = saved("payload", "\u{feff}[\"单\"]".encode_utf16().flat_map(u16::to_le_bytes).collect());
+    let script = saved("script", "\u{feff}#!/bin/sh\r\ntrue".into());
+    database.run(&["job", "create", "a/b", "--handler", "h", "--payload", &payload, "--script", &script], "").ok();
+    assert_eq!(database.rows("SELECT payload, script FROM tickline_jobs").await, ["[\"单\"]|#!/bin/sh\ntrue"]);
+}
+
+#[tokio::test]
 async fn each_change_is_recorded_and_a_dry_run_or_a_refusal_records_none() {
     let database = Database::new().await;
     let settings = "[[line]]\nline = 'ops'\n[[limit]]\nline = 'ops'\nrate = 1\n\
