@@ -7,7 +7,7 @@ use chrono::Utc;
 use tickline_admin::Invalidated;
 use tickline_store::declared::Table;
 
-use crate::operate::{warn_of, who};
+use crate::operate::{harmless, warn_of, who};
 use crate::settings::Connection;
 use crate::stderr::remark;
 use crate::stdout::print;
@@ -70,7 +70,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     if !plan.problems.is_empty() {
         return Err(refusal(&input, plan.problems));
     }
-    print(&report(&plan, args.dry_run))?;
+    print(&harmless(&report(&plan, args.dry_run)))?;
     list(&input, "warning: ", plan.warnings);
     warn_of(Invalidated::of(&plan.review));
     Ok(())
@@ -95,7 +95,7 @@ fn report(plan: &Plan, is_dry_run: bool) -> String {
 fn list(input: &Input, kind: &str, mut problems: Vec<Problem>) {
     problems.sort();
     for problem in problems.iter().take(MAX_PROBLEMS_SHOWN) {
-        remark!("{}: {kind}{}", input.place(problem.at), problem.text);
+        remark!("{}: {kind}{}", input.place(problem.at), harmless(&problem.text));
     }
     if problems.len() > MAX_PROBLEMS_SHOWN {
         remark!("{}: {kind}and {} more", input.name, problems.len() - MAX_PROBLEMS_SHOWN);

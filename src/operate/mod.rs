@@ -18,6 +18,7 @@ use clap::Subcommand;
 use tickline_admin::Problem;
 
 pub(crate) use self::job::warn_of;
+pub(crate) use self::print::harmless;
 pub(crate) use self::session::who;
 use self::session::{Session, Unmet};
 use crate::settings::Connection;

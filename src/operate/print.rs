@@ -14,7 +14,7 @@ pub(super) fn line(text: &str) -> Result<()> {
 }
 
 /// Users' text must not be able to steer the terminal.
-pub(super) fn harmless(text: &str) -> String {
+pub(crate) fn harmless(text: &str) -> String {
     let shown = |c: char| {
         if c.is_control() && !matches!(c, '\n' | '\t') { c.escape_default().to_string() } else { c.to_string() }
     };

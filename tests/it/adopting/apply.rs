@@ -231,6 +231,16 @@ async fn a_payload_or_a_script_from_a_file_is_the_same_however_windows_saved_it(
 }
 
 #[tokio::test]
+async fn stored_text_cannot_steer_the_terminal_that_shows_a_difference() {
+    let database = Database::new().await;
+    database.apply(&file("git", &[("a", r#"script = "true\n\u001b[2Kfalse\n""#)]), &[]).ok();
+    let edited = file("git", &[("a", r#"script = "true\n""#)]);
+    assert_has(&database.apply(&edited, &["--dry-run"]).ok().out, &[r"-\u{1b}[2Kfalse"]);
+    database.sql("UPDATE tickline_jobs SET managed_by = CONCAT(_utf8mb4 x'1b', '[2K')").await;
+    assert_has(&database.apply(&edited, &[]).refused(), &[r"is managed by `\u{1b}[2K`"]);
+}
+
+#[tokio::test]
 async fn each_change_is_recorded_and_a_dry_run_or_a_refusal_records_none() {
     let database = Database::new().await;
     let settings = "[[line]]\nline = 'ops'\n[[limit]]\nline = 'ops'\nrate = 1\n\
