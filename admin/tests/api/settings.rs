@@ -3,6 +3,22 @@ use serde_json::json;
 use crate::support::Api;
 
 #[tokio::test]
+async fn a_line_keeps_the_settings_that_a_change_does_not_name_and_each_change_is_recorded_once() {
+    let api = Api::start().await;
+    let row = "SELECT paused, track_results, description FROM tickline_lines";
+    api.ok("PATCH lines/a", r#"{"description": "Money", "track_results": false}"#).await;
+    assert_eq!(api.ok("POST lines/a/pause", "").await["health"], "paused");
+    assert_eq!(api.value(row).await, "1 0 Money");
+    api.ok("POST lines/a/resume", "").await;
+    api.ok("PATCH lines/a", r#"{"description": ""}"#).await;
+    assert_eq!(api.value(row).await, "0 0 NULL");
+    assert_eq!(
+        api.value("SELECT action FROM tickline_changes WHERE line = 'a' ORDER BY id").await,
+        "line.update, line.pause, line.resume, line.update"
+    );
+}
+
+#[tokio::test]
 async fn lines_limits_and_drains_become_the_rows_that_services_read() {
     let api = Api::start().await;
     assert_eq!(api.call("POST lines/a/pause", "").await.status, 404);
