@@ -78,7 +78,7 @@ impl Cluster {
 
     /// How many copies a new topic gets.
     pub async fn replicas(&self) -> Result<u32, Error> {
-        Ok(self.ask(Inspector::survey).await?.replicas())
+        Ok(self.ask(Inspector::survey).await?.replicas)
     }
 
     /// The existing topics of this prefix, with their copies.
@@ -86,7 +86,7 @@ impl Cluster {
         let mut copies = self.own(self.ask(Inspector::survey).await?.copies);
         let names: Vec<String> = copies.keys().cloned().collect();
         // Made for the occasion: nothing can read an admin client's log queue, which would grow for ever.
-        let admin: AdminClient<_> = self.settings.client(&[], &[], Diagnostics::new(&self.settings))?;
+        let admin: AdminClient<_> = self.settings.client(&[], &[], Diagnostics::new(&self.settings, ()))?;
         for batch in names.chunks(TOPICS_PER_QUESTION) {
             let wanted: Vec<_> = batch.iter().map(|name| ResourceSpecifier::Topic(name)).collect();
             let described = admin.describe_configs(&wanted, &AdminOptions::new().request_timeout(Some(TIMEOUT)));
@@ -107,9 +107,12 @@ impl Cluster {
     /// Creates the missing topics and grows those with too few partitions. One that is refused holds up no other.
     pub async fn provide(&self, specs: &[TopicSpec]) -> Result<TopicErrors, Error> {
         let survey = self.ask(Inspector::survey).await?;
-        let lacking = specs.iter().filter(|spec| !survey.satisfies(spec)).cloned();
+        let lacking = specs
+            .iter()
+            .filter(|spec| survey.partitions.get(&spec.name).is_none_or(|&count| count < spec.partitions))
+            .cloned();
         let (small, missing) = lacking.partition(|spec| survey.partitions.contains_key(&spec.name));
-        let (mut errors, replicas) = (TopicErrors::new(), survey.replicas());
+        let (mut errors, replicas) = (TopicErrors::new(), survey.replicas);
         for batch in batches(missing) {
             errors.append(&mut self.ask(move |inspector| inspector.create(&batch, replicas)).await?);
         }

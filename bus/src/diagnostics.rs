@@ -21,16 +21,19 @@ pub fn hush() {
     IS_HUSHED.store(true, Ordering::Relaxed);
 }
 
-pub(crate) struct Diagnostics {
+/// The context of every client.
+pub(crate) struct Diagnostics<T = ()> {
+    /// What a consumer's or a producer's own callbacks work on.
+    pub(crate) state: T,
     settings: Settings,
     connection_error: Mutex<Option<Error>>,
     /// A poll that served a callback returns the same as one that found the queue empty.
     served: AtomicBool,
 }
 
-impl Diagnostics {
-    pub(crate) fn new(settings: &Settings) -> Self {
-        Self { settings: settings.clone(), connection_error: Mutex::default(), served: AtomicBool::new(false) }
+impl<T> Diagnostics<T> {
+    pub(crate) fn new(settings: &Settings, state: T) -> Self {
+        Self { state, settings: settings.clone(), connection_error: Mutex::default(), served: AtomicBool::new(false) }
     }
 
     pub(crate) fn note_served(&self) {
@@ -67,7 +70,7 @@ impl Diagnostics {
     }
 }
 
-impl ClientContext for Diagnostics {
+impl<T: Send + Sync> ClientContext for Diagnostics<T> {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         self.note_served();
         let message = self.settings.redact(message);
@@ -126,23 +129,3 @@ fn is_news(kind: &str) -> bool {
     }
     news
 }
-
-/// Makes a type with a field `diagnostics` the context of a client.
-macro_rules! with_diagnostics {
-    ($context:ty) => {
-        impl rdkafka::ClientContext for $context {
-            fn log(&self, level: rdkafka::config::RDKafkaLogLevel, facility: &str, message: &str) {
-                self.diagnostics.log(level, facility, message);
-            }
-
-            fn error(&self, error: rdkafka::error::KafkaError, reason: &str) {
-                self.diagnostics.error(error, reason);
-            }
-
-            fn stats_raw(&self, json: &[u8]) {
-                self.diagnostics.stats_raw(json);
-            }
-        }
-    };
-}
-pub(crate) use with_diagnostics;

@@ -9,7 +9,7 @@ use rdkafka::metadata::{Metadata, MetadataPartition};
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::diagnostics::Diagnostics;
-use crate::{Error, Settings, TopicSpec};
+use crate::{Error, Settings};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -17,8 +17,8 @@ pub(crate) const TIMEOUT: Duration = Duration::from_secs(4);
 pub(crate) struct Survey {
     pub(crate) partitions: HashMap<String, u32>,
     pub(crate) copies: HashMap<String, Copies>,
-    /// A broker that is down is not listed, but still shows among the replicas.
-    brokers: usize,
+    /// How many copies a new topic gets.
+    pub(crate) replicas: u32,
 }
 
 /// How safe a topic's records are, in its worst partition.
@@ -43,16 +43,6 @@ impl Copies {
 /// An offset for each partition of each topic.
 pub(crate) type Offsets = HashMap<String, Vec<i64>>;
 
-impl Survey {
-    pub(crate) fn replicas(&self) -> u32 {
-        self.brokers.clamp(1, 3) as u32
-    }
-
-    pub(crate) fn satisfies(&self, spec: &TopicSpec) -> bool {
-        self.partitions.get(&spec.name).is_some_and(|&count| count >= spec.partitions)
-    }
-}
-
 /// The partition count in an answer about one topic.
 pub(crate) fn partition_count(topic: &str, answer: Result<Metadata, KafkaError>) -> Result<u32, Error> {
     let action = format!("find topic {topic}");
@@ -75,7 +65,7 @@ impl Inspector {
         let fixed = group.map(|group| [("group.id", group), ("enable.auto.commit", "false")]);
         let mut settings = settings.clone();
         settings.properties.retain(|name, _| !name.starts_with("group."));
-        let native = settings.client(&[], fixed.as_slice().as_flattened(), Diagnostics::new(&settings))?;
+        let native = settings.client(&[], fixed.as_slice().as_flattened(), Diagnostics::new(&settings, ()))?;
         Ok(Self { native, born: Instant::now() })
     }
 
@@ -100,7 +90,8 @@ impl Inspector {
         Ok(Survey {
             partitions: topics().map(|topic| (topic.name().into(), topic.partitions().len() as u32)).collect(),
             copies: topics().map(|topic| (topic.name().into(), Copies::of(topic.partitions()))).collect(),
-            brokers: replicas.fold(metadata.brokers().len(), usize::max),
+            // A broker that is down is not listed, but still shows among the replicas.
+            replicas: replicas.fold(metadata.brokers().len(), usize::max).clamp(1, 3) as u32,
         })
     }
 

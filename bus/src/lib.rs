@@ -21,7 +21,7 @@ pub use creation::TopicErrors;
 pub use diagnostics::hush;
 pub use error::Error;
 pub use inspector::Copies;
-pub use publisher::{Outgoing, Publisher, Route, Sent};
+pub use publisher::{Outgoing, Publisher, Sent};
 pub use settings::{Settings, properties_from_env};
 pub use topic_spec::{TopicSpec, line_topics, min_in_sync};
 pub use watermark::Watermark;

@@ -13,7 +13,7 @@ use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
 use tokio::sync::{Semaphore, oneshot};
 
-use crate::diagnostics::{Diagnostics, with_diagnostics};
+use crate::diagnostics::Diagnostics;
 use crate::inspector::partition_count;
 use crate::{Error, Settings, blocking, lock, spawn_thread};
 
@@ -44,21 +44,12 @@ pub struct Outgoing {
     pub topic: String,
     /// Its key.
     pub key: Option<String>,
-    /// How its partition is chosen.
-    pub route: Route,
+    /// With none, it goes by the key's murmur2 hash, as Java clients do; at random with no key.
+    pub partition: Option<i32>,
     /// Its value.
     pub value: Vec<u8>,
     /// Its headers.
     pub headers: Vec<(&'static str, String)>,
-}
-
-/// How a record's partition is chosen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
-    /// By the key's murmur2 hash, as Java clients do; at random with no key.
-    ByKey,
-    /// This one.
-    Partition(i32),
 }
 
 /// Resolves when Kafka has acknowledged a record, or after about 4 s. Dropping it does not withdraw the record.
@@ -82,7 +73,7 @@ pub struct Publisher(Arc<Shared>);
 
 struct Shared {
     settings: Settings,
-    client: Mutex<Arc<BaseProducer<Receipts>>>,
+    client: Mutex<Arc<Native>>,
     /// Records with no answer yet, on this client and on those that it replaced.
     unanswered: Arc<AtomicUsize>,
     lookups: Mutex<HashMap<String, Lookup>>,
@@ -110,9 +101,7 @@ impl Publisher {
         let mut native = BaseRecord::<str, [u8], _>::with_opaque_to(&record.topic, Box::new(receipt));
         native.payload = Some(&record.value);
         native.key = record.key.as_deref();
-        if let Route::Partition(index) = record.route {
-            native.partition = Some(index);
-        }
+        native.partition = record.partition;
         if !record.headers.is_empty() {
             let headers = record.headers.iter().map(|(key, value)| Header { key, value: Some(value) });
             native.headers = Some(headers.fold(OwnedHeaders::new(), OwnedHeaders::insert));
@@ -120,7 +109,7 @@ impl Publisher {
         let client = self.0.client();
         self.0.unanswered.fetch_add(1, Ordering::Relaxed);
         if let Err((error, refused)) = client.send(native) {
-            client.context().answer(&record.topic, Err(&error), *refused.delivery_opaque);
+            client.context().state.answer(&record.topic, Err(&error), *refused.delivery_opaque);
         }
         Sent(sent)
     }
@@ -150,9 +139,9 @@ impl Publisher {
 }
 
 impl Shared {
-    fn client(&self) -> Arc<BaseProducer<Receipts>> {
+    fn client(&self) -> Arc<Native> {
         let mut client = lock(&self.client);
-        if client.context().spoiled.swap(false, Ordering::Relaxed) {
+        if client.context().state.spoiled.swap(false, Ordering::Relaxed) {
             match connect(&self.settings, &self.unanswered) {
                 Ok(fresh) => *client = fresh,
                 Err(error) => tracing::warn!(%error, "cannot replace the Kafka producer"),
@@ -182,14 +171,9 @@ impl Shared {
 }
 
 /// A client, and a thread that serves its receipts until it is neither used nor owed any.
-fn connect(settings: &Settings, unanswered: &Arc<AtomicUsize>) -> Result<Arc<BaseProducer<Receipts>>, Error> {
-    let receipts = Receipts {
-        diagnostics: Diagnostics::new(settings),
-        unanswered: unanswered.clone(),
-        proven: Mutex::default(),
-        spoiled: AtomicBool::new(false),
-    };
-    let client: Arc<BaseProducer<Receipts>> = Arc::new(settings.client(DEFAULTS, FIXED, receipts)?);
+fn connect(settings: &Settings, unanswered: &Arc<AtomicUsize>) -> Result<Arc<Native>, Error> {
+    let receipts = Receipts { unanswered: unanswered.clone(), ..Receipts::default() };
+    let client: Arc<Native> = Arc::new(settings.client(DEFAULTS, FIXED, Diagnostics::new(settings, receipts))?);
     let served = client.clone();
     spawn_thread("kafka-receipts", move || {
         while Arc::strong_count(&served) > 1 || served.in_flight_count() > 0 {
@@ -200,10 +184,11 @@ fn connect(settings: &Settings, unanswered: &Arc<AtomicUsize>) -> Result<Arc<Bas
     Ok(client)
 }
 
+type Native = BaseProducer<Diagnostics<Receipts>>;
 type Receipt = oneshot::Sender<Result<(), Error>>;
 
+#[derive(Default)]
 struct Receipts {
-    diagnostics: Diagnostics,
     unanswered: Arc<AtomicUsize>,
     /// Topics that this client has written to. A failure on one of them may come of stale state, which a new client
     /// lacks. A failure on any other does not, and must not cost the other topics their connections.
@@ -228,15 +213,13 @@ impl Receipts {
     }
 }
 
-with_diagnostics!(Receipts);
-
-impl ProducerContext for Receipts {
+impl ProducerContext for Diagnostics<Receipts> {
     type DeliveryOpaque = Box<Receipt>;
 
     fn delivery(&self, result: &DeliveryResult<'_>, receipt: Box<Receipt>) {
         match result {
-            Ok(message) => self.answer(message.topic(), Ok(()), *receipt),
-            Err((error, message)) => self.answer(message.topic(), Err(error), *receipt),
+            Ok(message) => self.state.answer(message.topic(), Ok(()), *receipt),
+            Err((error, message)) => self.state.answer(message.topic(), Err(error), *receipt),
         }
     }
 }

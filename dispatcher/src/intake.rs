@@ -83,10 +83,7 @@ impl Intake {
             self.route(awake);
             self.open_gates();
             observe::metrics::timer_depth(self.timer.depth());
-            match self.timer.bytes() + self.moving_bytes >= MAX_BYTES {
-                true => self.consumer.pause_all(),
-                false => self.consumer.resume_all(),
-            }
+            self.consumer.set_all_paused(self.timer.bytes() + self.moving_bytes >= MAX_BYTES);
         }
         // What has passed the gate is this process's to publish; the rest goes to the others by its offsets.
         while let Some(done) = self.tasks.join_next().await {

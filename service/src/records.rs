@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use tickline_bus::{Outgoing, Record, Route, Sent, TopicSpec, line_topics};
+use tickline_bus::{Outgoing, Record, Sent, TopicSpec, line_topics};
 use tickline_core::Time;
 use tickline_core::bucket::{BUCKETS, bucket_for};
 use tickline_schemas::{CONTENT_TYPE, Control, Delivery, RunEvent, TRACEPARENT_HEADER, Topics, Undecodable};
@@ -67,21 +67,21 @@ impl Parcel {
         let times = [(RELEASE_AT_HEADER, self.release_at), (WAKE_AT_HEADER, now + bucket.hold)];
         let topic = topics.delay(bucket.name);
         let traceparent = spans::delayed(&self, &topic, now + bucket.hold, now);
-        let mut record = self.record(topic, Route::ByKey, traceparent);
+        let mut record = self.record(topic, None, traceparent);
         record.headers.extend(times.map(|(name, time)| (name, time.timestamp_millis().to_string())));
         record
     }
 
     /// Its record for a line's workers: by its routing key, or else for the partition `next`.
     pub fn released(self, topic: String, next: u32) -> Outgoing {
-        let route = if self.routing_key.is_some() { Route::ByKey } else { Route::Partition(next.cast_signed()) };
+        let partition = self.routing_key.is_none().then_some(next.cast_signed());
         let traceparent = spans::released(&self.key, self.delivery, &topic);
-        self.record(topic, route, traceparent)
+        self.record(topic, partition, traceparent)
     }
 
-    fn record(self, topic: String, route: Route, traceparent: String) -> Outgoing {
+    fn record(self, topic: String, partition: Option<i32>, traceparent: String) -> Outgoing {
         let headers = vec![("content-type", CONTENT_TYPE.to_owned()), (TRACEPARENT_HEADER, traceparent)];
-        Outgoing { topic, key: Some(self.routing_key.unwrap_or(self.key)), route, value: self.value, headers }
+        Outgoing { topic, key: Some(self.routing_key.unwrap_or(self.key)), partition, value: self.value, headers }
     }
 }
 
@@ -116,6 +116,6 @@ impl Context {
         let (topic, value) = (self.kafka.topics.control(line), serde_json::to_vec(control)?);
         let trace = control.run.iter().map(|run| spans::released(&run.data.key, run.data.delivery, &topic));
         let headers = trace.map(|traceparent| (TRACEPARENT_HEADER, traceparent)).collect();
-        Ok(self.publisher.send(Outgoing { topic, key: None, route: Route::Partition(0), value, headers }))
+        Ok(self.publisher.send(Outgoing { topic, key: None, partition: Some(0), value, headers }))
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use chrono::{TimeDelta, Utc};
-use tickline_bus::{Outgoing, Publisher, Route, Settings};
+use tickline_bus::{Outgoing, Publisher, Settings};
 use tickline_devstack::testing::eventually;
 use tickline_worker::{Context, Failure, Worker};
 
@@ -272,8 +272,7 @@ async fn a_record_that_cannot_be_read_is_set_aside_and_blocks_nothing() {
     let publisher = Publisher::new(&Settings::new(&rig.brokers)).unwrap();
     let mut topics = [rig.topics.delay("0s"), rig.topics.events("orders"), rig.topics.runs("orders")];
     for topic in topics.clone() {
-        let garbage =
-            Outgoing { topic, key: None, route: Route::Partition(0), value: b"{\xff'".to_vec(), headers: Vec::new() };
+        let garbage = Outgoing { topic, key: None, partition: Some(0), value: b"{\xff'".to_vec(), headers: Vec::new() };
         publisher.send(garbage).await.unwrap();
     }
 

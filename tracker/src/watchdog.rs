@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use anyhow::Result;
-use tickline_bus::{Outgoing, Route};
+use tickline_bus::Outgoing;
 use tickline_core::Time;
 use tickline_core::gate::LOST_AFTER;
 use tickline_core::vocabulary::State;
@@ -86,8 +86,8 @@ async fn send_markers(context: Context, line: String) -> Result<()> {
     let marker = Marker { at: context.store.now(), partitions };
     let value = serde_json::to_vec(&Report { marker: Some(marker), ..Report::default() })?;
     let record = |index: u32| {
-        let route = Route::Partition(index.cast_signed());
-        Outgoing { topic: topic.clone(), key: None, route, value: value.clone(), headers: Vec::new() }
+        let partition = Some(index.cast_signed());
+        Outgoing { topic: topic.clone(), key: None, partition, value: value.clone(), headers: Vec::new() }
     };
     acknowledged((0..partitions).map(|index| context.publisher.send(record(index))).collect()).await
 }

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use rdkafka::consumer::Consumer as _;
 use rdkafka::message::BorrowedMessage;
-use rdkafka::{Message, Offset, TopicPartitionList};
+use rdkafka::{Message, Offset};
 
 use super::client::Native;
-use super::{Partition, Record};
+use super::{Partition, Record, offset_list};
 
 const HELD_BYTES_EACH: usize = 512 << 10;
 const HELD_BYTES_IN_ALL: usize = 4 << 20;
@@ -102,7 +102,7 @@ impl Assignment {
             if owned.held_bytes < HELD_BYTES_EACH / 2
                 && let Some(next) = owned.stopped_at.take()
             {
-                let _ = native.resume(&list_of(partition));
+                let _ = native.resume(&offset_list([(partition, Offset::Invalid)]));
                 // Resuming does not wake the fetcher; seeking does.
                 let _ = native.seek(&partition.topic, partition.index, Offset::Offset(next), Duration::ZERO);
             }
@@ -121,15 +121,10 @@ impl Assignment {
         owned.held_bytes += record.weight();
         self.held_bytes += record.weight();
         let too_many = owned.held_bytes > HELD_BYTES_EACH || self.held_bytes > HELD_BYTES_IN_ALL;
-        if owned.stopped_at.is_some() || (too_many && native.pause(&list_of(&record.partition)).is_ok()) {
+        let pause = || native.pause(&offset_list([(&record.partition, Offset::Invalid)]));
+        if owned.stopped_at.is_some() || (too_many && pause().is_ok()) {
             owned.stopped_at = Some(record.offset + 1);
         }
         owned.held.push_back(record);
     }
-}
-
-fn list_of(partition: &Partition) -> TopicPartitionList {
-    let mut list = TopicPartitionList::new();
-    list.add_partition(&partition.topic, partition.index);
-    list
 }

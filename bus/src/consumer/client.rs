@@ -11,7 +11,7 @@ use tokio::sync::{Notify, oneshot};
 
 use super::Partition;
 use crate::admin_calls::{TopicLife, describe_topics};
-use crate::diagnostics::{self, Diagnostics, with_diagnostics};
+use crate::diagnostics::{self, Diagnostics};
 use crate::{Error, Settings, lock, spawn_thread};
 
 const DEFAULTS: &[(&str, &str)] = &[
@@ -39,7 +39,7 @@ const LOOK_TIMEOUT: Duration = Duration::from_secs(2);
 /// A broker may not yet know of a new topic, so one answer does not prove that it is gone.
 const MISSES_TO_BE_GONE: u32 = 3;
 
-pub(super) type Native = BaseConsumer<Events>;
+pub(super) type Native = BaseConsumer<Diagnostics<Events>>;
 pub(super) type Lives = BTreeMap<String, TopicLife>;
 
 /// Dropping it closes the consumer in the background.
@@ -63,9 +63,7 @@ impl Client {
             ("enable.auto.commit", if tail { "false" } else { "true" }),
             ("enable.partition.eof", if tail { "true" } else { "false" }),
         ];
-        let events =
-            Events { diagnostics: Diagnostics::new(settings), changes: Mutex::default(), lives: Mutex::default() };
-        let mut native: Native = settings.client(&defaults, &fixed, events)?;
+        let mut native: Native = settings.client(&defaults, &fixed, Diagnostics::new(settings, Events::default()))?;
         let (on_record, on_topics) = (wake.clone(), wake.clone());
         native.set_nonempty_callback(move || on_record.notify_one());
         let native = Arc::new(native);
@@ -84,7 +82,7 @@ impl Client {
     }
 
     pub(super) fn events(&self) -> &Events {
-        self.native.context()
+        &self.native.context().state
     }
 
     /// Resolves once offsets are committed and the group is left.
@@ -135,7 +133,7 @@ fn watch(native: &Native, wishes: &mpsc::Receiver<Vec<String>>, wake: &Notify) {
             let _ = native.fetch_metadata(None, LOOK_TIMEOUT);
         }
         if lives != before {
-            *lock(&native.context().lives) = Some(lives.clone());
+            *lock(&native.context().state.lives) = Some(lives.clone());
             wake.notify_one();
         }
     }
@@ -147,8 +145,8 @@ pub(super) enum Change {
 }
 
 /// What callbacks and the watcher leave for the next poll.
+#[derive(Default)]
 pub(super) struct Events {
-    pub(super) diagnostics: Diagnostics,
     changes: Mutex<Vec<Change>>,
     lives: Mutex<Option<Lives>>,
 }
@@ -169,27 +167,25 @@ impl Events {
     }
 }
 
-with_diagnostics!(Events);
-
-impl ConsumerContext for Events {
+impl ConsumerContext for Diagnostics<Events> {
     fn pre_rebalance(&self, native: &Native, rebalance: &Rebalance<'_>) {
-        self.diagnostics.note_served();
+        self.note_served();
         let partitions = |list: &TopicPartitionList| {
             let entries = list.elements();
             entries.iter().map(|entry| Partition { topic: entry.topic().into(), index: entry.partition() }).collect()
         };
         match rebalance {
-            Rebalance::Assign(list) => lock(&self.changes).push(Change::Assigned(partitions(list))),
+            Rebalance::Assign(list) => lock(&self.state.changes).push(Change::Assigned(partitions(list))),
             Rebalance::Revoke(list) => {
                 // A pause would outlive the revocation.
                 let _ = native.resume(list);
-                lock(&self.changes).push(Change::Revoked(partitions(list)));
+                lock(&self.state.changes).push(Change::Revoked(partitions(list)));
             }
             Rebalance::Error(_) => {}
         }
     }
 
     fn commit_callback(&self, _: KafkaResult<()>, _: &TopicPartitionList) {
-        self.diagnostics.note_served();
+        self.note_served();
     }
 }

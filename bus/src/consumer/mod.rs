@@ -115,14 +115,9 @@ impl Consumer {
         self.assignment.set_paused(partition, false);
     }
 
-    /// Hands out no records at all, whatever the single pauses say. Keep polling.
-    pub fn pause_all(&mut self) {
-        self.assignment.all_paused = true;
-    }
-
-    /// Undoes [`pause_all`](Self::pause_all), and leaves the single pauses as they are.
-    pub fn resume_all(&mut self) {
-        self.assignment.all_paused = false;
+    /// While `paused`, hands out no records at all. Keep polling. The single pauses stay as they are.
+    pub fn set_all_paused(&mut self, paused: bool) {
+        self.assignment.all_paused = paused;
     }
 
     /// Has `next_offset` committed within a second, on revocation and on close. Ignored if the partition is not ours.
@@ -192,7 +187,7 @@ impl Consumer {
                     }
                     self.broken = matches!(error, KafkaError::MessageConsumptionFatal(_)) || code == Some(Code::Fatal);
                 }
-                None if !self.client.events().diagnostics.take_served() => break,
+                None if !native.context().take_served() => break,
                 None => {
                     for change in self.client.events().take_changes() {
                         match change {

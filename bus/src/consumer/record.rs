@@ -1,6 +1,5 @@
 //! What a consumer hands out.
 
-use std::fmt;
 use std::sync::Arc;
 
 use rdkafka::Message;
@@ -13,12 +12,6 @@ pub struct Partition {
     pub topic: Arc<str>,
     /// The partition's index, from 0.
     pub index: i32,
-}
-
-impl fmt::Display for Partition {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}[{}]", self.topic, self.index)
-    }
 }
 
 /// A record that was read.

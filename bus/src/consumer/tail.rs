@@ -27,9 +27,4 @@ impl Tail {
     pub fn has_caught_up(&self) -> bool {
         self.0.unread.as_ref().is_some_and(|unread| unread.is_empty())
     }
-
-    /// Closes the connection, with a deadline.
-    pub async fn close(self) {
-        self.0.close().await;
-    }
 }

@@ -1,6 +1,6 @@
 use std::collections::HashMap;
 
-use tickline_bus::{Outgoing, Publisher, Route, Settings, check, line_topics};
+use tickline_bus::{Outgoing, Publisher, Settings, check, line_topics};
 use tickline_devstack::testing::{self, eventually};
 
 use crate::support::{PATIENCE, Rig, read};
@@ -51,7 +51,7 @@ async fn a_key_goes_where_java_clients_send_it_and_headers_arrive() {
     let rig = Rig::new().await;
     rig.create(7).await;
     let headers = vec![("traceparent", "00-ab".into())];
-    let record = Outgoing { key: Some("foobar".into()), route: Route::ByKey, headers, ..rig.record(0, "订单") };
+    let record = Outgoing { key: Some("foobar".into()), partition: None, headers, ..rig.record(0, "订单") };
     drop(rig.publisher.send(record));
     rig.publisher.flush().await;
     let record = read(&mut rig.consumer(), 1).await.remove(0);

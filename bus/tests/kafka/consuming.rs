@@ -33,11 +33,11 @@ async fn pauses_lose_and_repeat_nothing_although_fetching_stops() {
     let mut records = read(&mut consumer, 10).await;
     for _ in 0..3 {
         consumer.pause(&rig.partition(0));
-        consumer.pause_all();
+        consumer.set_all_paused(true);
         rig.fill(1, 300, &big).await;
         let paused = tokio::time::timeout(std::time::Duration::from_millis(300), consumer.poll(10)).await;
         assert!(paused.is_err(), "{paused:?}");
-        consumer.resume_all();
+        consumer.set_all_paused(false);
         let others = read(&mut consumer, 300).await;
         assert!(offsets(&others, 0).is_empty());
         records.extend(others);
@@ -109,6 +109,5 @@ async fn a_tail_knows_when_it_has_read_all_that_was_there() {
             seen += tokio::time::timeout(PATIENCE, tail.poll(100)).await.unwrap().unwrap().len();
         }
         assert_eq!(seen, count);
-        tail.close().await;
     }
 }

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions};
-use tickline_bus::{Cluster, Consumer, Outgoing, Partition, Polled, Publisher, Record, Route, Settings, TopicSpec};
+use tickline_bus::{Cluster, Consumer, Outgoing, Partition, Polled, Publisher, Record, Settings, TopicSpec};
 use tickline_devstack::testing::{self, eventually};
 use tickline_schemas::Topics;
 
@@ -57,8 +57,8 @@ impl Rig {
     }
 
     pub(crate) fn record(&self, partition: i32, value: &str) -> Outgoing {
-        let (topic, route) = (self.topic.clone(), Route::Partition(partition));
-        Outgoing { topic, key: None, route, value: value.into(), headers: Vec::new() }
+        let (topic, partition) = (self.topic.clone(), Some(partition));
+        Outgoing { topic, key: None, partition, value: value.into(), headers: Vec::new() }
     }
 
     pub(crate) async fn fill(&self, partition: i32, count: usize, value: &str) {

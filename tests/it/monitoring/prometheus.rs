@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use tickline_bus::{Outgoing, Publisher, Route, Settings};
+use tickline_bus::{Outgoing, Publisher, Settings};
 use tickline_devstack::testing::eventually;
 use tickline_worker::{Context, Failure};
 
@@ -93,10 +93,7 @@ async fn load(rig: &Rig) {
     let events = rig.topics.events("shop");
     let garbage = [events.clone(), rig.topics.runs("shop"), rig.topics.delay("0s")].map(|topic| (topic, b"?".to_vec()));
     for (topic, value) in garbage.into_iter().chain([(events, serde_json::to_vec(&last_word).unwrap())]) {
-        publisher
-            .send(Outgoing { topic, key: None, route: Route::Partition(0), value, headers: Vec::new() })
-            .await
-            .unwrap();
+        publisher.send(Outgoing { topic, key: None, partition: Some(0), value, headers: Vec::new() }).await.unwrap();
     }
 }
 

@@ -44,10 +44,7 @@ impl Intake {
         let _ = timeout(UNPOLLED_WAIT, self.room.wait_for(|room| *room > 0)).await;
         loop {
             let room = *self.room.borrow_and_update();
-            match room {
-                0 => self.consumer.pause_all(),
-                _ => self.consumer.resume_all(),
-            }
+            self.consumer.set_all_paused(room == 0);
             tokio::select! {
                 biased;
                 Ok(()) = self.room.changed() => {}

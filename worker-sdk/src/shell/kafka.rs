@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use tickline_bus::{Outgoing, Publisher, Route};
+use tickline_bus::{Outgoing, Publisher};
 use tickline_schemas::Report;
 use tokio::sync::oneshot;
 
@@ -48,7 +48,7 @@ impl Reporter {
     pub(super) async fn send(&self, reports: Vec<Report>, waiters: Vec<oneshot::Sender<()>>) -> Result<(), Error> {
         for report in reports {
             let (value, topic) = (serde_json::to_vec(&report).map_err(Error::new)?, self.topic.clone());
-            let record = Outgoing { topic, key: Some(report.worker), route: Route::ByKey, value, headers: Vec::new() };
+            let record = Outgoing { topic, key: Some(report.worker), partition: None, value, headers: Vec::new() };
             let mut warned: Option<Instant> = None;
             while let Err(error) = self.publisher.send(record.clone()).await {
                 if error.is_too_large() {

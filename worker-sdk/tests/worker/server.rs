@@ -8,7 +8,7 @@ use chrono::Utc;
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions};
 use serde_json::value::RawValue;
-use tickline_bus::{Cluster, Outgoing, Publisher, Route, Settings, Tail, line_topics};
+use tickline_bus::{Cluster, Outgoing, Publisher, Settings, Tail, line_topics};
 use tickline_devstack::testing::{self, eventually};
 use tickline_schemas::limits::RECORD_BYTES;
 use tickline_schemas::{Claim, Control, Delivery, Finished, Heartbeat, Report, Run, RunEvent, Topics};
@@ -173,7 +173,7 @@ impl Server {
     pub(crate) async fn publish(&self, topic: String, records: impl IntoIterator<Item = (Option<String>, Vec<u8>)>) {
         let send = |(key, value)| {
             let headers = vec![("traceparent", TRACEPARENT.into())];
-            let record = Outgoing { topic: topic.clone(), key, route: Route::ByKey, value, headers };
+            let record = Outgoing { topic: topic.clone(), key, partition: None, value, headers };
             (self.publisher.send(record.clone()), record)
         };
         for (sent, record) in records.into_iter().map(send).collect::<Vec<_>>() {
