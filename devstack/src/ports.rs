@@ -1,7 +1,6 @@
 //! Loopback ports, remembered across restarts.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::net::{Ipv4Addr, TcpListener};
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -19,14 +18,9 @@ pub(crate) const ATTEMPTS: usize = 5;
 static HANDED_OUT: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
 
 /// Marks a failed start that other ports would cure.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("another program holds one of the server's ports")]
 pub(crate) struct PortTaken;
-
-impl fmt::Display for PortTaken {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("another program holds one of the server's ports")
-    }
-}
 
 /// A loopback port that is free now, and that this process has not been given before.
 pub fn free_port() -> Result<u16> {

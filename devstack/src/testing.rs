@@ -7,7 +7,6 @@
 //! Every function panics on failure, so a test whose server is missing fails.
 
 use std::path::PathBuf;
-use std::process::Child;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -17,48 +16,6 @@ use url::Url;
 
 use crate::process::{POLL, after_exit};
 use crate::{Kafka, KafkaOptions, Mysql, MysqlOptions};
-
-/// The process's shared database server.
-pub struct TestMysql {
-    root_url: String,
-    _own: Option<(Mysql, Scratch)>,
-}
-
-impl TestMysql {
-    pub fn root_url(&self) -> &str {
-        &self.root_url
-    }
-
-    async fn start() -> Result<Self> {
-        if let Some(root_url) = variable("TICKLINE_TEST_MYSQL_URL") {
-            return Ok(Self { root_url, _own: None });
-        }
-        let scratch = Scratch::new()?;
-        let server = Mysql::start(&scratch.path, MysqlOptions::default()).await?;
-        Ok(Self { root_url: server.root_url(), _own: Some((server, scratch)) })
-    }
-}
-
-/// The process's shared Kafka.
-pub struct TestKafka {
-    brokers: String,
-    _own: Option<(Kafka, Scratch)>,
-}
-
-impl TestKafka {
-    pub fn brokers(&self) -> &str {
-        &self.brokers
-    }
-
-    async fn start() -> Result<Self> {
-        if let Some(brokers) = variable("TICKLINE_TEST_KAFKA_BROKERS") {
-            return Ok(Self { brokers, _own: None });
-        }
-        let scratch = Scratch::new()?;
-        let server = Kafka::start(&scratch.path, KafkaOptions { heap_mib: 1024, ..KafkaOptions::default() }).await?;
-        Ok(Self { brokers: server.brokers(), _own: Some((server, scratch)) })
-    }
-}
 
 /// An empty schema with a user of its own. Both outlive this value.
 #[derive(Debug, Clone)]
@@ -105,25 +62,31 @@ impl TestDatabase {
     }
 }
 
-pub async fn mysql() -> &'static TestMysql {
-    static SERVER: OnceCell<Result<TestMysql>> = OnceCell::const_new();
-    SERVER.get_or_init(TestMysql::start).await.as_ref().unwrap_or_else(|error| panic!("no MySQL to test on: {error:#}"))
-}
-
-pub async fn kafka() -> &'static TestKafka {
-    static SERVER: OnceCell<Result<TestKafka>> = OnceCell::const_new();
-    SERVER.get_or_init(TestKafka::start).await.as_ref().unwrap_or_else(|error| panic!("no Kafka to test on: {error:#}"))
+/// The shared database server as `root`, with no schema chosen.
+pub async fn mysql_root_url() -> String {
+    static OWN: OnceCell<Result<Mysql>> = OnceCell::const_new();
+    if let Some(root_url) = variable("TICKLINE_TEST_MYSQL_URL") {
+        return root_url;
+    }
+    let own = OWN.get_or_init(|| async { Mysql::start(scratch()?, MysqlOptions::default()).await }).await;
+    own.as_ref().unwrap_or_else(|error| panic!("no MySQL to test on: {error:#}")).root_url()
 }
 
 /// A new schema on the shared server.
 pub async fn database() -> TestDatabase {
-    let created = TestDatabase::create(mysql().await.root_url()).await;
+    let created = TestDatabase::create(&mysql_root_url().await).await;
     created.unwrap_or_else(|error| panic!("cannot create a test database: {error:#}"))
 }
 
 /// The bootstrap list of the shared Kafka.
 pub async fn brokers() -> String {
-    kafka().await.brokers().to_owned()
+    static OWN: OnceCell<Result<Kafka>> = OnceCell::const_new();
+    if let Some(brokers) = variable("TICKLINE_TEST_KAFKA_BROKERS") {
+        return brokers;
+    }
+    let options = KafkaOptions { heap_mib: 1024, ..KafkaOptions::default() };
+    let own = OWN.get_or_init(|| async { Kafka::start(scratch()?, options).await }).await;
+    own.as_ref().unwrap_or_else(|error| panic!("no Kafka to test on: {error:#}")).brokers()
 }
 
 /// `prefix`, a dash and 12 random digits, all in `[a-z0-9-]`: fit for a line, a topic or a group.
@@ -148,18 +111,13 @@ pub async fn eventually<T>(what: &str, deadline: Duration, mut probe: impl Async
 }
 
 /// A temporary folder that is removed after this process ends, since statics are never dropped.
-struct Scratch {
-    path: PathBuf,
-    _cleaner: Child,
-}
-
-impl Scratch {
-    fn new() -> Result<Self> {
-        let path = std::path::absolute(tempfile::Builder::new().prefix("tickline-test-").tempdir()?.keep())?;
-        // Twice, because the server is being killed at the same moment, and may get in one more write.
-        let cleaner = after_exit(r#"rm -rf "$1"; sleep 1; rm -rf "$1""#, &[&path])?;
-        Ok(Self { path, _cleaner: cleaner })
-    }
+fn scratch() -> Result<PathBuf> {
+    let path = std::path::absolute(tempfile::Builder::new().prefix("tickline-test-").tempdir()?.keep())?;
+    // Twice, because the server is being killed at the same moment, and may get in one more write.
+    let cleaner = after_exit(r#"rm -rf "$1"; sleep 1; rm -rf "$1""#, &[&path])?;
+    // Dropping it would set it off now.
+    std::mem::forget(cleaner);
+    Ok(path)
 }
 
 fn variable(name: &str) -> Option<String> {

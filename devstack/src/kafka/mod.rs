@@ -107,12 +107,7 @@ impl Kafka {
         self.processes[index].as_ref().map(Process::pid)
     }
 
-    /// The folder of Kafka's jars, for running its Java clients and tools.
-    pub fn libs(&self) -> &Path {
-        &self.program.libs
-    }
-
-    /// As [`libs`](Self::libs), with no broker started.
+    /// The folder of Kafka's jars, for running its Java clients and tools. It starts no broker.
     pub async fn locate_libs() -> Result<PathBuf> {
         Ok(Program::locate(&Host::from_env()).await?.libs)
     }

@@ -54,11 +54,11 @@ async fn play_parent(dir: PathBuf) {
     let data = dir.join("数据");
     let thread = std::thread::spawn(move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        runtime.block_on(async { tokio::join!(Stack::start(data), testing::mysql()) })
+        runtime.block_on(async { tokio::join!(Stack::start(data), testing::mysql_root_url()) })
     });
     let (stack, shared) = thread.join().unwrap();
     let stack = stack.unwrap();
-    for url in [&stack.database_url(), shared.root_url()] {
+    for url in [&stack.database_url(), &shared] {
         assert_eq!(number(url, "SELECT 1").await.unwrap(), 1);
     }
     let pids = format!("{} {}\n", stack.mysql.pid().unwrap(), stack.kafka.broker_pid(0).unwrap());
