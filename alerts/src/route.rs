@@ -4,6 +4,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use chrono::{TimeDelta, Utc};
 use serde::Deserialize;
 use tickline_core::duration;
+use tickline_schemas::is_line_name;
 
 use crate::channel::Channel;
 use crate::http::{Endpoint, Service};
@@ -55,7 +56,10 @@ pub fn routes(settings: Vec<RouteSettings>) -> Result<Vec<Route>> {
     let mut routes = Vec::<Route>::new();
     for (number, settings) in (1..).zip(settings) {
         let name = settings.name.clone();
-        ensure!(is_name(&name), "[[alerts]] number {number}: name takes 1 to 63 lower-case letters, digits or hyphens");
+        ensure!(
+            is_line_name(&name),
+            "[[alerts]] number {number}: name takes 1 to 63 lower-case letters, digits or hyphens"
+        );
         ensure!(routes.iter().all(|route| route.name != name), "two [[alerts]] are named {name}; rename one");
         routes.push(Route::new(settings).with_context(|| format!("[[alerts]] {name}"))?);
     }
@@ -65,7 +69,7 @@ pub fn routes(settings: Vec<RouteSettings>) -> Result<Vec<Route>> {
 impl Route {
     fn new(settings: RouteSettings) -> Result<Self> {
         let RouteSettings { name, kind, url, secret, from, to, lines, events, after, every } = settings;
-        if let Some(line) = lines.iter().flatten().find(|line| !is_name(line)) {
+        if let Some(line) = lines.iter().flatten().find(|line| !is_line_name(line)) {
             bail!("{line:?} is not a line's name; leave `lines` out for all lines");
         }
         ensure!(lines.as_ref().is_none_or(|all| !all.is_empty()), "`lines` is empty; leave it out for all lines");
@@ -111,10 +115,6 @@ impl Route {
     pub(crate) fn wants(&self, event: Event) -> bool {
         self.events.as_ref().is_none_or(|events| events.contains(&event))
     }
-}
-
-fn is_name(text: &str) -> bool {
-    (1..=63).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
 fn span(key: &'static str, text: Option<String>, least_seconds: i64) -> Result<TimeDelta> {

@@ -84,7 +84,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_flood_is_dealt_evenly_in_long_turns_and_a_few_runs_after_it_singly() {
+    fn a_flood_is_dealt_evenly_in_long_streaks_and_a_few_runs_after_it_singly() {
         let (mut dealer, start) = (Dealer::default(), Instant::now());
         let flood: Vec<u32> = (0..12_000).map(|_| dealer.next("a", 12, start)).collect();
         for partition in 0..12 {

@@ -18,7 +18,7 @@ use crate::dealer::Dealer;
 use crate::timer::Earliest;
 
 /// After so many records the releaser lets other tasks run, and looks for earlier runs.
-const RECORDS_PER_TURN: usize = 500;
+const RECORDS_PER_ROUND: usize = 500;
 /// How often a run's time to be published is renewed, before it is left for the tracker to take back.
 const RENEWALS: u32 = 3;
 
@@ -94,8 +94,8 @@ async fn run(context: Context, mut batches: mpsc::UnboundedReceiver<Vec<Gated>>)
             () = tokio::time::sleep(rest.clamp(dealer.pause(Instant::now()), Duration::from_secs(1))) => {}
         }
         let (now, mut untracked, mut late) = (context.store.now(), Vec::new(), Vec::new());
-        for index in 1..=RECORDS_PER_TURN {
-            is_behind = index == RECORDS_PER_TURN;
+        for index in 1..=RECORDS_PER_ROUND {
+            is_behind = index == RECORDS_PER_ROUND;
             let is_due = waiting.peek().is_some_and(|first| first.0.parcel.release_at <= now);
             let Some(Earliest(gated)) = is_due.then(|| waiting.pop()).flatten() else { break };
             // Read anew for each, as the process may be frozen at any instant.

@@ -72,7 +72,7 @@ struct Queue {
 
 impl Queue {
     /// A long queue may start with a flood, which needs the whole lead. But were its gate always open that early, a
-    /// busy line would pass its runs a few at a time, in dozens of transactions a second.
+    /// busy line would send its runs through a few at a time, in dozens of transactions a second.
     fn gate_at(&self) -> Option<Time> {
         let first = self.entries.peek().filter(|_| !self.is_gating)?.0.parcel.release_at;
         let usual = first - GATE_LEAD;

@@ -16,7 +16,7 @@ use tickline_worker::{Context, Failure, Handler};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
-use crate::keeper::{Exit, KILL_AFTER, Keeper, Task};
+use crate::keeper::{Exit, KILL_AFTER, Keeper, Order, Task};
 use crate::output::{self, Output, RESULT_BYTES, Tail};
 use crate::script::{self, SHELL};
 
@@ -108,9 +108,9 @@ impl Runner {
         match ended {
             Ok(Exit::ShutDown) | Err(_) => {
                 tracing::info!(reason = ?run.stop_reason(), "stopping the command");
-                output.copy_during(keeper.stop()).await;
+                output.copy_during(keeper.order(Order::Stop)).await;
             }
-            Ok(_) => keeper.release().await,
+            Ok(_) => keeper.order(Order::Release).await,
         }
         let tail = output.finish();
         let (how, is_permanent) = match ended? {

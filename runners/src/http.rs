@@ -1,11 +1,11 @@
 //! Posting a run to an HTTP endpoint.
 
-use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use chrono::{DateTime, Utc};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, Response, StatusCode, Url, redirect};
 use serde_json::value::RawValue;
@@ -100,7 +100,7 @@ impl Endpoint {
         let asked = response.headers().get(RETRY_AFTER).and_then(|value| retry_after(value.to_str().ok()?, Utc::now()));
         Err(match asked {
             Some(delay) => Failure::retry_after(delay, why).into(),
-            None if may_pass(status) => anyhow!(why),
+            None if is_transient(status) => anyhow!(why),
             None => Failure::permanent(why).into(),
         })
     }
@@ -127,7 +127,7 @@ fn cause(body: &str) -> String {
 }
 
 /// 409 is the usual answer while an earlier request with the same idempotency key is still at work.
-fn may_pass(status: StatusCode) -> bool {
+fn is_transient(status: StatusCode) -> bool {
     !status.is_client_error() || matches!(status.as_u16(), 408 | 409 | 425 | 429)
 }
 
@@ -139,14 +139,8 @@ fn retry_after(value: &str, now: DateTime<Utc>) -> Option<Duration> {
 
 /// Percent-encodes `%` and all that is not visible ASCII, which servers refuse or read in differing ways.
 fn header_safe(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut safe, byte| {
-        if byte.is_ascii_graphic() && byte != b'%' {
-            safe.push(byte.into());
-        } else {
-            let _ = write!(safe, "%{byte:02X}");
-        }
-        safe
-    })
+    const UNSAFE: &AsciiSet = &CONTROLS.add(b' ').add(b'%');
+    utf8_percent_encode(text, UNSAFE).to_string()
 }
 
 #[cfg(test)]

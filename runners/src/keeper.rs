@@ -50,8 +50,10 @@ pub(crate) struct Task {
 }
 
 #[derive(Serialize, Deserialize)]
-enum Order {
+pub(crate) enum Order {
+    /// Send TERM to the command and its descendants, and KILL after [`KILL_AFTER`]. Wait until all have ended.
     Stop,
+    /// Let whatever the command has left in the background live on, as cron does.
     Release,
 }
 
@@ -96,17 +98,8 @@ impl Keeper {
         anyhow::bail!("the command's {NAME} process was killed, so the command may still be running")
     }
 
-    /// Sends TERM to the command and its descendants, and KILL after [`KILL_AFTER`]. Returns when all have ended.
-    pub(crate) async fn stop(self) {
-        self.order(Order::Stop).await;
-    }
-
-    /// Lets whatever the command has left in the background live on, as cron does.
-    pub(crate) async fn release(self) {
-        self.order(Order::Release).await;
-    }
-
-    async fn order(mut self, order: Order) {
+    /// Returns when the keeper has carried it out.
+    pub(crate) async fn order(mut self, order: Order) {
         let _ = self.orders.write_all(&line(&order)).await;
         let _ = self.process.wait().await;
     }

@@ -93,7 +93,7 @@ impl LineTask for Plan {
 }
 
 impl Plan {
-    /// The cursor follows the batches only up to the first that was not full, so that it passes no job that was left.
+    /// The cursor follows the batches only up to the first that was not full, so that it skips no job that was left.
     async fn take(&mut self, context: &Context, planned: tickline_store::Result<Planned>) -> Result<()> {
         let follows_full_batch = std::mem::take(&mut self.has_backlog);
         let mut planned = planned?;

@@ -67,7 +67,7 @@ impl LineTask for Resend {
         let resent = store.resend(line, &keys, store.now()).await?;
         observe::changed(&resent.ended);
         if !resent.changed.is_empty() {
-            // Here and not in its turn, as these very runs may be using up the line's budget.
+            // Here and not by the usual planning, as these very runs may be using up the line's budget.
             announce(context, store.replan(line, &resent.changed, self.horizon, store.now()).await?).await?;
         }
         if !resent.outbound.is_empty() {

@@ -13,6 +13,7 @@ use crate::plan::announce;
 
 const ROUND: Duration = Duration::from_millis(500);
 
+#[derive(Default)]
 pub(crate) struct Sweep {
     horizon: TimeDelta,
     round: usize,
@@ -23,13 +24,7 @@ pub(crate) struct Sweep {
 
 impl Sweep {
     pub(crate) fn new(horizon: TimeDelta) -> Self {
-        Self {
-            horizon,
-            round: 0,
-            jobs: SweepCursor::default(),
-            dependents: SweepCursor::default(),
-            orphans: HashMap::new(),
-        }
+        Self { horizon, ..Self::default() }
     }
 
     /// One line and state each time, so that the cost does not grow with the number of lines.

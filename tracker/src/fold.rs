@@ -5,7 +5,7 @@ use tickline_bus::{Partition, Record};
 use tickline_schemas::{Report, limits};
 use tickline_service::records::undecodable;
 use tickline_service::{Context, observe};
-use tickline_store::{Error, Folded};
+use tickline_store::Error;
 use tokio::sync::Semaphore;
 
 /// A record of an events topic.
@@ -82,13 +82,9 @@ async fn persist(
     Some(outcome.map(|folded| {
         observe::metrics::undecodable(reports.iter().map(|(_, report)| report.undecodable.len()).sum());
         observe::folded(line, &folded, since, context.store.now());
-        announce(context, line, &folded);
+        // Not waited for: a worker's next heartbeat, or its next request, brings each of them again.
+        for control in &folded.controls {
+            drop(context.send_control(line, control));
+        }
     }))
-}
-
-fn announce(context: &Context, line: &str, folded: &Folded) {
-    // Not waited for: a worker's next heartbeat, or its next request, brings each of them again.
-    for control in &folded.controls {
-        drop(context.send_control(line, control));
-    }
 }
