@@ -17,7 +17,7 @@ const RESUME_EARLY: TimeDelta = TimeDelta::milliseconds(1_500);
 const READ_AHEAD: TimeDelta = TimeDelta::seconds(4);
 
 /// Where a record came from, for committing its offset.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Origin {
     pub(crate) partition: Partition,
     /// Tells this assignment of the partition from an earlier one.
@@ -25,11 +25,11 @@ pub(crate) struct Origin {
     offset: i64,
 }
 
-/// A run in the dispatcher's hands.
-#[derive(Debug)]
+/// A run in the dispatcher's hands. It sorts by its parcel.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Entry {
-    pub(crate) line: String,
     pub(crate) parcel: Parcel,
+    pub(crate) line: String,
     pub(crate) origin: Origin,
     pub(crate) wake_at: Time,
 }

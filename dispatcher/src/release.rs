@@ -1,5 +1,6 @@
 //! Publishes runs that have passed the gate, each at its time.
 
+use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,7 +16,6 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::dealer::Dealer;
-use crate::timer::Earliest;
 
 /// After so many records the releaser lets other tasks run, and looks for earlier runs.
 const RECORDS_PER_ROUND: usize = 500;
@@ -23,7 +23,7 @@ const RECORDS_PER_ROUND: usize = 500;
 const RENEWALS: u32 = 3;
 
 /// Where a line's runs go.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Outlet {
     line: String,
     topic: String,
@@ -44,18 +44,13 @@ impl Outlet {
     }
 }
 
-/// A run that this process, and no other, must publish.
+/// A run that this process, and no other, must publish. It sorts by its parcel.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Gated {
-    outlet: Arc<Outlet>,
     parcel: Parcel,
+    outlet: Arc<Outlet>,
     gated_at: Time,
     renewals: u32,
-}
-
-impl AsRef<Parcel> for Gated {
-    fn as_ref(&self) -> &Parcel {
-        &self.parcel
-    }
 }
 
 /// A handle on the releasing task, which ends when every handle is gone and it has published all that it holds.
@@ -78,7 +73,7 @@ impl Releaser {
 }
 
 async fn run(context: Context, mut batches: mpsc::UnboundedReceiver<Vec<Gated>>) -> Result<()> {
-    let (mut waiting, mut is_open) = (BinaryHeap::<Earliest<Gated>>::new(), true);
+    let (mut waiting, mut is_open) = (BinaryHeap::<Reverse<Gated>>::new(), true);
     let (mut dealer, mut renewing) = (Dealer::default(), JoinSet::<Vec<Gated>>::new());
     let mut is_behind = false;
     while is_open || !waiting.is_empty() || !renewing.is_empty() {
@@ -86,10 +81,10 @@ async fn run(context: Context, mut batches: mpsc::UnboundedReceiver<Vec<Gated>>)
         tokio::select! {
             biased;
             batch = batches.recv(), if is_open => match batch {
-                Some(batch) => waiting.extend(batch.into_iter().map(Earliest)),
+                Some(batch) => waiting.extend(batch.into_iter().map(Reverse)),
                 None => is_open = false,
             },
-            Some(renewed) = renewing.join_next() => waiting.extend(renewed?.into_iter().map(Earliest)),
+            Some(renewed) = renewing.join_next() => waiting.extend(renewed?.into_iter().map(Reverse)),
             () = tokio::task::yield_now(), if rest.is_zero() && (is_behind || dealer.pause(Instant::now()).is_zero()) => {}
             () = tokio::time::sleep(rest.clamp(dealer.pause(Instant::now()), Duration::from_secs(1))) => {}
         }
@@ -97,7 +92,7 @@ async fn run(context: Context, mut batches: mpsc::UnboundedReceiver<Vec<Gated>>)
         for index in 1..=RECORDS_PER_ROUND {
             is_behind = index == RECORDS_PER_ROUND;
             let is_due = waiting.peek().is_some_and(|first| first.0.parcel.release_at <= now);
-            let Some(Earliest(gated)) = is_due.then(|| waiting.pop()).flatten() else { break };
+            let Some(Reverse(gated)) = is_due.then(|| waiting.pop()).flatten() else { break };
             // Read anew for each, as the process may be frozen at any instant.
             if context.store.now() > gated.parcel.release_at.max(gated.gated_at) + PUBLISH_WITHIN {
                 late.push(gated);

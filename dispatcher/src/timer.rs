@@ -1,6 +1,6 @@
 //! Holds runs for their last seconds, line by line, and hands them to the gate in batches.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 
 use chrono::TimeDelta;
@@ -28,39 +28,9 @@ pub(crate) fn weight(parcel: &Parcel) -> usize {
     parcel.value.len() + ENTRY_BYTES
 }
 
-/// Makes a max-heap yield the earliest release first, and keys in their order within one instant.
-pub(crate) struct Earliest<T>(pub(crate) T);
-
-impl<T: AsRef<Parcel>> Ord for Earliest<T> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let (own, other) = (self.0.as_ref(), other.0.as_ref());
-        (other.release_at, &other.key).cmp(&(own.release_at, &own.key))
-    }
-}
-
-impl<T: AsRef<Parcel>> PartialOrd for Earliest<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<T: AsRef<Parcel>> PartialEq for Earliest<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl<T: AsRef<Parcel>> Eq for Earliest<T> {}
-
-impl AsRef<Parcel> for Entry {
-    fn as_ref(&self) -> &Parcel {
-        &self.parcel
-    }
-}
-
 #[derive(Default)]
 struct Queue {
-    entries: BinaryHeap<Earliest<Entry>>,
+    entries: BinaryHeap<Reverse<Entry>>,
     bytes: usize,
     /// One batch of a line is at the gate at a time, which keeps its runs in order.
     is_gating: bool,
@@ -102,7 +72,7 @@ impl Timer {
     pub(crate) fn add(&mut self, entry: Entry) {
         let queue = self.lines.entry(entry.line.clone()).or_default();
         queue.bytes += weight(&entry.parcel);
-        queue.entries.push(Earliest(entry));
+        queue.entries.push(Reverse(entry));
     }
 
     pub(crate) fn has_room(&self, line: &str) -> bool {
@@ -123,14 +93,14 @@ impl Timer {
 
     /// A batch for each line whose gate is due. Such a line gives no other until it is [reopened](Self::reopen).
     pub(crate) fn due_batches(&mut self, now: Time) -> Vec<Batch> {
-        let is_due = |entry: &Earliest<Entry>| entry.0.parcel.release_at <= now + MAX_LEAD;
+        let is_due = |entry: &Reverse<Entry>| entry.0.parcel.release_at <= now + MAX_LEAD;
         let mut batches = Vec::new();
         for (line, queue) in self.lines.iter_mut().filter(|(_, queue)| queue.gate_at().is_some_and(|at| at <= now)) {
             let is_flood = queue.is_flooded
                 || queue.entries.iter().filter(|entry| is_due(entry)).take(self.flood_runs).count() == self.flood_runs;
             let (mut entries, mut bytes) = (Vec::new(), 0);
             while entries.len() < GATE_ROWS && bytes < BATCH_BYTES && queue.entries.peek().is_some_and(is_due) {
-                let Some(Earliest(entry)) = queue.entries.pop() else { break };
+                let Some(Reverse(entry)) = queue.entries.pop() else { break };
                 bytes += weight(&entry.parcel);
                 entries.push(entry);
             }
@@ -188,6 +158,18 @@ mod tests {
         let batches = batches((0..30_000).map(|run| TimeDelta::milliseconds(run / 3)));
         assert!((20..=22).contains(&batches.len()), "{}", batches.len());
         assert!(batches.iter().all(|(_, traffic)| *traffic == Traffic::Usual));
+    }
+
+    #[test]
+    fn runs_reach_the_gate_by_their_time_and_then_by_their_key() {
+        let (mut timer, start) = (Timer::new(), Time::UNIX_EPOCH + TimeDelta::days(1));
+        for (millis, key, delivery) in [(1, "a", 1), (0, "c", 1), (0, "b", 2)] {
+            let mut entry = Entry::due_at(start + TimeDelta::milliseconds(millis));
+            (entry.parcel.key, entry.parcel.delivery) = (key.into(), delivery);
+            timer.add(entry);
+        }
+        let entries = timer.due_batches(start).remove(0).entries;
+        assert_eq!(Vec::from_iter(entries.iter().map(|entry| entry.parcel.key.as_str())), ["b", "c", "a"]);
     }
 
     #[test]

@@ -33,12 +33,14 @@ pub fn all_topics<'a>(topics: &Topics, lines: impl IntoIterator<Item = (&'a Stri
 }
 
 /// A run as it is written to any topic. Its value is encoded once, and passed on unchanged from there.
-#[derive(Debug)]
+///
+/// The order of the fields sorts the earliest release first, and keys in their order within one instant.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Parcel {
+    pub release_at: Time,
     pub key: String,
     pub delivery: u32,
     pub routing_key: Option<String>,
-    pub release_at: Time,
     /// The CloudEvent.
     pub value: Vec<u8>,
 }
