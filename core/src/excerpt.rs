@@ -5,15 +5,9 @@ const MAX_CHARS: usize = 64;
 /// `text` in backticks, cut short and with control characters escaped, so that an error stays one short line.
 pub(crate) fn excerpt(text: &str) -> String {
     let mut quoted = String::from("`");
-    for (index, c) in text.chars().enumerate() {
-        match c {
-            _ if index == MAX_CHARS => {
-                quoted.push('…');
-                break;
-            }
-            c if c.is_control() => quoted.extend(c.escape_default()),
-            c => quoted.push(c),
-        }
+    let mut chars = text.chars();
+    for c in chars.by_ref().take(MAX_CHARS) {
+        if c.is_control() { quoted.extend(c.escape_default()) } else { quoted.push(c) }
     }
-    quoted + "`"
+    quoted + if chars.next().is_some() { "…`" } else { "`" }
 }

@@ -198,7 +198,11 @@ impl Planner<'_> {
         };
         if self.row.definition.paused {
             self.withdraw_all(unreleased, Reason::JobPaused);
-            self.paused(&version, &timetable);
+            match timetable.trigger {
+                Trigger::Once(at) if at > self.facts.now => self.plan.status.scan_at = Some(at),
+                Trigger::Once(at) => self.miss_while_paused(&version, &timetable, at),
+                _ => {}
+            }
         } else {
             let kept = self.carry_over(unreleased, &version, &timetable);
             let cursor = self.cursor(&version, &timetable);
@@ -333,14 +337,6 @@ impl Planner<'_> {
             self.skip(&timetable, rest, until, Reason::JobChanged);
         }
         Some(self.edited_at)
-    }
-
-    fn paused(&mut self, version: &Version, timetable: &Timetable) {
-        match timetable.trigger {
-            Trigger::Once(at) if at > self.facts.now => self.plan.status.scan_at = Some(at),
-            Trigger::Once(at) => self.miss_while_paused(version, timetable, at),
-            _ => {}
-        }
     }
 
     fn miss_while_paused(&mut self, version: &Version, timetable: &Timetable, at: Time) {

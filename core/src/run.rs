@@ -14,7 +14,7 @@ const FIRST_RESEND: TimeDelta = TimeDelta::seconds(2);
 const RESEND_CAP: TimeDelta = TimeDelta::seconds(30);
 
 /// One occurrence of a job, or one child of a fan-out.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Run {
     pub key: String,
     pub job: JobId,
@@ -90,48 +90,7 @@ pub struct ReleaseOrder<'a> {
 impl Run {
     /// A blank run, still to be bound to a version of its job.
     pub fn new(job: JobId, key: String, fire_at: Time, source: Source) -> Self {
-        Self {
-            key,
-            job,
-            fire_at,
-            release_at: fire_at,
-            source,
-            kind: Kind::Job,
-            version: 0,
-            definition_hash: 0,
-            handler: String::new(),
-            bytes: 0,
-            state: State::Waiting,
-            due_at: None,
-            stale_at: None,
-            expires_at: None,
-            waiting_since: None,
-            was_released: false,
-            replayed: false,
-            limited: false,
-            settles: false,
-            delivery: 1,
-            failures: 0,
-            forgiven: 0,
-            deaths: 0,
-            waits: 0,
-            parent_key: None,
-            shard: None,
-            shards: None,
-            children: None,
-            expanded: None,
-            reduce: None,
-            skipped_until: None,
-            occurrences: 1,
-            stopping: None,
-            reason: None,
-            worker: None,
-            released_at: None,
-            started_at: None,
-            finished_at: None,
-            error: None,
-            result: None,
-        }
+        Self { key, job, fire_at, release_at: fire_at, source, delivery: 1, occurrences: 1, ..Self::default() }
     }
 
     /// Its present delivery, as workers name it.

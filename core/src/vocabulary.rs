@@ -60,8 +60,10 @@ words! {
 
 words! {
     /// Where a run is.
+    #[derive(Default)]
     State {
         /// In MySQL, until its time comes or what holds it lets go.
+        #[default]
         Waiting = "waiting",
         /// In the delay buckets.
         Sent = "sent",
@@ -114,7 +116,9 @@ impl State {
 
 words! {
     /// Why a run exists.
+    #[derive(Default)]
     Source {
+        #[default]
         Schedule = "schedule",
         RunAt = "run_at",
         Workflow = "workflow",
@@ -125,8 +129,10 @@ words! {
 
 words! {
     /// A run's part in a fan-out.
+    #[derive(Default)]
     Kind {
         /// An occurrence of the job itself.
+        #[default]
         Job = "job",
         Shard = "shard",
         Broadcast = "broadcast",

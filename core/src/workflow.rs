@@ -87,11 +87,11 @@ pub enum Readiness {
 }
 
 impl Graph {
-    /// `id`, and every job reached from it through steps.
-    fn upstream<'a>(&'a self, id: &'a JobId) -> BTreeSet<&'a JobId> {
+    /// `id`, and every job reached from it through steps, as far as they are `wanted`.
+    fn upstream<'a>(&'a self, id: &'a JobId, wanted: impl Fn(&JobId) -> bool) -> BTreeSet<&'a JobId> {
         let (mut found, mut next) = (BTreeSet::new(), vec![id]);
         while let Some(id) = next.pop() {
-            if found.insert(id) {
+            if wanted(id) && found.insert(id) {
                 next.extend(self.nodes.get(id).filter(|node| node.is_step()).iter().flat_map(|node| &node.parents));
             }
         }
@@ -101,7 +101,8 @@ impl Graph {
     /// Those of the jobs that `id` takes its fire times from. A job that is no step is its own root.
     fn root_timetables(&self, id: &JobId) -> Option<Vec<&Timetable>> {
         let fixed = |root: &JobId| self.nodes.get(root).filter(|node| node.has_fixed_times())?.timetable.as_ref();
-        let roots = self.upstream(id).into_iter().filter(|id| !self.nodes.get(*id).is_some_and(Node::is_step));
+        let roots =
+            self.upstream(id, |_| true).into_iter().filter(|id| !self.nodes.get(*id).is_some_and(Node::is_step));
         roots.map(fixed).collect::<Option<Vec<_>>>().filter(|roots| !roots.is_empty())
     }
 
@@ -132,13 +133,14 @@ impl Graph {
 
     /// The keys that [`Self::is_coming`] and [`Self::readiness`] look up for `occurrence`.
     pub fn keys_to_read(&self, occurrence: &Occurrence) -> Vec<String> {
-        self.upstream(&occurrence.job).iter().map(|job| occurrence.in_job(job).key()).collect()
+        self.upstream(&occurrence.job, |_| true).iter().map(|job| occurrence.in_job(job).key()).collect()
     }
 
     /// Whether an occurrence that has no run yet will get one.
     pub fn is_coming(&self, occurrence: &Occurrence, runs: &HashMap<String, Run>, now: Time) -> bool {
         let mut is_moving = false;
-        for job in self.missing_upstream(occurrence, runs) {
+        let has_no_run = |job: &JobId| stored(runs, &occurrence.in_job(job)).is_none();
+        for job in self.upstream(&occurrence.job, has_no_run) {
             let Some(node) = self.nodes.get(job).filter(|node| node.is_active) else { return false };
             if node.is_step() {
                 let parents = node.parents.iter().filter_map(|parent| stored(runs, &occurrence.in_job(parent)));
@@ -156,17 +158,6 @@ impl Graph {
             }
         }
         is_moving
-    }
-
-    /// The occurrence's job, and its ancestors through steps as far as they have no run for that fire time.
-    fn missing_upstream<'a>(&'a self, occurrence: &'a Occurrence, runs: &HashMap<String, Run>) -> BTreeSet<&'a JobId> {
-        let (mut missing, mut next) = (BTreeSet::new(), vec![&occurrence.job]);
-        while let Some(job) = next.pop() {
-            if stored(runs, &occurrence.in_job(job)).is_none() && missing.insert(job) {
-                next.extend(self.nodes.get(job).filter(|node| node.is_step()).iter().flat_map(|node| &node.parents));
-            }
-        }
-        missing
     }
 
     /// Adds up the parents. A parent without an occurrence is given as its job alone.
@@ -221,7 +212,7 @@ fn stored<'a>(runs: &'a HashMap<String, Run>, occurrence: &Occurrence) -> Option
     runs.get(&occurrence.key()).filter(|run| !run.is_withdrawn())
 }
 
-/// Moves `at` by `step` for each timetable in turn, until none moves it.
+/// Moves `at` by `step` for one timetable after another, until none moves it.
 pub(crate) fn agree(
     timetables: &[&Timetable],
     mut at: Time,

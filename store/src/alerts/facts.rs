@@ -7,8 +7,7 @@ use tickline_core::{DRIFT_LIMIT_MS, Time};
 
 use super::{LockedRoute, Shares};
 use crate::Result;
-use crate::db::{Builder, Clauses, list, sql};
-use crate::ledger::polls::earliest;
+use crate::db::{Builder, Clauses, by_name};
 use crate::ledger::reads::backlog::{Backlog, Lack, UNSTARTED};
 
 /// The most invalid jobs of one line that a route follows at once.
@@ -28,19 +27,6 @@ pub struct Finding {
     pub detail: String,
 }
 
-#[derive(FromRow)]
-struct Drift {
-    line: String,
-    host: String,
-    offset_ms: i64,
-}
-
-#[derive(FromRow)]
-struct NextScan {
-    line: String,
-    at: Time,
-}
-
 impl Finding {
     fn of_line(line: &str, detail: String) -> Self {
         Self { line: line.to_owned(), subject: String::new(), detail }
@@ -50,7 +36,7 @@ impl Finding {
 impl LockedRoute {
     /// Those of `lines` with a run that should have started before `before`, or a job that should have been planned.
     pub async fn overdue_lines(&mut self, lines: &[&str], before: Time) -> Result<Vec<Finding>> {
-        let groups = self.session.all(earliest(&UNSTARTED, &sql!("line IN {}", list(lines)))).await?;
+        let groups = self.session.occupied(&UNSTARTED, lines).await?;
         let overdue = |Backlog { line, lack, since, example_key, .. }| {
             let (what, remedy) = match lack {
                 Lack::Release => ("been released", "check the dispatchers and Kafka"),
@@ -62,7 +48,7 @@ impl LockedRoute {
         };
         let mut found: Vec<_> =
             self.session.backlogs(&groups, SAMPLE, before).await?.into_iter().map(overdue).collect();
-        for NextScan { line, at } in self.next_scans(lines).await?.into_iter().filter(|scan| scan.at < before) {
+        for (line, at) in self.next_scans(lines).await?.into_iter().filter(|(_, at)| *at < before) {
             found.push(Finding::of_line(
                 &line,
                 format!("a job has waited since {at} to be planned; check the scanners"),
@@ -77,9 +63,9 @@ impl LockedRoute {
         let online: Vec<String> = self.session.values(online).await?;
         let bare: Vec<&str> = lines.iter().copied().filter(|line| !online.iter().any(|other| other == line)).collect();
         let ahead = [State::Sent, State::Released, State::Waiting, State::Retrying];
-        let open = earliest(&ahead, &sql!("line IN {}", list(&bare)));
-        let mut busy: Vec<String> = self.session.values(open).await?;
-        busy.extend(self.next_scans(&bare).await?.into_iter().map(|scan| scan.line));
+        let mut busy: Vec<String> =
+            self.session.occupied(&ahead, &bare).await?.into_iter().map(|group| group.line).collect();
+        busy.extend(self.next_scans(&bare).await?.into_iter().map(|(line, _)| line));
         Ok(busy.iter().map(|line| Finding::of_line(line, "it has work ahead; start a worker".into())).collect())
     }
 
@@ -106,7 +92,7 @@ impl LockedRoute {
             .bind(" AND ", DRIFT_LIMIT_MS)
             .bind(" UNION ALL SELECT '', host, offset_ms FROM tickline_clock_drifts WHERE ", services)
             .bind(" AND seen_at > ", now - DRIFT_NOTE_LIFE);
-        let finding = |Drift { line, host: subject, offset_ms }| {
+        let finding = |(line, subject, offset_ms): (String, String, i64)| {
             let way = if offset_ms > 0 { "ahead of" } else { "behind" };
             Finding {
                 line,
@@ -114,13 +100,13 @@ impl LockedRoute {
                 detail: format!("{} ms {way} the database; check NTP on both", offset_ms.unsigned_abs()),
             }
         };
-        Ok(self.session.all(select.build()).await?.into_iter().map(finding).collect())
+        Ok(self.session.map(select.build(), by_name!(line, host, offset_ms)).await?.into_iter().map(finding).collect())
     }
 
-    async fn next_scans(&mut self, lines: &[&str]) -> Result<Vec<NextScan>> {
+    /// Those of `lines` that have a job to plan, with the earliest time.
+    async fn next_scans(&mut self, lines: &[&str]) -> Result<Vec<(String, Time)>> {
         let mut select = Builder::new("SELECT line, MIN(scan_at) AS at FROM tickline_jobs");
-        self.session
-            .all(select.bind_list(" WHERE line IN ", lines).push(" GROUP BY line HAVING at IS NOT NULL").build())
-            .await
+        select.bind_list(" WHERE line IN ", lines).push(" GROUP BY line HAVING at IS NOT NULL");
+        self.session.map(select.build(), by_name!(line, at)).await
     }
 }

@@ -11,7 +11,7 @@ use tickline_core::definition::JobId;
 pub use facts::Finding;
 pub use shares::Shares;
 
-use crate::db::{Raw, Session, Sql, joined, sql};
+use crate::db::{Raw, Session, Sql, by_name, joined, sql};
 use crate::ledger::reads::failures;
 pub use crate::ledger::reads::failures::Failure;
 use crate::{BATCH_ROWS, Result, Store};
@@ -37,20 +37,6 @@ pub struct Condition {
     pub told: bool,
     /// Since when the facts have differed from what was told.
     pub differs_since: Option<Time>,
-}
-
-#[derive(FromRow)]
-struct FailureNote {
-    route: String,
-    run_key: String,
-    is_gone: bool,
-}
-
-#[derive(FromRow)]
-struct InvalidNote {
-    line: String,
-    name: String,
-    times: u64,
 }
 
 impl Store {
@@ -86,10 +72,11 @@ impl Store {
             "SELECT route, run_key, (SELECT 1 FROM tickline_run_history r WHERE r.run_key = f.run_key) IS NULL AS is_gone \
              FROM tickline_alert_failures f FORCE INDEX (by_review) WHERE review_at <= ? LIMIT ?",
         );
-        let old: Vec<FailureNote> = session.all(old.bind(now).bind(BATCH_ROWS as u64)).await?;
+        let old: Vec<(String, String, bool)> =
+            session.map(old.bind(now).bind(BATCH_ROWS as u64), by_name!(route, run_key, is_gone)).await?;
         let those = |is_gone: bool| {
-            let notes = old.iter().filter(|note| note.is_gone == is_gone);
-            any(notes.map(|note| sql!("(route = {} AND run_key = {})", note.route, note.run_key)))
+            let notes = old.iter().filter(|(.., gone)| *gone == is_gone);
+            any(notes.map(|(route, key, _)| sql!("(route = {} AND run_key = {})", route, key)))
         };
         if !old.is_empty() {
             let delete = sql!("DELETE FROM tickline_alert_failures WHERE review_at <= {} AND {}", now, those(true));
@@ -104,10 +91,13 @@ impl Store {
              LEFT JOIN tickline_jobs j ON j.line = i.line AND j.name = i.name \
              WHERE j.state IS NULL OR j.state <> 'invalid' LIMIT ?",
         );
-        let mended: Vec<InvalidNote> = session.all(mended.bind(BATCH_ROWS as u64)).await?;
+        let mended: Vec<(String, String, u64)> =
+            session.map(mended.bind(BATCH_ROWS as u64), by_name!(line, name, times)).await?;
         if !mended.is_empty() {
             // The count keeps the note of a job that has turned invalid again since.
-            let rows = mended.iter().map(|n| sql!("(line = {} AND name = {} AND times = {})", n.line, n.name, n.times));
+            let rows = mended
+                .iter()
+                .map(|(line, name, times)| sql!("(line = {} AND name = {} AND times = {})", line, name, times));
             session.execute(sql!("DELETE FROM tickline_invalid_jobs WHERE {}", any(rows))).await?;
         }
         let delete = sqlx::query("DELETE FROM tickline_clock_drifts WHERE seen_at < ?");

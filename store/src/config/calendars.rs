@@ -1,6 +1,6 @@
 //! `tickline_calendars` and their days.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use chrono::NaiveDate;
@@ -9,7 +9,7 @@ use tickline_core::definition::Definition;
 use tickline_core::plan::JobRow;
 
 use crate::Result;
-use crate::db::{Session, sql};
+use crate::db::{Session, by_name, sql};
 
 /// A `DATE` of the users', selected as `CAST(… AS CHAR)`. A session without strict mode can store one that does not
 /// exist, such as the zero date. It reads as 1970-01-01, since an error here would stop a whole line's planning.
@@ -29,21 +29,9 @@ impl From<StoredDay> for NaiveDate {
     }
 }
 
-/// A calendar with one of its days.
-#[derive(sqlx::FromRow)]
-struct Row {
-    name: String,
-    weekdays: u8,
-    #[sqlx(try_from = "StoredDay")]
-    valid_until: Option<NaiveDate>,
-    #[sqlx(try_from = "StoredDay")]
-    day: Option<NaiveDate>,
-    working: Option<bool>,
-}
-
 /// Some calendars, by name.
 #[derive(Default)]
-pub(crate) struct Calendars(HashMap<String, Arc<Calendar>>);
+pub(crate) struct Calendars(pub(super) BTreeMap<String, Arc<Calendar>>);
 
 impl Calendars {
     pub(crate) fn named(&self, name: &str) -> Option<Arc<Calendar>> {
@@ -70,11 +58,13 @@ impl Session {
                 names
             )
         };
-        let mut calendars = HashMap::new();
-        for Row { name, weekdays, valid_until, day, working } in self.all_in(names, select).await? {
-            let entry = calendars.entry(name.trim_end().to_owned());
+        let days: Vec<(String, u8, StoredDay, StoredDay, Option<bool>)> =
+            self.map_in(names, select, by_name!(name, weekdays, valid_until, day, working)).await?;
+        let mut calendars = BTreeMap::new();
+        for (name, weekdays, valid_until, day, working) in days {
+            let (entry, valid_until) = (calendars.entry(name.trim_end().to_owned()), valid_until.into());
             let calendar = entry.or_insert_with(|| Calendar { name, weekdays, valid_until, days: BTreeMap::new() });
-            calendar.days.extend(day.zip(working));
+            calendar.days.extend(Option::<NaiveDate>::from(day).zip(working));
         }
         Ok(Calendars(calendars.into_iter().map(|(name, calendar)| (name, Arc::new(calendar))).collect()))
     }

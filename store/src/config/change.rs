@@ -6,7 +6,6 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use tickline_core::Time;
-use tickline_core::definition::Definition;
 use tickline_core::review::Review;
 use tickline_core::table::Change::{Create, Delete, Update};
 use tickline_core::table::{self, Record, Table};
@@ -15,7 +14,7 @@ use utoipa::ToSchema;
 use crate::db::{Builder, Clauses, Raw, Session, sql};
 use crate::queries::charts::KEEP_MINUTES;
 use crate::queries::{Lines, Slice};
-use crate::{BATCH_ROWS, Error, Result, Store};
+use crate::{BATCH_ROWS, Result, Store};
 
 const KEEP_REPLIES: TimeDelta = TimeDelta::days(1);
 const KEEP_CHANGES: TimeDelta = TimeDelta::days(400);
@@ -115,14 +114,10 @@ impl Session {
 }
 
 impl Writing {
-    pub(crate) async fn record(&mut self, entries: impl IntoIterator<Item = ChangeEntry>) -> Result<()> {
-        self.session.record_changes(&self.by, entries).await
-    }
-
     /// `entry` is for what [`Self::write`] has not recorded. Fails, and changes nothing, if another write has stored a
     /// reply under the same id.
     pub async fn commit(mut self, entry: impl Into<Option<ChangeEntry>>, reply: Option<Reply>) -> Result<()> {
-        self.record(entry.into()).await?;
+        self.session.record_changes(&self.by, entry.into()).await?;
         if let Some(Reply { id, fingerprint, status, body }) = reply {
             let insert = sql!(
                 "INSERT INTO tickline_replies (id, fingerprint, status, body, created_at) VALUES ({}, {}, {}, {}, {})",
@@ -198,26 +193,5 @@ impl Store {
             has_more |= session.execute(delete).await? == BATCH_ROWS as u64;
         }
         Ok(has_more)
-    }
-}
-
-impl Error {
-    /// A row with that key is there already.
-    pub fn is_duplicate(&self) -> bool {
-        self.number() == Some(crate::db::DUPLICATE_KEY)
-    }
-
-    /// Why the server refused a value, for people. The name of a constraint is a sentence.
-    pub fn refusal(&self) -> Option<String> {
-        const CHECK_FAILED: [u16; 2] = [3819, 4025];
-        let Self::Database(sqlx::Error::Database(error)) = self else { return None };
-        if self.number().is_some_and(|number| CHECK_FAILED.contains(&number)) {
-            let rule = error.message().split(['\'', '`']).find_map(|part| part.strip_prefix("tickline_"))?;
-            let others = ["from_at", "to_at", "fire_once", "catch_up", "run_key"];
-            let words =
-                Definition::COLUMNS.iter().chain(Table::Lines.columns()).map(|column| column.name).chain(others);
-            return Some(words.fold(rule.replace('_', " "), |rule, word| rule.replace(&word.replace('_', " "), word)));
-        }
-        self.is_bad_data().then(|| error.message().trim_end_matches(" at row 1").to_owned())
     }
 }

@@ -74,7 +74,7 @@ impl Writing {
     /// Makes the changes, and records each in `tickline_changes`, as well as each job that they make invalid.
     pub async fn write(&mut self, changes: &[Change], review: &Review) -> Result<()> {
         self.write_unrecorded(changes).await?;
-        self.record(ChangeEntry::all_of(changes, review)).await
+        self.session.record_changes(&self.by, ChangeEntry::all_of(changes, review)).await
     }
 
     /// For a caller who gives [`Self::commit`] an entry of its own. An update writes only the columns that differ.

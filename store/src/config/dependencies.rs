@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use sqlx::mysql::MySqlRow;
 use tickline_core::definition::JobId;
 use tickline_core::plan::JobRow;
 use tickline_core::timetable::Timetable;
@@ -13,15 +14,7 @@ use crate::Result;
 use crate::config::by_line;
 use crate::config::calendars::Calendars;
 use crate::config::jobs::Read;
-use crate::db::{Raw, Session, lists, sql};
-
-#[derive(sqlx::FromRow)]
-struct Edge {
-    parent_line: String,
-    parent_name: String,
-    line: String,
-    name: String,
-}
+use crate::db::{Named, Raw, Session, sql};
 
 impl Session {
     /// `jobs` and all their ancestors.
@@ -55,17 +48,15 @@ impl Session {
             if names.len() > 20 && self.value::<bool>(any).await?.is_none() {
                 continue;
             }
-            for names in lists(&names) {
-                let select = sql!(
+            let select = |names| {
+                sql!(
                     "SELECT parent_line, parent_name, line, name FROM tickline_dependencies \
                      WHERE parent_line = {} AND parent_name IN {}",
                     line,
                     names
-                );
-                for Edge { parent_line, parent_name, line, name } in self.all(select).await? {
-                    edges.push((JobId { line: parent_line, name: parent_name }, JobId { line, name }));
-                }
-            }
+                )
+            };
+            edges.append(&mut self.map_in(&names, select, edge).await?);
         }
         Ok(edges)
     }
@@ -102,6 +93,10 @@ impl Session {
         let head = Raw("INSERT IGNORE INTO tickline_dependencies (line, name, parent_line, parent_name)");
         self.insert(head, rows.collect(), Raw("")).await
     }
+}
+
+fn edge(row: &MySqlRow) -> Result<(JobId, JobId)> {
+    Ok((JobId { line: row.named("parent_line")?, name: row.named("parent_name")? }, row.job_id()?))
 }
 
 fn node(row: &JobRow, calendars: &Calendars, now: Time) -> Node {

@@ -12,7 +12,7 @@ use tickline_core::{Time, check};
 
 use crate::Result;
 use crate::config::declared::names;
-use crate::db::{Literal, Named, Raw, Session, Sql, batches, joined, lists, sql};
+use crate::db::{Named, Raw, Session, Sql, batches, joined, lists, sql};
 
 const KEY_AND_STATUS: Raw = Raw("line, name, state, next_fire_at, scan_at, plan_from, planned_version, planned_hash, \
     planned_calendar, planned_graph");
@@ -25,12 +25,6 @@ pub(crate) static BYTES: LazyLock<Sql> = LazyLock::new(|| {
     let large = Definition::COLUMNS.iter().filter(|column| column.is_large());
     joined(large.map(|column| sql!("COALESCE(LENGTH(`{}`), 0)", Raw(column.name))), " + ")
 });
-
-impl Literal for LazyLock<Sql> {
-    fn write(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        (**self).write(out)
-    }
-}
 
 /// How to read jobs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,17 +70,9 @@ impl Session {
 
     /// Locks those of the jobs that nobody else has, and returns their names.
     pub(crate) async fn try_lock_jobs(&mut self, line: &str, names: &[impl AsRef<str>]) -> Result<Vec<String>> {
-        let mut locked = Vec::new();
-        for names in lists(names) {
-            let select = sql!(
-                "SELECT name FROM tickline_jobs FORCE INDEX (PRIMARY) WHERE line = {} AND name IN {} \
-                 FOR UPDATE SKIP LOCKED",
-                line,
-                names
-            );
-            locked.append(&mut self.values(select).await?);
-        }
-        Ok(locked)
+        let from = sql!("FROM tickline_jobs FORCE INDEX (PRIMARY) WHERE line = {}", line);
+        let select = |names| sql!("SELECT name {} AND name IN {} FOR UPDATE SKIP LOCKED", from, names);
+        self.map_in(names, select, |row| row.named("name")).await
     }
 
     /// Writes the scanner's columns of jobs that this transaction has locked.
@@ -132,21 +118,20 @@ fn job_row(row: &MySqlRow, places: &[(&Column, usize)]) -> Result<JobRow> {
             definition.set(column, Some(cell));
         }
     }
-    let time = |name: &str| row.try_get_unchecked::<Option<&str>, _>(name).map(|text| text.map(column::instant));
+    let time = |name: &str| row.named::<Option<&str>>(name).map(|text| text.map(column::instant));
     let status = Status {
         // Whatever else a user has written there has also marked the job for the scanner, which writes over it.
-        state: JobState::parse(row.try_get_unchecked::<&str, _>("state")?.trim_end()).unwrap_or(JobState::New),
+        state: JobState::parse(row.named::<&str>("state")?.trim_end()).unwrap_or(JobState::New),
         next_fire_at: time("next_fire_at")?,
         error: None,
         scan_at: time("scan_at")?,
         plan_from: time("plan_from")?,
-        version: row.try_get_unchecked("planned_version")?,
-        hash: row.try_get_unchecked("planned_hash")?,
-        calendar_hash: row.try_get_unchecked("planned_calendar")?,
-        graph_hash: row.try_get_unchecked("planned_graph")?,
+        version: row.named("planned_version")?,
+        hash: row.named("planned_hash")?,
+        calendar_hash: row.named("planned_calendar")?,
+        graph_hash: row.named("planned_graph")?,
     };
-    let id = JobId { line: row.try_get_unchecked("line")?, name: row.try_get_unchecked("name")? };
-    Ok(JobRow { id, definition, status })
+    Ok(JobRow { id: row.job_id()?, definition, status })
 }
 
 fn status_row(name: &str, status: &Status) -> Sql {

@@ -9,7 +9,7 @@ use tickline_core::vocabulary::{Action, Word};
 use utoipa::ToSchema;
 
 use crate::admin::Writing;
-use crate::db::{Builder, Clauses, Named, no_zero_date};
+use crate::db::{Builder, Clauses, by_name, no_zero_date};
 use crate::queries::{Lines, Slice};
 use crate::{Result, Store};
 
@@ -72,8 +72,7 @@ impl Store {
         let (mut session, mut requests) = (self.session().await?, Vec::<Request>::new());
         let mut groups = Builder::new("SELECT state, line FROM tickline_requests WHERE TRUE");
         groups.bind_some(" AND state = ", state).among("line", lines).push(" GROUP BY state, line");
-        let groups: Vec<(String, String)> =
-            session.map(groups.build(), |row| Ok((row.named("state")?, row.named("line")?))).await?;
+        let groups: Vec<(String, String)> = session.map(groups.build(), by_name!(state, line)).await?;
         for groups in groups.chunks(100) {
             let mut all = Builder::new("");
             all.union(groups, |one, (state, line)| {

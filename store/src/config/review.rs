@@ -1,7 +1,5 @@
 //! Reads what lies around a change, so that `core` can tell what it would do. It writes and locks nothing.
 
-use std::collections::BTreeSet;
-
 use tickline_core::definition::JobId;
 use tickline_core::review::{Reach, Review, Surroundings};
 use tickline_core::table::Change;
@@ -25,10 +23,8 @@ impl Writing {
         }
         let rows = self.session.with_ancestors(jobs.into_iter().chain(parents).chain(also).collect()).await?;
         let used = rows.iter().filter_map(|row| row.definition.calendar.as_ref());
-        let names: BTreeSet<&str> =
-            used.chain(&calendars).chain(&written_calendars).map(|name| name.trim_end()).collect();
-        let stored = self.session.calendars(&Vec::from_iter(names.iter().copied())).await?;
-        let calendars = names.into_iter().filter_map(|name| Some((name.to_owned(), stored.named(name)?))).collect();
+        let names: Vec<&str> = used.chain(&calendars).chain(&written_calendars).map(|name| name.trim_end()).collect();
+        let calendars = self.session.calendars(&names).await?.0;
         let jobs = rows.into_iter().map(|row| (row.id, row.definition)).collect();
         Ok(Review::of(changes, &Surroundings { jobs, calendars }, self.now))
     }

@@ -2,30 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use sqlx::mysql::MySqlRow;
 use tickline_core::Time;
 use tickline_core::definition::{Definition, JobId};
 use tickline_core::job::Version;
 use tickline_core::plan::Previous;
 use tickline_core::run::Run;
 
-use crate::db::{Raw, Session, Sql, joined, list, lists, sql};
+use crate::db::{Named, Raw, Session, Sql, by_name, joined, list, sql};
 use crate::{BATCH_ROWS, Result};
-
-#[derive(sqlx::FromRow)]
-struct VersionRow {
-    name: String,
-    version: u32,
-    hash: u64,
-    created_at: Time,
-    definition: String,
-    payload: Option<String>,
-}
-
-#[derive(sqlx::FromRow)]
-struct LastNumber {
-    name: String,
-    version: u32,
-}
 
 /// The valid versions of some of a line's runs.
 #[derive(Default)]
@@ -57,17 +42,16 @@ impl Session {
         names: &[&str],
         with_payload: bool,
     ) -> Result<HashMap<String, Previous>> {
-        let mut numbers: Vec<LastNumber> = Vec::new();
-        for names in lists(names) {
-            let select = sql!(
+        let select = |names| {
+            sql!(
                 "SELECT name, MAX(version) AS version FROM tickline_versions FORCE INDEX (PRIMARY) \
                  WHERE line = {} AND name IN {} GROUP BY line, name",
                 line,
                 names
-            );
-            numbers.append(&mut self.all(select).await?);
-        }
-        let wanted = numbers.iter().map(|last| (last.name.as_str(), last.version)).collect();
+            )
+        };
+        let numbers: Vec<(String, u32)> = self.map_in(names, select, by_name!(name, version)).await?;
+        let wanted = numbers.iter().map(|(name, number)| (name.as_str(), *number)).collect();
         Ok(self.versions(line, wanted, with_payload).await?.into_iter().collect())
     }
 
@@ -92,11 +76,7 @@ impl Session {
                 line,
                 any_version(batch)
             );
-            for VersionRow { name, version, hash, created_at, definition, payload } in self.all(statement).await? {
-                let stored = serde_json::from_str(&definition).map_err(|error| sqlx::Error::Decode(error.into()))?;
-                let definition = Definition { payload, ..stored };
-                found.push((name, Previous { number: version, hash, created_at, definition }));
-            }
+            found.append(&mut self.map(statement, named_version).await?);
         }
         Ok(found)
     }
@@ -106,6 +86,13 @@ impl Session {
             "INSERT INTO tickline_versions (line, name, version, hash, definition, payload, created_at, reviewed_at)";
         self.insert(Raw(head), rows, Raw("")).await
     }
+}
+
+fn named_version(row: &MySqlRow) -> Result<(String, Previous)> {
+    let stored = serde_json::from_str(row.named("definition")?).map_err(|error| sqlx::Error::Decode(error.into()))?;
+    let definition = Definition { payload: row.named("payload")?, ..stored };
+    let (number, hash, created_at) = (row.named("version")?, row.named("hash")?, row.named("created_at")?);
+    Ok((row.named("name")?, Previous { number, hash, created_at, definition }))
 }
 
 /// A row for [`Session::insert_versions`].

@@ -26,7 +26,7 @@ pub struct Privilege {
 
 impl Store {
     pub async fn server(&self) -> Result<Server> {
-        Ok(self.session().await?.first(SERVER).await?.ok_or(sqlx::Error::RowNotFound)?)
+        self.session().await?.one(SERVER).await
     }
 
     /// Tries each kind of statement on each table, on no row, since grants can come by way of roles and wildcards.

@@ -71,7 +71,7 @@ impl Store {
         }
         let mut session = self.session().await?;
         let asked = Instant::now();
-        let row: Row = session.first(CHECKUP).await?.ok_or(sqlx::Error::RowNotFound)?;
+        let row: Row = session.one(CHECKUP).await?;
         let reading = Reading { time: row.now, received: Instant::now() };
         self.clock.send_modify(|best| *best = best.improved_by(reading, asked));
         let unfit = row.is_read_only.then_some(Unfit::ReadOnly).or(row.logs_statements.then_some(Unfit::StatementLog));

@@ -1,10 +1,12 @@
 //! What can go wrong in the store, and which of it heals by itself.
 
 use sqlx::mysql::MySqlDatabaseError;
+use tickline_core::definition::Definition;
+use tickline_core::table::Table;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-pub(crate) const DUPLICATE_KEY: u16 = 1062;
+const DUPLICATE_KEY: u16 = 1062;
 pub(crate) const NO_SUCH_TABLE: u16 = 1146;
 pub(crate) const LOCK_WAIT_TIMEOUT: u16 = 1205;
 const DEADLOCK: u16 = 1213;
@@ -38,6 +40,25 @@ impl Error {
     /// MySQL refused a value, and always will.
     pub fn is_bad_data(&self) -> bool {
         self.server().and_then(MySqlDatabaseError::code).is_some_and(|state| state.starts_with("22"))
+    }
+
+    /// A row with that key is there already.
+    pub fn is_duplicate(&self) -> bool {
+        self.number() == Some(DUPLICATE_KEY)
+    }
+
+    /// Why the server refused a value, for people. The name of a constraint is a sentence.
+    pub fn refusal(&self) -> Option<String> {
+        const CHECK_FAILED: [u16; 2] = [3819, 4025];
+        let Self::Database(sqlx::Error::Database(error)) = self else { return None };
+        if self.number().is_some_and(|number| CHECK_FAILED.contains(&number)) {
+            let rule = error.message().split(['\'', '`']).find_map(|part| part.strip_prefix("tickline_"))?;
+            let others = ["from_at", "to_at", "fire_once", "catch_up", "run_key"];
+            let words =
+                Definition::COLUMNS.iter().chain(Table::Lines.columns()).map(|column| column.name).chain(others);
+            return Some(words.fold(rule.replace('_', " "), |rule, word| rule.replace(&word.replace('_', " "), word)));
+        }
+        self.is_bad_data().then(|| error.message().trim_end_matches(" at row 1").to_owned())
     }
 
     /// The server takes none of Tickline's writes.

@@ -12,7 +12,6 @@ mod session;
 pub(crate) mod signals;
 mod sql;
 
-pub(crate) use error::DUPLICATE_KEY;
 pub(crate) use rows::*;
 pub(crate) use session::*;
 pub(crate) use sql::*;

@@ -1,14 +1,16 @@
 //! Reads results with sqlx's own decoding.
 //!
+//! A record derives `FromRow`. Core's types, which know nothing of sqlx, and a few columns that are used on the spot
+//! are read with [`by_name`].
+//!
 //! A statement is `sqlx::query("… ?").bind(value)`, a [`Builder`]'s `build()`, or on the hot path an [`Sql`].
-//! sqlx checks each field's type against its column's, and `COUNT(*)` is signed while `SUM()` is a decimal: write
-//! `CAST(… AS UNSIGNED)` for an unsigned field.
+//! `FromRow` checks each field's type against its column's, and `COUNT(*)` is signed while `SUM()` is a decimal:
+//! write `CAST(… AS UNSIGNED)` for an unsigned field.
 
-use sqlx::error::BoxDynError;
-use sqlx::mysql::{MySqlRow, MySqlTypeInfo, MySqlValueRef};
+use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Decode, Encode, Execute, FromRow, MySql, QueryBuilder, Row, SqlSafeStr, SqlStr, Type};
 use tickline_core::definition::JobId;
-use tickline_core::vocabulary::{Action, JobState, Kind, Reason, Slot, Source, State, Word};
+use tickline_core::vocabulary::Word;
 
 use super::session::{Session, lists};
 use super::sql::{Raw, Sql, sql};
@@ -23,7 +25,7 @@ impl Session {
         self.map(statement, |row| Ok(T::from_row(row)?)).await
     }
 
-    /// What `read` makes of each row. It is for core's types, which know nothing of sqlx, and for a column or two.
+    /// What `read` makes of each row.
     pub(crate) async fn map<'q, T>(
         &mut self,
         statement: impl Execute<'q, MySql> + 'q,
@@ -33,29 +35,17 @@ impl Session {
     }
 
     /// As [`Self::map`], running `statement` on each batch of `values`, given as an `IN` list.
-    pub(crate) async fn map_in<T>(
+    pub(crate) async fn map_in<T, Rows: Default + Extend<T>>(
         &mut self,
         values: &[impl AsRef<str>],
         statement: impl Fn(Sql) -> Sql,
         read: impl Fn(&MySqlRow) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        let mut rows = Vec::new();
+    ) -> Result<Rows> {
+        let mut rows = Rows::default();
         for batch in lists(values) {
-            rows.append(&mut self.map(statement(batch), &read).await?);
+            rows.extend(self.map(statement(batch), &read).await?);
         }
         Ok(rows)
-    }
-
-    /// As [`Self::map_in`], for a type that derives `FromRow`.
-    pub(crate) async fn all_in<T>(
-        &mut self,
-        values: &[impl AsRef<str>],
-        statement: impl Fn(Sql) -> Sql,
-    ) -> Result<Vec<T>>
-    where
-        T: for<'r> FromRow<'r, MySqlRow>,
-    {
-        self.map_in(values, statement, |row| Ok(T::from_row(row)?)).await
     }
 
     /// The first row, if there is one.
@@ -95,12 +85,13 @@ impl Session {
 pub(crate) trait Named {
     fn named<'r, T: Decode<'r, MySql>>(&'r self, column: &str) -> Result<T>;
 
+    /// An unknown word is an error.
     fn word<W: Word>(&self, column: &str) -> Result<W> {
-        Ok(self.named::<Known<W>>(column)?.0)
+        known_word(column, self.named(column)?)
     }
 
     fn word_or_null<W: Word>(&self, column: &str) -> Result<Option<W>> {
-        Ok(self.named::<Option<Known<W>>>(column)?.map(|known| known.0))
+        self.named::<Option<&str>>(column)?.map(|text| known_word(column, text)).transpose()
     }
 
     fn job_id(&self) -> Result<JobId> {
@@ -114,12 +105,22 @@ impl Named for MySqlRow {
     }
 }
 
-/// A reader for [`Session::map`] that fills each field from the column of its name.
+fn known_word<W: Word>(column: &str, text: &str) -> Result<W> {
+    W::parse(text.trim_end()).ok_or_else(|| {
+        let source = format!("this version of Tickline does not know the word {text:?}; upgrade it").into();
+        sqlx::Error::ColumnDecode { index: format!("{column:?}"), source }.into()
+    })
+}
+
+/// A reader for [`Session::map`]: of a struct whose fields are named as their columns, or of some columns as a tuple.
 macro_rules! by_name {
     ($type:ident { $($field:ident),+ $(,)? }) => {
         |row: &sqlx::mysql::MySqlRow| -> $crate::Result<$type> {
             Ok($type { $($field: $crate::db::Named::named(row, stringify!($field))?),+ })
         }
+    };
+    ($($column:ident),+) => {
+        |row: &sqlx::mysql::MySqlRow| Ok(($($crate::db::Named::named(row, stringify!($column))?),+))
     };
 }
 pub(crate) use by_name;
@@ -206,60 +207,3 @@ impl SqlSafeStr for Sql {
         AssertSqlSafe(self.0).into_sql_str()
     }
 }
-
-/// Decodes a [`Word`], as in `#[sqlx(try_from = "Known<State>")] state: State`. An unknown word is an error.
-pub(crate) struct Known<W>(pub(crate) W);
-
-impl<W> Type<MySql> for Known<W> {
-    fn type_info() -> MySqlTypeInfo {
-        <str as Type<MySql>>::type_info()
-    }
-
-    fn compatible(column: &MySqlTypeInfo) -> bool {
-        <str as Type<MySql>>::compatible(column)
-    }
-}
-
-impl<W: Word> Decode<'_, MySql> for Known<W> {
-    fn decode(value: MySqlValueRef<'_>) -> Result<Self, BoxDynError> {
-        let text = <&str as Decode<MySql>>::decode(value)?;
-        let unknown = || format!("this version of Tickline does not know the word {text:?}; upgrade it").into();
-        W::parse(text.trim_end()).map(Self).ok_or_else(unknown)
-    }
-}
-
-/// As [`Known`] for a column that may be NULL: `#[sqlx(try_from = "KnownOrNull<Reason>")] reason: Option<Reason>`.
-pub(crate) struct KnownOrNull<W>(Option<Known<W>>);
-
-impl<W> Type<MySql> for KnownOrNull<W> {
-    fn type_info() -> MySqlTypeInfo {
-        Known::<W>::type_info()
-    }
-
-    fn compatible(column: &MySqlTypeInfo) -> bool {
-        Known::<W>::compatible(column)
-    }
-}
-
-impl<W: Word> Decode<'_, MySql> for KnownOrNull<W> {
-    fn decode(value: MySqlValueRef<'_>) -> Result<Self, BoxDynError> {
-        Decode::<MySql>::decode(value).map(Self)
-    }
-}
-
-impl<W> From<KnownOrNull<W>> for Option<W> {
-    fn from(column: KnownOrNull<W>) -> Self {
-        column.0.map(|known| known.0)
-    }
-}
-
-macro_rules! from_known {
-    ($($word:ty),+) => {
-        $(impl From<Known<$word>> for $word {
-            fn from(known: Known<$word>) -> Self {
-                known.0
-            }
-        })+
-    };
-}
-from_known!(Action, JobState, Kind, Reason, Slot, Source, State);

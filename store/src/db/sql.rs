@@ -77,9 +77,7 @@ impl Literal for str {
         if self.bytes().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'\'' | b'\\')) {
             return write!(out, "'{self}'");
         }
-        let digit = |nibble: u8| char::from(b"0123456789abcdef"[usize::from(nibble)]);
-        let hex: String = self.bytes().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect();
-        write!(out, "_utf8mb4 x'{hex}' COLLATE utf8mb4_bin")
+        write!(out, "_utf8mb4 x'{}' COLLATE utf8mb4_bin", hex::encode(self))
     }
 }
 

@@ -32,6 +32,20 @@ impl Batch {
         Ok(())
     }
 
+    /// Locks the runs with these keys, and applies `change` to those that exist.
+    pub(crate) async fn change(
+        &mut self,
+        session: &mut Session,
+        keys: &[String],
+        change: impl Fn(&mut Run),
+    ) -> Result<()> {
+        self.lock(session, keys).await?;
+        for key in keys {
+            self.runs.get_mut(key).map(&change);
+        }
+        Ok(())
+    }
+
     /// Adds a new run, or replaces a locked one.
     pub(crate) fn put(&mut self, run: Run) {
         self.runs.insert(run.key.clone(), run);

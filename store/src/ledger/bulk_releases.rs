@@ -14,7 +14,7 @@ use tickline_core::vocabulary::State;
 
 use super::keys;
 use super::row::TIME_BYTES;
-use crate::db::{Named, Raw, Session, Sql, sql};
+use crate::db::{Raw, Session, Sql, by_name, sql};
 use crate::{Result, Store};
 
 /// By then the flood has reached its workers. It is under `LOST_AFTER`, so no lost run is found later for it.
@@ -41,12 +41,8 @@ impl Store {
     /// The bulk release that is next to be copied to its runs' rows, and when.
     pub async fn next_bulk_release(&self) -> Result<Option<(u64, Time)>> {
         let select = "SELECT id, GREATEST(passed_at, last_release_at) AS at FROM tickline_passes ORDER BY at LIMIT 1";
-        Ok(self
-            .session()
-            .await?
-            .map(select, |row| Ok((row.named("id")?, row.named::<Time>("at")? + COPY_AFTER)))
-            .await?
-            .pop())
+        let next: Option<(u64, Time)> = self.session().await?.map(select, by_name!(id, at)).await?.pop();
+        Ok(next.map(|(id, at)| (id, at + COPY_AFTER)))
     }
 
     /// Writes `released` to those of its runs that still say `sent`, and removes it. False if another process is

@@ -78,16 +78,8 @@ pub struct RunCursor(Option<Time>, String);
 
 /// Selects `columns` of the open or the ended runs of the jobs `names`. `rest` is a condition and further clauses.
 fn by_job(columns: Raw, line: &str, names: Sql, is_open: bool, rest: Sql) -> Sql {
-    let from = Raw("FROM tickline_runs FORCE INDEX (by_job)");
-    sql!(
-        "SELECT {} {} WHERE line = {} AND name IN {} AND is_open = {} AND {}",
-        columns,
-        from,
-        line,
-        names,
-        is_open,
-        rest
-    )
+    let from = sql!("FROM tickline_runs FORCE INDEX (by_job) WHERE line = {} AND name IN {}", line, names);
+    sql!("SELECT {} {} AND is_open = {} AND {}", columns, from, is_open, rest)
 }
 
 fn of_job(columns: Raw, job: &JobId, is_open: bool, rest: Sql) -> Sql {
@@ -135,7 +127,7 @@ impl Session {
     /// Those of `names` that have an open run of any kind.
     pub(crate) async fn busy_jobs(&mut self, line: &str, names: &[&str]) -> Result<HashSet<String>> {
         let select = |names| by_job(Raw("name"), line, names, true, sql!("TRUE"));
-        Ok(self.map_in(names, select, |row| row.named("name")).await?.into_iter().collect())
+        self.map_in(names, select, |row| row.named("name")).await
     }
 
     /// For each job that has one, the key of its earliest occurrence that is due and has never been released.
@@ -143,9 +135,8 @@ impl Session {
         // Not only those that say `overlap`: admission may be writing that just now, and a lock waits for it.
         let due = sql!("kind = 'job' AND state = 'waiting' AND NOT committed AND release_at <= {}", now);
         let select = |names| by_job(Raw("name, fire_at, run_key"), line, names, true, due.clone());
-        let mut waiting: Vec<(String, Time, String)> = self
-            .map_in(names, select, |row| Ok((row.named("name")?, row.named("fire_at")?, row.named("run_key")?)))
-            .await?;
+        let mut waiting: Vec<(String, Time, String)> =
+            self.map_in(names, select, by_name!(name, fire_at, run_key)).await?;
         waiting.sort_unstable();
         waiting.dedup_by(|later, first| later.0 == first.0);
         Ok(waiting.into_iter().map(|(.., key)| key).collect())
@@ -256,22 +247,16 @@ impl Session {
         };
         let select =
             by_state(sql!("due_at, run_key, ({}) IS TRUE AS meets", condition), line, state, further, BATCH_ROWS);
-        let next: Vec<(RunCursor, bool)> = self
-            .map(select, |row| Ok((RunCursor(row.named("due_at")?, row.named("run_key")?), row.named("meets")?)))
-            .await?;
-        *after = next.get(BATCH_ROWS - 1).map(|(last, _)| last.clone());
-        Ok(next.into_iter().filter_map(|(RunCursor(_, key), meets)| meets.then_some(key)).collect())
+        let next: Vec<(Option<Time>, String, bool)> = self.map(select, by_name!(due_at, run_key, meets)).await?;
+        *after = next.get(BATCH_ROWS - 1).map(|(due_at, key, _)| RunCursor(*due_at, key.clone()));
+        Ok(next.into_iter().filter_map(|(_, key, meets)| meets.then_some(key)).collect())
     }
 
     /// The results of those runs that have one.
     pub(crate) async fn results(&mut self, keys: &[impl AsRef<str>]) -> Result<HashMap<String, String>> {
         let select =
             |keys| sql!("SELECT run_key, result FROM tickline_runs WHERE run_key IN {} AND result IS NOT NULL", keys);
-        Ok(self
-            .map_in(keys, select, |row| Ok((row.named("run_key")?, row.named("result")?)))
-            .await?
-            .into_iter()
-            .collect())
+        self.map_in(keys, select, by_name!(run_key, result)).await
     }
 }
 

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
-use sqlx::FromRow;
+use sqlx::mysql::MySqlRow;
 use tickline_schemas::{LogChunk, key};
 use utoipa::ToSchema;
 
-use crate::db::{Raw, Session, joined, sql};
+use crate::db::{Named, Raw, Session, joined, sql};
 use crate::queries::Slice;
 use crate::{Outbound, Result, Store};
 
@@ -29,19 +29,10 @@ pub struct Log {
 /// How far a reader has come: the delivery, and the bytes of its log.
 pub type LogPosition = (u32, u64);
 
-#[derive(FromRow)]
-struct Row {
-    run_key: String,
-    delivery: u32,
-    log: String,
-    gap_at: u64,
-    left_out: u64,
-}
-
-impl Row {
-    fn open(self) -> ((String, u32), tickline_schemas::Log) {
-        ((self.run_key, self.delivery), tickline_schemas::Log::restore(self.log, (self.gap_at, self.left_out)))
-    }
+/// Reads [`COLUMNS`]: the attempt's key and delivery, and its log.
+fn read(row: &MySqlRow) -> Result<((String, u32), tickline_schemas::Log)> {
+    let log = tickline_schemas::Log::restore(row.named("log")?, (row.named("gap_at")?, row.named("left_out")?));
+    Ok(((row.named("run_key")?, row.named("delivery")?), log))
 }
 
 impl Store {
@@ -64,7 +55,7 @@ impl Store {
         let select = sqlx::query(select).bind(key).bind(after_delivery).bind(before.map_or(u64::MAX, u64::from));
         // `end_offset` stops at the largest value that it can hold.
         let select = select.bind(after_delivery).bind(after_bytes.min(u64::from(u32::MAX) - 1)).bind(limit as u64 + 1);
-        let logs = session.all(select).await?.into_iter().map(Row::open).map(|((_, delivery), log)| {
+        let logs = session.map(select, read).await?.into_iter().map(|((_, delivery), log)| {
             let text = log.text_from(if delivery == after_delivery { after_bytes } else { 0 });
             Log { delivery, text, bytes: log.end(), left_out: log.gap().1 }
         });
@@ -88,7 +79,7 @@ impl Session {
                 batch.iter().map(|((key, delivery), _)| sql!("(run_key = {} AND delivery = {})", key, delivery));
             let select =
                 sql!("SELECT {} FROM tickline_logs FORCE INDEX (PRIMARY) WHERE {}", COLUMNS, joined(wanted, " OR "));
-            let mut stored: HashMap<_, _> = self.all(select).await?.into_iter().map(Row::open).collect();
+            let mut stored: HashMap<_, _> = self.map(select, read).await?.into_iter().collect();
             let rows = batch.iter().filter_map(|(attempt @ (key, delivery), chunks)| {
                 let mut log = stored.remove(attempt).unwrap_or_default();
                 let before = log.end();

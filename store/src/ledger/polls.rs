@@ -1,14 +1,14 @@
 //! The cheap questions that services poll with: which lines have work, and since when.
 
 use chrono::TimeDelta;
-use sqlx::{Decode, MySql, SqlSafeStr, Type};
 use tickline_core::Time;
 use tickline_core::vocabulary::State;
 
-use crate::db::{Known, Session, Sql, joined, list, sql};
+use super::reads::lists::Group;
+use crate::db::{Named, Session, Sql, by_name, joined, list, no_zero_date, sql};
 use crate::{Result, Store};
 
-/// A gate that keeps up has passed every run by this long before its release.
+/// A gate that keeps up has let every run through by this long before its release.
 const LATE_FOR_GATE: TimeDelta = TimeDelta::milliseconds(700);
 /// Covers a run that was late when it was sent, whose `due_at` is the time of its first resend.
 const DUE_WITHIN: TimeDelta = TimeDelta::seconds(3);
@@ -21,31 +21,20 @@ pub struct LineWorkers {
     pub any_silent: bool,
 }
 
-/// A line, and the time of its earliest work.
-#[derive(sqlx::FromRow)]
-struct LineAt<T> {
-    line: String,
-    at: T,
-}
-
 impl Store {
     /// Each line that has jobs, with the time at which one next needs planning.
     pub async fn lines_to_plan(&self) -> Result<Vec<(String, Option<Time>)>> {
-        // A session without strict mode can store the zero date, which cannot be decoded.
-        let select = "SELECT line, GREATEST(MIN(scan_at), TIMESTAMP '1970-01-01 00:00:00') AS at FROM tickline_jobs GROUP BY line";
-        self.session().await?.lines_at(select).await
+        let select = sql!("SELECT line, {} AS at FROM tickline_jobs GROUP BY line", no_zero_date("MIN(scan_at)"));
+        self.session().await?.map(select, by_name!(line, at)).await
     }
 
     /// For each of `states`, each line that has runs in it, with their earliest `due_at`.
     pub async fn lines_with(&self, states: &[State]) -> Result<Vec<(String, State, Option<Time>)>> {
-        #[derive(sqlx::FromRow)]
-        struct Row {
-            line: String,
-            state: Known<State>,
-            at: Option<Time>,
-        }
-        let rows: Vec<Row> = self.uncommitted_reads().await?.all(earliest(states, &sql!("TRUE"))).await?;
-        Ok(rows.into_iter().map(|row| (row.line, row.state.0, row.at)).collect())
+        let select = earliest(states, &sql!("TRUE"));
+        self.uncommitted_reads()
+            .await?
+            .map(select, |row| Ok((row.named("line")?, row.word("state")?, row.named("at")?)))
+            .await
     }
 
     /// A line that has runs and is not among `known`.
@@ -67,7 +56,7 @@ impl Store {
             now,
             now
         );
-        self.session().await?.lines_at(statement).await
+        self.session().await?.map(statement, by_name!(line, at)).await
     }
 
     /// The lines that have runs to settle.
@@ -111,12 +100,9 @@ impl Store {
 }
 
 impl Session {
-    /// Reads the columns `line` and `at`.
-    pub(crate) async fn lines_at<T>(&mut self, statement: impl SqlSafeStr + Send + 'static) -> Result<Vec<(String, T)>>
-    where
-        T: for<'r> Decode<'r, MySql> + Type<MySql>,
-    {
-        Ok(self.all(statement).await?.into_iter().map(|LineAt { line, at }| (line, at)).collect())
+    /// Each of `states` in which each of `lines` has runs.
+    pub(crate) async fn occupied(&mut self, states: &[State], lines: &[&str]) -> Result<Vec<Group>> {
+        self.map(earliest(states, &sql!("line IN {}", list(lines))), Group::read).await
     }
 
     async fn count_sent(&mut self, line: &str, condition: Sql, cap: usize) -> Result<usize> {
@@ -135,7 +121,7 @@ impl Session {
 /// meets `lines`.
 ///
 /// It asks line by line: with `GROUP BY`, MySQL reads every run whenever its statistics are off.
-pub(crate) fn earliest(states: &[State], lines: &Sql) -> Sql {
+fn earliest(states: &[State], lines: &Sql) -> Sql {
     let select = |state: &State| match state {
         // Those that have no `due_at` come first in the index, and only MIN() steps over them.
         State::Waiting => sql!(

@@ -7,7 +7,7 @@ use tickline_core::run::Run;
 
 use super::keys;
 use crate::Result;
-use crate::db::{Named, Raw, Session, list, sql};
+use crate::db::{Named, Raw, Session, by_name, list, sql};
 
 const SUBTASKS_AT_ONCE: u64 = 5_000;
 
@@ -45,11 +45,7 @@ impl Session {
     pub(crate) async fn versions_in_use(&mut self, line: &str, names: &[&str]) -> Result<HashSet<(String, u32)>> {
         let from = sql!("FROM tickline_runs FORCE INDEX (by_job) WHERE line = {}", line);
         let select = |names| sql!("SELECT DISTINCT name, version {} AND name IN {}", from, names);
-        Ok(self
-            .map_in(names, select, |row| Ok((row.named("name")?, row.named("version")?)))
-            .await?
-            .into_iter()
-            .collect())
+        self.map_in(names, select, by_name!(name, version)).await
     }
 
     /// Deletes the rows of some runs from a table whose primary key starts with `run_key`.

@@ -6,7 +6,7 @@ use tickline_core::attempt::execution;
 use tickline_core::run::Run;
 use tickline_schemas::{Finished, ResultsPage, ResultsRequest, Subtasks, key, limits};
 
-use crate::db::{Named, Raw, Session, joined, list, sql};
+use crate::db::{Raw, Session, by_name, joined, list, sql};
 use crate::{BATCH_ROWS, Result};
 
 /// A page of results stays well inside one Kafka record.
@@ -52,7 +52,7 @@ impl Session {
             first,
             limit
         );
-        self.map(select, |row| Ok((row.named("position")?, row.named("handler")?, row.named("bytes")?))).await
+        self.map(select, by_name!(position, handler, bytes)).await
     }
 
     /// The payloads of those runs that have a subtask's: subtasks, and the reduce steps of subtasks.
@@ -64,9 +64,7 @@ impl Session {
                 batch.iter().map(|(_, (parent, position))| sql!("(run_key = {} AND position = {})", parent, position));
             let statement =
                 sql!("SELECT run_key, position, payload FROM tickline_subtasks WHERE {}", joined(wanted, " OR "));
-            let found: Vec<(String, u32, String)> = self
-                .map(statement, |row| Ok((row.named("run_key")?, row.named("position")?, row.named("payload")?)))
-                .await?;
+            let found: Vec<(String, u32, String)> = self.map(statement, by_name!(run_key, position, payload)).await?;
             let found: HashMap<_, _> =
                 found.iter().map(|(parent, at, payload)| ((parent.as_str(), *at), payload)).collect();
             payloads.extend(batch.iter().filter_map(|(key, at)| Some(((*key).clone(), (*found.get(at)?).clone()))));
@@ -85,11 +83,10 @@ impl Session {
             "SELECT run_key, COALESCE(LENGTH(result), 4) AS bytes FROM tickline_runs WHERE run_key IN {}",
             list(&keys)
         );
-        let sizes = self.map(select, |row| Ok((row.named("run_key")?, row.named::<u32>("bytes")? as usize))).await?;
-        let sizes: HashMap<String, usize> = sizes.into_iter().collect();
+        let sizes: HashMap<String, u32> = self.map(select, by_name!(run_key, bytes)).await?.into_iter().collect();
         let mut bytes = 0;
         let fits = |key: &&str| {
-            bytes += sizes.get(*key).unwrap_or(&(PAGE_BYTES + 1));
+            bytes += sizes.get(*key).map_or(PAGE_BYTES + 1, |size| *size as usize);
             bytes <= PAGE_BYTES
         };
         let keys: Vec<&str> = keys.iter().map(String::as_str).take_while(fits).collect();

@@ -2,7 +2,7 @@
 
 use tickline_core::run::Run;
 
-use crate::db::{Named, Raw, Session, list, sql};
+use crate::db::{Raw, Session, by_name, list, sql};
 use crate::{BATCH_ROWS, Result};
 
 impl Session {
@@ -16,7 +16,7 @@ impl Session {
     pub(crate) async fn take_unsettled(&mut self, line: &str) -> Result<Vec<String>> {
         let queue =
             sql!("SELECT id, run_key FROM tickline_unsettled WHERE line = {} ORDER BY id LIMIT {}", line, BATCH_ROWS);
-        let entries: Vec<(u64, String)> = self.map(queue, |row| Ok((row.named("id")?, row.named("run_key")?))).await?;
+        let entries: Vec<(u64, String)> = self.map(queue, by_name!(id, run_key)).await?;
         let (ids, keys): (Vec<u64>, Vec<String>) = entries.into_iter().unzip();
         self.execute(sql!("DELETE u FROM tickline_unsettled u FORCE INDEX (PRIMARY) WHERE id IN {}", list(ids)))
             .await?;

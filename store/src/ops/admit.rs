@@ -96,10 +96,7 @@ async fn admit_batch(session: &mut Session, line: &str, now: Time) -> Result<Adm
     });
     let outbound = outbound.collect();
     decided.runs.into_iter().chain(decided.children).for_each(|run| batch.put(run));
-    batch.lock(session, &decided.replaced).await?;
-    for key in &decided.replaced {
-        batch.runs.get_mut(key).map(|run| run.stop(Reason::Replaced, now));
-    }
+    batch.change(session, &decided.replaced, |run| _ = run.stop(Reason::Replaced, now)).await?;
     let written = batch.save(session).await?;
     session.save_buckets(line, &admission.allowance).await?;
     session.wake_jobs(line, &decided.edited_jobs, now).await?;

@@ -46,15 +46,8 @@ impl Store {
         let beating: Vec<&str> =
             all.iter().filter(|report| report.heartbeat.is_some()).map(|report| report.worker.as_str()).collect();
         let workers = session.lock_workers(line, &beating).await?;
-        let mut fold = Fold {
-            workers: workers.into_iter().map(|worker| (worker.id.clone(), worker)).collect(),
-            batch: Batch::default(),
-            versions: Versions::default(),
-            beats: BTreeMap::new(),
-            unwanted: Vec::new(),
-            folded: Folded::default(),
-            now,
-        };
+        let workers = workers.into_iter().map(|worker| (worker.id.clone(), worker)).collect();
+        let mut fold = Fold { workers, now, ..Fold::default() };
         fold.lock(&mut session, line, &all).await?;
         for report in &all {
             fold.apply(&mut session, line, report).await?;
@@ -79,6 +72,7 @@ impl Store {
     }
 }
 
+#[derive(Default)]
 struct Fold<'a> {
     workers: HashMap<String, Worker>,
     batch: Batch,

@@ -15,7 +15,7 @@ use tickline_core::{Time, policy};
 
 use crate::config::jobs::{self, Read};
 use crate::config::versions::version_row;
-use crate::db::{DUPLICATE_KEY, Named, Session, Sql, no_zero_date, sql};
+use crate::db::{Named, Session, Sql, by_name, no_zero_date, sql};
 use crate::ledger::{Batch, Filter, keys};
 use crate::{BATCH_BYTES, BATCH_ROWS, Outbound, Result, Store, keep_a_batch_of};
 
@@ -57,7 +57,7 @@ impl Store {
         let statement = sql!(
             "SELECT name, {} AS at, {} AS bytes {} LIMIT {}",
             no_zero_date("scan_at"),
-            jobs::BYTES,
+            *jobs::BYTES,
             due_jobs(line, after, now),
             limit
         );
@@ -101,10 +101,14 @@ impl Store {
     pub async fn replan(&self, line: &str, names: &[String], horizon: TimeDelta, now: Time) -> Result<Planned> {
         let mut session = self.begin().await?;
         let sizes = |names| {
-            sql!("SELECT name, {} AS bytes FROM tickline_jobs WHERE line = {} AND name IN {}", jobs::BYTES, line, names)
+            sql!(
+                "SELECT name, {} AS bytes FROM tickline_jobs WHERE line = {} AND name IN {}",
+                *jobs::BYTES,
+                line,
+                names
+            )
         };
-        let mut sized: Vec<(String, u32)> =
-            session.map_in(names, sizes, |row| Ok((row.named("name")?, row.named("bytes")?))).await?;
+        let mut sized: Vec<(String, u32)> = session.map_in(names, sizes, by_name!(name, bytes)).await?;
         keep_a_batch_of(&mut sized, |(_, bytes)| *bytes as usize);
         let names: Vec<&str> = sized.iter().map(|(name, _)| name.as_str()).collect();
         let rows = session.jobs(line, &names, Read::Locked).await?;
@@ -306,7 +310,7 @@ async fn write(session: &mut Session, line: &str, mut plans: Vec<(&JobRow, Plan)
 /// An upsert by key that tries the usual case first: no key exists. Returns the runs that it wrote.
 async fn create(session: &mut Session, fresh: Vec<Run>, plans: &HashMap<&str, &Plan>) -> Result<Vec<Run>> {
     match session.insert_runs(&fresh).await {
-        Err(error) if error.number() == Some(DUPLICATE_KEY) => {}
+        Err(error) if error.is_duplicate() => {}
         outcome => return outcome.map(|()| fresh),
     }
     let mut batch = Batch::default();

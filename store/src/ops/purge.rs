@@ -10,7 +10,7 @@ use tickline_core::vocabulary::{JobState, Kind, Source, State};
 
 use crate::config::jobs::Read;
 use crate::config::versions::any_version;
-use crate::db::{Named, Session, list, no_zero_date, sql};
+use crate::db::{Session, by_name, list, no_zero_date, sql};
 use crate::ledger::{Filter, keys, names};
 use crate::{BATCH_ROWS, Result, Store};
 
@@ -46,7 +46,8 @@ impl Store {
 
     /// Each line that has versions, with the time at which one was longest ago found to be needed.
     pub async fn lines_with_versions(&self) -> Result<Vec<(String, Time)>> {
-        self.session().await?.lines_at("SELECT line, MIN(reviewed_at) AS at FROM tickline_versions GROUP BY line").await
+        let select = "SELECT line, MIN(reviewed_at) AS at FROM tickline_versions GROUP BY line";
+        self.session().await?.map(select, by_name!(line, at)).await
     }
 
     /// Of a batch of versions not reviewed since `cutoff`, removes those that no job and no run has any more.
@@ -60,8 +61,7 @@ impl Store {
             cutoff,
             BATCH_ROWS
         );
-        let old: Vec<(String, u32)> =
-            session.map(select, |row| Ok((row.named("name")?, row.named("version")?))).await?;
+        let old: Vec<(String, u32)> = session.map(select, by_name!(name, version)).await?;
         let old: Vec<(&str, u32)> = old.iter().map(|(name, number)| (name.as_str(), *number)).collect();
         let all_names: Vec<&str> = old.iter().map(|(name, _)| *name).collect();
         let jobs = session.jobs(line, &all_names, Read::Timing).await?;
@@ -116,8 +116,8 @@ impl Store {
         session.purge_undone_ends(now).await?;
         let ended =
             sql!("SELECT state, line FROM tickline_requests WHERE state IN ('done', 'refused') GROUP BY state, line");
-        for group in session.fetch(ended).await? {
-            let (state, line): (String, String) = (group.named("state")?, group.named("line")?);
+        let groups: Vec<(String, String)> = session.map(ended, by_name!(state, line)).await?;
+        for (state, line) in groups {
             let oldest = sql!(
                 "SELECT id, {} AS at FROM tickline_requests WHERE state = {} AND line = {} ORDER BY id LIMIT {}",
                 no_zero_date("finished_at"),
@@ -125,8 +125,7 @@ impl Store {
                 line,
                 10 * BATCH_ROWS
             );
-            let oldest: Vec<(u64, Option<Time>)> =
-                session.map(oldest, |row| Ok((row.named("id")?, row.named("at")?))).await?;
+            let oldest: Vec<(u64, Option<Time>)> = session.map(oldest, by_name!(id, at)).await?;
             let ids: Vec<u64> = oldest.into_iter().filter(|(_, at)| *at < cutoff(&line)).map(|(id, _)| id).collect();
             for ids in ids.chunks(BATCH_ROWS) {
                 // The rows are the users', whose locks we never wait for.
@@ -140,7 +139,8 @@ impl Store {
         }
         let departed =
             sql!("SELECT line, MIN(seen_at) AS at FROM tickline_heartbeats WHERE state = 'offline' GROUP BY line");
-        for (line, oldest) in session.lines_at::<Time>(departed).await? {
+        let departed: Vec<(String, Time)> = session.map(departed, by_name!(line, at)).await?;
+        for (line, oldest) in departed {
             if let Some(cutoff) = cutoff(&line).filter(|cutoff| oldest < *cutoff) {
                 let delete = sql!(
                     "DELETE FROM tickline_heartbeats WHERE state = 'offline' AND line = {} AND seen_at < {} LIMIT {}",

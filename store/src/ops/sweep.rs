@@ -10,7 +10,7 @@ use tickline_core::vocabulary::{Reason, State};
 
 use crate::config::by_line;
 use crate::config::jobs::{self, Read};
-use crate::db::{Named, Sql, sql};
+use crate::db::{Named, Sql, by_name, sql};
 use crate::ledger::{Batch, RunCursor, names};
 use crate::{BATCH_ROWS, Result, Store, keep_a_batch_of};
 
@@ -36,8 +36,7 @@ impl Store {
             "SELECT calendar, planned_calendar FROM tickline_jobs WHERE calendar IS NOT NULL \
              GROUP BY calendar, planned_calendar"
         );
-        let planned: Vec<(String, u64)> =
-            session.map(statement, |row| Ok((row.named("calendar")?, row.named("planned_calendar")?))).await?;
+        let planned: Vec<(String, u64)> = session.map(statement, by_name!(calendar, planned_calendar)).await?;
         let calendars = session.calendars(&planned.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>()).await?;
         let mut jobs = Vec::new();
         for (name, hash) in
@@ -93,7 +92,7 @@ impl Store {
         let from = cursor.condition();
         let statement = sql!(
             "SELECT line, name, {} AS bytes FROM tickline_jobs FORCE INDEX (PRIMARY) WHERE {} ORDER BY line, name LIMIT {}",
-            jobs::BYTES,
+            *jobs::BYTES,
             from,
             BATCH_ROWS
         );

@@ -5,12 +5,13 @@
 
 use chrono::{DateTime, DurationRound, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
 use tickline_core::Time;
 use tickline_core::run::Run;
 use tickline_core::timetable::TICK;
 use tickline_core::vocabulary::{Kind, State};
 
-use crate::db::{Builder, Clauses, Raw, Session, sql};
+use crate::db::{Builder, Clauses, Named, Raw, Session, sql};
 use crate::ledger::reads::ends::{Minute, SUMS, ended_at};
 use crate::{BATCH_ROWS, Result, Store};
 
@@ -24,7 +25,7 @@ const LINES_PER_STATEMENT: usize = 100;
 const RUNS_PER_STATEMENT: u32 = 100_000;
 
 /// The runs of a line that ended in one step of a chart.
-#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema, sqlx::FromRow)]
+#[derive(Clone, Debug, Serialize, Deserialize, utoipa::ToSchema, FromRow)]
 pub struct Point {
     pub at: DateTime<Utc>,
     /// Succeeded or delivered.
@@ -35,13 +36,6 @@ pub struct Point {
     /// From the due time to the start, over a sample of first attempts.
     pub lateness_mean_ms: Option<u64>,
     pub lateness_max_ms: Option<u64>,
-}
-
-#[derive(sqlx::FromRow)]
-struct LinePoint {
-    line: String,
-    #[sqlx(flatten)]
-    point: Point,
 }
 
 impl Store {
@@ -97,8 +91,7 @@ impl Store {
             .bind(" AND minute_at >= ", from)
             .push(") steps GROUP BY line, step_at HAVING SUM(steps.succeeded + steps.failed + steps.not_run) > 0")
             .push(" ORDER BY line, step_at");
-        let points: Vec<LinePoint> = self.session().await?.all(select.build()).await?;
-        Ok(points.into_iter().map(|LinePoint { line, point }| (line, point)).collect())
+        self.session().await?.map(select.build(), |row| Ok((row.named("line")?, Point::from_row(row)?))).await
     }
 }
 

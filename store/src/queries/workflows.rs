@@ -15,7 +15,7 @@ use super::{Lines, SCAN_ROWS, Slice};
 use crate::admin::RunSummary;
 use crate::config::by_line;
 use crate::config::jobs::Read;
-use crate::db::{Builder, Clauses, Session};
+use crate::db::{Builder, Clauses, Named, Session};
 use crate::ledger::reads::occurrences::Counted;
 use crate::{Result, Store};
 
@@ -50,13 +50,6 @@ pub struct WorkflowRoot {
     pub name: String,
 }
 
-#[derive(FromRow)]
-struct Parent {
-    #[sqlx(flatten)]
-    job: WorkflowRoot,
-    is_root: bool,
-}
-
 impl Store {
     /// The jobs that others depend on and that depend on none, by line and name.
     ///
@@ -78,13 +71,15 @@ impl Store {
         select.push(") p ORDER BY line, name");
         let mut session = self.session().await?;
         let position = |job: &WorkflowRoot| (job.line.clone(), job.name.clone());
-        let own = Slice::of(session.all(select.build()).await?, limit, |parent: &Parent| position(&parent.job));
+        let parents =
+            session.map(select.build(), |row| Ok((WorkflowRoot::from_row(row)?, row.named::<bool>("is_root")?)));
+        let own = Slice::of(parents.await?, limit, |(job, _)| position(job));
         let mut roots = match lines {
             Some(lines) => session.roots_outside(lines, readable, self.now()).await?,
             None => BTreeSet::new(),
         };
         roots.retain(|job| after < Some(position(job)) && own.next.as_ref().is_none_or(|end| position(job) <= *end));
-        roots.extend(own.items.into_iter().filter_map(|parent| parent.is_root.then_some(parent.job)));
+        roots.extend(own.items.into_iter().filter_map(|(job, is_root)| is_root.then_some(job)));
         let slice = Slice::of(Vec::from_iter(roots), limit, position);
         Ok(Slice { next: slice.next.or(own.next), ..slice })
     }

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use sqlx::query;
 
-use crate::db::{Session, sql};
+use crate::db::{Session, by_name, sql};
 use crate::{BATCH_ROWS, Result, Store};
 
 /// Where a walk over a line's jobs has got to.
@@ -22,14 +22,8 @@ pub struct TopicErrorWalk {
 impl Store {
     /// The lines that lack a topic, and why.
     pub async fn topic_errors(&self) -> Result<HashMap<String, String>> {
-        #[derive(sqlx::FromRow)]
-        struct Row {
-            line: String,
-            topic_error: String,
-        }
         let select = "SELECT line, topic_error FROM tickline_line_status WHERE topic_error IS NOT NULL";
-        let rows: Vec<Row> = self.session().await?.all(select).await?;
-        Ok(rows.into_iter().map(|row| (row.line, row.topic_error)).collect())
+        Ok(self.session().await?.map(select, by_name!(line, topic_error)).await?.into_iter().collect())
     }
 
     /// Sets or clears a line's error, and asks for a walk.
@@ -60,16 +54,11 @@ impl Store {
         if error != walk.error {
             *walk = TopicErrorWalk { error, ..TopicErrorWalk::default() };
         }
-        #[derive(sqlx::FromRow)]
-        struct Job {
-            name: String,
-            differs: bool,
-        }
         let select = "SELECT name, state <> 'invalid' AND NOT (error <=> ?) AS differs FROM tickline_jobs \
                       FORCE INDEX (PRIMARY) WHERE line = ? AND name > ? ORDER BY name LIMIT ?";
-        let next: Vec<Job> =
-            session.all(query(select).bind(&walk.error).bind(line).bind(&walk.after).bind(BATCH_ROWS as u64)).await?;
-        let stale: Vec<&str> = next.iter().filter(|job| job.differs).map(|job| job.name.as_str()).collect();
+        let select = query(select).bind(&walk.error).bind(line).bind(&walk.after).bind(BATCH_ROWS as u64);
+        let next: Vec<(String, bool)> = session.map(select, by_name!(name, differs)).await?;
+        let stale: Vec<&String> = next.iter().filter_map(|(name, differs)| differs.then_some(name)).collect();
         let locked = session.try_lock_jobs(line, &stale).await?;
         // Naming scan_at keeps this from being taken for a user's edit.
         let update = |names| {
@@ -81,8 +70,8 @@ impl Store {
                 names
             )
         };
-        session.execute_in(&locked.iter().map(String::as_str).collect::<Vec<_>>(), update).await?;
-        let after = next.get(BATCH_ROWS - 1).map(|job| job.name.clone());
+        session.execute_in(&locked, update).await?;
+        let after = next.get(BATCH_ROWS - 1).map(|(name, _)| name.clone());
         let calm = if stale.is_empty() { walk.calm + u8::from(walk.after.is_empty()) } else { 0 };
         // A scanner that read the old error may commit behind a walk, so it takes three calm ones.
         let is_done = after.is_none() && calm >= 3;

@@ -3,23 +3,13 @@
 use std::collections::HashMap;
 
 use chrono::TimeDelta;
-use sqlx::FromRow;
+use sqlx::types::Json;
 use tickline_core::Time;
 use tickline_core::heartbeat::{self, Worker};
 use tickline_schemas::{Heartbeat, WorkerState, limits};
 
 use crate::Result;
-use crate::db::{Raw, Session, by_name, sql};
-
-/// What a live worker said of itself.
-#[derive(FromRow)]
-struct Beat {
-    worker: String,
-    #[sqlx(json, default)]
-    handlers: Vec<String>,
-    beat_at: Time,
-    clock_offset_ms: Option<i64>,
-}
+use crate::db::{Named, Raw, Session, by_name, sql};
 
 impl Session {
     pub(crate) async fn workers(&mut self, line: &str, ids: &[impl AsRef<str>]) -> Result<Vec<Worker>> {
@@ -61,11 +51,10 @@ impl Session {
     /// Each worker that takes runs, with its handlers.
     pub(crate) async fn online_workers(&mut self, line: &str) -> Result<Vec<(String, Vec<String>)>> {
         let select = sql!(
-            "SELECT worker, handlers, beat_at, clock_offset_ms FROM tickline_heartbeats \
-             WHERE state = 'online' AND line = {} ORDER BY worker",
+            "SELECT worker, handlers FROM tickline_heartbeats WHERE state = 'online' AND line = {} ORDER BY worker",
             line
         );
-        Ok(self.all(select).await?.into_iter().map(|beat: Beat| (beat.worker, beat.handlers)).collect())
+        self.map(select, |row| Ok((row.named("worker")?, row.named::<Json<_>>("handlers")?.0))).await
     }
 
     /// When each live worker made its last heartbeat, by the database's clock as far as the worker knows it.
@@ -75,11 +64,11 @@ impl Session {
              WHERE state IN ('online', 'draining') AND line = {}",
             line
         );
-        let corrected = |beat: Beat| {
-            let offset = TimeDelta::try_milliseconds(beat.clock_offset_ms.unwrap_or(0))?;
-            Some((beat.worker, beat.beat_at.checked_sub_signed(offset)?))
+        let beats = self.map(select, by_name!(worker, beat_at, clock_offset_ms)).await?;
+        let corrected = |(worker, beat_at, offset_ms): (String, Time, Option<i64>)| {
+            Some((worker, beat_at.checked_sub_signed(TimeDelta::try_milliseconds(offset_ms.unwrap_or(0))?)?))
         };
-        Ok(self.all(select).await?.into_iter().filter_map(corrected).collect())
+        Ok(beats.into_iter().filter_map(corrected).collect())
     }
 
     pub(crate) async fn save_heartbeats(

@@ -1,13 +1,11 @@
 //! The runs that should have started by now. Line health, the gauges and the alerts all go by this.
 
-use sqlx::mysql::MySqlTypeInfo;
-use sqlx::{MySql, Type};
 use tickline_core::Time;
 use tickline_core::vocabulary::{State, Word};
 
 use super::lists::Group;
 use crate::Result;
-use crate::db::{Builder, Clauses, Session};
+use crate::db::{Builder, Clauses, Session, by_name};
 
 /// The states of a run that no handler is working on.
 pub(crate) const UNSTARTED: [State; 5] = [State::Sent, State::Released, State::Queued, State::Waiting, State::Retrying];
@@ -29,19 +27,8 @@ pub(crate) enum Lack {
     Handler,
 }
 
-/// The derived one takes only an `ENUM` column.
-impl Type<MySql> for Lack {
-    fn type_info() -> MySqlTypeInfo {
-        <str as Type<MySql>>::type_info()
-    }
-
-    fn compatible(column: &MySqlTypeInfo) -> bool {
-        <str as Type<MySql>>::compatible(column)
-    }
-}
-
 /// A line's runs that lack the same thing.
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Debug)]
 pub(crate) struct Backlog {
     pub(crate) line: String,
     pub(crate) lack: Lack,
@@ -83,7 +70,9 @@ impl Session {
                     .bind(" AND due_at IS NOT NULL ORDER BY due_at LIMIT ", sample);
             });
             select.bind(") heads) waits WHERE waits.since <= ", before).push(" GROUP BY line, lack");
-            backlogs.append(&mut self.all(select.build()).await?);
+            backlogs.append(
+                &mut self.map(select.build(), by_name!(Backlog { line, lack, runs, since, example_key })).await?,
+            );
         }
         Ok(backlogs)
     }

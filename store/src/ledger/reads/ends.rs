@@ -4,9 +4,10 @@
 
 use tickline_core::Time;
 use tickline_core::run::Run;
+use tickline_core::vocabulary::State;
 
 use crate::Result;
-use crate::db::{Builder, Clauses, Session};
+use crate::db::{Builder, Clauses, Session, list, sql};
 
 /// What each state adds to, in a query on a table with `state` and `occurrences`.
 pub(crate) const SUMS: &str = "\
@@ -61,7 +62,7 @@ impl Session {
 fn ends<'a>(select: &'a mut Builder, lines: &[String], from: Time, until: Time) -> &'a mut Builder {
     select
         .push(" FROM tickline_runs FORCE INDEX (by_state)")
-        .push(" WHERE state IN ('succeeded', 'failed', 'skipped', 'cancelled', 'delivered')")
+        .push(sql!(" WHERE state IN {}", list(State::FINAL)).0)
         .bind_list(" AND line IN ", lines)
         .bind(" AND due_at >= ", from)
         .bind(" AND due_at < ", until)

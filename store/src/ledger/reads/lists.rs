@@ -1,13 +1,14 @@
 //! Lists of runs.
 
 use chrono::TimeDelta;
+use sqlx::mysql::MySqlRow;
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 use tickline_core::vocabulary::{State, Word};
 
 use super::occurrences::Counted;
 use super::runs::RunSummary;
-use crate::db::{Builder, Clauses, Known, Session};
+use crate::db::{Builder, Clauses, Named, Session, by_name};
 use crate::queries::{Lines, SCAN_ROWS, Slice};
 use crate::{BATCH_ROWS, Result, Store};
 
@@ -28,18 +29,16 @@ pub struct RunFilter<'a> {
 /// A place in a list of runs: a `due_at` and a key.
 pub type RunPosition = (Option<Time>, String);
 
-#[derive(sqlx::FromRow)]
-struct Place {
-    due_at: Option<Time>,
-    run_key: String,
-}
-
 /// A line's runs in one state, which are one stretch of an index.
-#[derive(sqlx::FromRow)]
 pub(crate) struct Group {
     pub(crate) line: String,
-    #[sqlx(try_from = "Known<State>")]
     pub(crate) state: State,
+}
+
+impl Group {
+    pub(crate) fn read(row: &MySqlRow) -> Result<Self> {
+        Ok(Self { line: row.named("line")?, state: row.word("state")? })
+    }
 }
 
 impl Store {
@@ -83,8 +82,7 @@ impl Store {
             for groups in groups.chunks(100) {
                 let mut select = Builder::default();
                 select.union(groups, |select, group| latest_in(select, group, until, before.as_ref(), wanted));
-                let places: Vec<Place> = session.all(select.build()).await?;
-                positions.extend(places.into_iter().map(|place| (place.due_at, place.run_key)));
+                positions.append(&mut session.map(select.build(), by_name!(due_at, run_key)).await?);
                 positions.sort_unstable_by(|a, b| b.cmp(a));
                 positions.dedup();
                 positions.truncate(wanted);
@@ -108,7 +106,7 @@ impl Session {
     pub(crate) async fn groups(&mut self, states: &[State], lines: Lines<'_>) -> Result<Vec<Group>> {
         let mut select = Builder::new("SELECT state, line FROM tickline_runs FORCE INDEX (by_state)");
         select.bind_list(" WHERE state IN ", states.iter().map(|state| state.as_str())).among("line", lines);
-        self.all(select.push(" GROUP BY state, line").build()).await
+        self.map(select.push(" GROUP BY state, line").build(), Group::read).await
     }
 }
 

@@ -8,7 +8,7 @@ use tickline_core::run::Run;
 use tickline_core::vocabulary::{Kind, State, Word};
 use tickline_schemas::key;
 
-use crate::db::{Builder, Clauses, Known, Session};
+use crate::db::{Builder, Clauses, Named, Session};
 use crate::ledger::find::NOT_WITHDRAWN;
 use crate::queries::{SCAN_ROWS, Slice};
 use crate::{BATCH_ROWS, Result};
@@ -60,14 +60,6 @@ impl Counted {
     }
 }
 
-#[derive(sqlx::FromRow)]
-struct Entry {
-    run_key: String,
-    #[sqlx(try_from = "Known<Kind>")]
-    kind: Kind,
-    counts: bool,
-}
-
 impl Session {
     /// The job's run with the latest fire time up to `at`.
     pub(crate) async fn latest_run(&mut self, job: &JobId, counted: Counted, at: Time) -> Result<Option<Run>> {
@@ -113,13 +105,16 @@ impl Session {
             let mut select = Builder::new(format!("SELECT run_key, kind, {}", counted.condition()));
             select.bind(" AND kind = 'job' AND name = ", &job.name).push(" AS counts");
             runs_of(&mut select, job).bind_some(" AND run_key < ", before.take());
-            let rows: Vec<Entry> = self.all(select.bind(" ORDER BY run_key DESC LIMIT ", batch as u64).build()).await?;
+            select.bind(" ORDER BY run_key DESC LIMIT ", batch as u64);
+            let rows: Vec<(String, Kind, bool)> = self
+                .map(select.build(), |row| Ok((row.named("run_key")?, row.word("kind")?, row.named("counts")?)))
+                .await?;
             looked_at += batch;
-            before = rows.last().filter(|_| rows.len() == batch).map(|last| match last.kind {
-                Kind::Job => last.run_key.clone(),
-                _ => below_children(&last.run_key),
+            before = rows.last().filter(|_| rows.len() == batch).map(|(key, kind, _)| match kind {
+                Kind::Job => key.clone(),
+                _ => below_children(key),
             });
-            keys.extend(rows.into_iter().filter(|row| row.counts).map(|row| row.run_key));
+            keys.extend(rows.into_iter().filter_map(|(key, _, counts)| counts.then_some(key)));
             if before.is_none() {
                 break;
             }

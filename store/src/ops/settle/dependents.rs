@@ -80,13 +80,9 @@ async fn follow_with_scheduled(
         let blocked = session.last_ended_runs(child, Filter::BlockedFrom(from), BATCH_ROWS).await?;
         keys.extend(blocked.into_iter().map(|run| run.key));
     }
-    batch.lock(session, &keys).await?;
-    for key in &keys {
-        if let Some(run) = batch.runs.get_mut(key) {
-            react(run, node, first_success.is_some_and(|from| from <= run.fire_at), now);
-        }
-    }
-    Ok(())
+    batch
+        .change(session, &keys, |run| react(run, node, first_success.is_some_and(|from| from <= run.fire_at), now))
+        .await
 }
 
 fn react(child: &mut Run, node: &Node, parent_succeeded: bool, now: Time) {

@@ -1,7 +1,7 @@
 //! Moves a fan-out's parent on: makes its subtasks runs, stops its children, or ends it with them.
 
 use tickline_core::Time;
-use tickline_core::fan_out::{self};
+use tickline_core::fan_out;
 use tickline_core::run::Run;
 use tickline_core::vocabulary::{Reason, State};
 use tickline_schemas::key;
@@ -40,10 +40,7 @@ pub(super) async fn advance(session: &mut Session, batch: &mut Batch, runs: &[Ru
 async fn advance_one(session: &mut Session, batch: &mut Batch, parent: &mut Run, now: Time) -> Result<()> {
     if let Some(reason) = parent.stopping {
         let keys = session.stoppable_children(parent, CHUNK).await?;
-        batch.lock(session, &keys).await?;
-        for key in &keys {
-            batch.runs.get_mut(key).map(|child| child.stop(reason, now));
-        }
+        batch.change(session, &keys, |child| _ = child.stop(reason, now)).await?;
         if keys.len() == CHUNK {
             session.settle_later(vec![parent]).await?;
         }

@@ -64,12 +64,7 @@ async fn wake_successors(
 ) -> Result<()> {
     let ended: Vec<&Run> = ended.iter().copied().filter(|run| run.settles).collect();
     let keys = session.heads_of_queues(line, &names(ended.clone()), now).await?;
-    batch.lock(session, &keys).await?;
-    for key in &keys {
-        if let Some(run) = batch.runs.get_mut(key) {
-            wake(run, Reason::Overlap, now);
-        }
-    }
+    batch.change(session, &keys, |run| wake(run, Reason::Overlap, now)).await?;
 
     let scheduled: Vec<&Run> = ended.into_iter().filter(|run| run.source == Source::Schedule).collect();
     let versions = session.versions_of(line, &scheduled, false).await?;
