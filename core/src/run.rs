@@ -234,8 +234,9 @@ impl Run {
 
     /// Opens an ended run again, due now, with a fresh set of attempts. Its children, if any, are reopened apart.
     pub fn reopen(&mut self, now: Time) {
-        self.expires_at = self.expires_at.map(|at| now + (at - self.release_at));
-        self.release_at = now.max(self.fire_at);
+        let release_at = now.max(self.fire_at);
+        self.expires_at = self.expires_at.map(|at| release_at + (at - self.release_at));
+        self.release_at = release_at;
         (self.stale_at, self.waiting_since, self.finished_at, self.error) = (None, None, None, None);
         (self.forgiven, self.deaths, self.waits) = (self.failures, 0, 0);
         self.hand_back(Reason::Snoozed, self.release_at);

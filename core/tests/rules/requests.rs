@@ -90,3 +90,12 @@ proptest! {
         prop_assert!(written.is_none_or(|run| (run.state, run.version, run.key) == (State::Waiting, 2, version.id.key(fire_at))));
     }
 }
+
+#[test]
+fn a_run_that_is_retried_ahead_of_its_time_does_not_expire_before_it() {
+    let own = version(1, Definition { expires_after: Some("30s".into()), ..Definition::default() });
+    let mut run = own.immediate_run(time(600), "", Source::Schedule, time(600));
+    run.end(State::Cancelled, Some(Reason::JobDeleted), time(0));
+    request().retry(&mut run, Readiness::Ready, None, time(10)).unwrap();
+    assert_eq!((run.release_at, run.expires_at), (time(600), Some(time(630))));
+}
