@@ -7,7 +7,7 @@ use tickline_core::{DRIFT_LIMIT_MS, Time};
 
 use super::{LockedRoute, Shares};
 use crate::Result;
-use crate::db::{Builder, Clauses, by_name};
+use crate::db::{Builder, Clauses, by_name, no_zero_date};
 use crate::ledger::reads::backlog::{Backlog, Lack, UNSTARTED};
 
 /// The most invalid jobs of one line that a route follows at once.
@@ -105,7 +105,8 @@ impl LockedRoute {
 
     /// Those of `lines` that have a job to plan, with the earliest time.
     async fn next_scans(&mut self, lines: &[&str]) -> Result<Vec<(String, Time)>> {
-        let mut select = Builder::new("SELECT line, MIN(scan_at) AS at FROM tickline_jobs");
+        let mut select =
+            Builder::new(format!("SELECT line, {} AS at FROM tickline_jobs", no_zero_date("MIN(scan_at)").0));
         select.bind_list(" WHERE line IN ", lines).push(" GROUP BY line HAVING at IS NOT NULL");
         self.session.map(select.build(), by_name!(line, at)).await
     }

@@ -24,3 +24,18 @@ async fn a_flood_of_failures_in_one_line_keeps_no_other_lines_waiting() {
     }
     assert_eq!(rounds, [([3, 1_000, 2], "b".into()), ([0, 1_500, 0], String::new()), ([0; 3], String::new())]);
 }
+
+#[tokio::test]
+async fn a_zero_date_in_one_jobs_scan_at_hides_no_lines_alerts() {
+    let mut w = World::new().await;
+    w.sql("SET sql_mode = ''").await;
+    for (line, scan_at) in [("a", "'soon'".to_owned()), ("b", at(0))] {
+        w.sql(&format!(
+            "INSERT INTO tickline_jobs SET line = '{line}', name = 'j', handler = 'h', scan_at = {scan_at}"
+        ))
+        .await;
+    }
+    let mut route = w.store.lock_route("all").await.unwrap().unwrap();
+    let overdue = route.overdue_lines(&["a", "b"], time(60)).await.unwrap();
+    assert_eq!(overdue.iter().map(|finding| finding.line.as_str()).collect::<Vec<_>>(), ["a", "b"]);
+}
