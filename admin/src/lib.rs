@@ -26,11 +26,12 @@ pub use api::job_fields::{Job, JobFields, NamedJob};
 pub use api::jobs::Search;
 pub use api::limits::LimitFields;
 pub use api::lines::LineFields;
-pub use api::requests::{Replay, RequestFields};
+pub use api::requests::Replay;
 pub use api::runs::OfJob;
 pub use api::tokens::{CreatedToken, TokenFields};
 pub use page::Page;
 pub use problem::Problem;
+pub use tickline_store::admin::RequestFields;
 pub use upkeep::upkeep;
 pub use why::{Action as WhyAction, Code as WhyCode, Why};
 

@@ -1,7 +1,7 @@
 //! Tables and records for a terminal.
 
 use anyhow::Result;
-use serde::de::{Deserializer, MapAccess, Visitor};
+use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tickline_admin::client::Reply;
@@ -72,7 +72,7 @@ pub(super) fn array<T>(items: &[Reply<T>]) -> Result<()> {
 /// An object's fields that are set, in its own order. Users' JSON stays as they wrote it.
 pub(super) fn record(json: &str) -> Result<()> {
     let mut rows = Vec::new();
-    for (name, value) in serde_json::Deserializer::from_str(json).deserialize_map(InOrder)? {
+    for (name, value) in serde_json::from_str::<IndexMap<String, &RawValue>>(json)? {
         match (name.as_str(), value.get()) {
             (_, "null") => {}
             ("payload" | "result", json) => rows.push(vec![name, harmless(json)]),
@@ -91,18 +91,4 @@ pub(super) fn aligned(rows: &[Vec<String>]) -> Result<()> {
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     crate::stdout::print(&rows.iter().map(padded).collect::<String>())
-}
-
-struct InOrder;
-
-impl<'de> Visitor<'de> for InOrder {
-    type Value = Vec<(String, Box<RawValue>)>;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect()
-    }
 }

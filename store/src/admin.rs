@@ -1,7 +1,7 @@
 //! What the admin role reads and writes. These records are the API's too, so their fields and comments are public.
 
 pub use crate::config::change::{Change, ChangeEntry, Reply, Writing};
-pub use crate::config::requests::{NewRequest, Request};
+pub use crate::config::requests::{Request, RequestFields};
 pub use crate::config::tokens::Token;
 pub use crate::db::checks::{Privilege, Server};
 pub use crate::ledger::logs::{Log, LogPosition};

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use tickline_core::definition::JobId;
 use tickline_core::vocabulary::{Action, Word};
-use tickline_store::admin::{NewRequest, Request};
+use tickline_store::admin::{Request, RequestFields};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -60,30 +60,10 @@ async fn get_request(State(admin): State<Admin>, caller: Caller, Path(id): Path<
     request.map(Json).ok_or_else(|| Problem::not_found(format_args!("request {id}")))
 }
 
-/// The users' columns of `tickline_requests`.
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct RequestFields {
-    /// `run`, `retry`, `cancel` or `backfill`.
-    pub action: String,
-    pub line: String,
-    pub name: Option<String>,
-    pub run_key: Option<String>,
-    /// The first fire time to backfill, retry or cancel.
-    pub from_at: Option<DateTime<Utc>>,
-    pub to_at: Option<DateTime<Utc>>,
-    /// For a retry: use the job's present definition, not the one that the run had.
-    #[serde(default)]
-    pub latest: bool,
-}
-
 /// Make any request, such as a backfill
 #[utoipa::path(post, path = "/requests", tag = "requests", request_body = RequestFields, responses((status = 202, description = "The request", body = Request)))]
 async fn create_request(writer: Writer, Body(fields): Body<RequestFields>) -> Result<Response> {
-    let RequestFields { action, line, name, run_key, from_at, to_at, latest } = fields;
-    let action =
-        Action::parse(&action).ok_or_else(|| Problem::invalid("action", "action is run, retry, cancel or backfill"))?;
-    submit(writer, NewRequest { action, line, name, run_key, from_at, to_at, latest }).await
+    submit(writer, fields).await
 }
 
 /// Run a job now, under a new key
@@ -106,7 +86,7 @@ pub(crate) struct Retry {
 #[utoipa::path(post, path = "/runs/{key}/retry", tag = "runs", params(("key" = String, Path)), request_body = Option<Retry>, responses((status = 202, description = "The request", body = Request)))]
 async fn retry_run(writer: Writer, Path(key): Path<String>, body: Result<Body<Retry>>) -> Result<Response> {
     let job = writer.caller.run(Role::Operator, &key)?;
-    submit(writer, NewRequest { latest: body?.0.latest, ..about(Action::Retry, job, Some(key)) }).await
+    submit(writer, RequestFields { latest: body?.0.latest, ..about(Action::Retry, job, Some(key)) }).await
 }
 
 /// Cancel a run
@@ -137,14 +117,20 @@ async fn replay_dead_letters(
     writer: Writer,
     Body(Replay { line, name, from_at, to_at, latest }): Body<Replay>,
 ) -> Result<Response> {
-    submit(writer, NewRequest { action: Action::Retry, line, name, run_key: None, from_at, to_at, latest }).await
+    submit(
+        writer,
+        RequestFields { action: Action::Retry.to_string(), line, name, run_key: None, from_at, to_at, latest },
+    )
+    .await
 }
 
-fn about(action: Action, job: JobId, run_key: Option<String>) -> NewRequest {
-    NewRequest { action, line: job.line, name: Some(job.name), run_key, from_at: None, to_at: None, latest: false }
+fn about(action: Action, job: JobId, run_key: Option<String>) -> RequestFields {
+    RequestFields { action: action.to_string(), line: job.line, name: Some(job.name), run_key, ..Default::default() }
 }
 
-async fn submit(writer: Writer, mut new: NewRequest) -> Result<Response> {
+async fn submit(writer: Writer, mut new: RequestFields) -> Result<Response> {
+    let action = Action::parse(&new.action)
+        .ok_or_else(|| Problem::invalid("action", "action is run, retry, cancel or backfill"))?;
     writer.caller.needs_line(Role::Operator, &new.line)?;
     check_storable("from_at", new.from_at)?;
     check_storable("to_at", new.to_at)?;
@@ -155,7 +141,7 @@ async fn submit(writer: Writer, mut new: NewRequest) -> Result<Response> {
         }
         writer.store.run(key).await?.ok_or_else(|| no_run(key))?;
     }
-    if let (Action::Run | Action::Backfill, Some(name)) = (new.action, &new.name) {
+    if let (Action::Run | Action::Backfill, Some(name)) = (action, &new.name) {
         let job = JobId::new(&new.line, name);
         writer.store.job(&job).await?.ok_or_else(|| no_job(&job))?;
     }

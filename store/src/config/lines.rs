@@ -49,22 +49,6 @@ impl From<Retention> for Option<TimeDelta> {
     }
 }
 
-/// Work that one process at a time does for a line.
-#[derive(Clone, Copy)]
-pub(crate) enum Duty {
-    Admit,
-    Settle,
-}
-
-impl Duty {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Admit => "admit",
-            Self::Settle => "settle",
-        }
-    }
-}
-
 impl Store {
     /// Every line.
     pub async fn lines(&self) -> Result<Vec<Line>> {
@@ -96,6 +80,22 @@ impl Store {
         session.insert(head, rows, Raw("ON DUPLICATE KEY UPDATE planned_until = VALUES(planned_until)")).await
     }
 
+    /// Does `work` in a transaction that holds one of a line's duties, unless another process holds that.
+    pub(crate) async fn on_duty<T: Default>(
+        &self,
+        line: &str,
+        duty: &str,
+        work: impl AsyncFnOnce(&mut Session) -> Result<T>,
+    ) -> Result<T> {
+        let mut session = self.begin().await?;
+        let select = sql!("SELECT 1 FROM tickline_turns WHERE line = {} AND duty = {}", line, duty);
+        let insert = sql!("INSERT IGNORE INTO tickline_turns (line, duty) VALUES ({}, {})", line, duty);
+        let is_ours = !session.fetch(sql!("{} FOR UPDATE SKIP LOCKED", select)).await?.is_empty()
+            || (session.fetch(select).await?.is_empty() && session.execute(insert).await? == 1);
+        let done = if is_ours { work(&mut session).await? } else { T::default() };
+        session.commit().await.map(|()| done)
+    }
+
     /// The time up to which the tracker has applied all of a line's reports.
     pub async fn seen_until(&self, line: &str) -> Result<Time> {
         Ok(self.session().await?.progress(line).await?.seen_until)
@@ -118,16 +118,6 @@ impl Session {
 
     pub(crate) async fn planned_until(&mut self, line: &str) -> Result<Option<Time>> {
         Ok(self.value(sql!("SELECT planned_until FROM tickline_line_status WHERE line = {}", line)).await?.flatten())
-    }
-
-    /// Takes a line's duty until the transaction ends. False if another process has it.
-    pub(crate) async fn take_duty(&mut self, line: &str, duty: Duty) -> Result<bool> {
-        let select = sql!("SELECT 1 FROM tickline_turns WHERE line = {} AND duty = {}", line, duty.name());
-        if !self.fetch(sql!("{} FOR UPDATE SKIP LOCKED", select)).await?.is_empty() {
-            return Ok(true);
-        }
-        let insert = sql!("INSERT IGNORE INTO tickline_turns (line, duty) VALUES ({}, {})", line, duty.name());
-        Ok(self.fetch(select).await?.is_empty() && self.execute(insert).await? == 1)
     }
 
     pub(crate) async fn progress(&mut self, line: &str) -> Result<Progress> {

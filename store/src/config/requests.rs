@@ -3,9 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
-use tickline_core::Time;
 use tickline_core::request::EVERY_LINE;
-use tickline_core::vocabulary::{Action, Word};
 use utoipa::ToSchema;
 
 use crate::admin::Writing;
@@ -39,13 +37,19 @@ pub struct Request {
 }
 
 /// The users' columns of `tickline_requests`.
-pub struct NewRequest {
-    pub action: Action,
+#[derive(Default, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RequestFields {
+    /// `run`, `retry`, `cancel` or `backfill`.
+    pub action: String,
     pub line: String,
     pub name: Option<String>,
     pub run_key: Option<String>,
-    pub from_at: Option<Time>,
-    pub to_at: Option<Time>,
+    /// The first fire time to backfill, retry or cancel.
+    pub from_at: Option<DateTime<Utc>>,
+    pub to_at: Option<DateTime<Utc>>,
+    /// For a retry: use the job's present definition, not the one that the run had.
+    #[serde(default)]
     pub latest: bool,
 }
 
@@ -89,12 +93,12 @@ impl Store {
 
 impl Writing {
     /// `reach` is the lines whose steps it may cancel or backfill.
-    pub async fn insert_request(&mut self, new: &NewRequest, reach: Lines<'_>) -> Result<Request> {
+    pub async fn insert_request(&mut self, new: &RequestFields, reach: Lines<'_>) -> Result<Request> {
         let insert = sqlx::query(
             "INSERT INTO tickline_requests (action, line, name, run_key, from_at, to_at, latest, also_lines, \
              requested_by) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         );
-        let insert = insert.bind(new.action.as_str()).bind(&new.line).bind(&new.name).bind(&new.run_key);
+        let insert = insert.bind(&new.action).bind(&new.line).bind(&new.name).bind(&new.run_key);
         let reach = reach.map_or(EVERY_LINE.to_owned(), |lines| lines.join(","));
         self.session
             .execute(insert.bind(new.from_at).bind(new.to_at).bind(new.latest).bind(reach).bind(&self.by))

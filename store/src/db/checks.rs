@@ -59,7 +59,7 @@ impl Store {
 }
 
 /// Each table that the migrations make, with its first column.
-fn tables() -> impl Iterator<Item = (&'static str, &'static str)> {
+pub(super) fn tables() -> impl Iterator<Item = (&'static str, &'static str)> {
     let statements = tickline_migrations::ALL.iter().flat_map(|migration| migration.sql.split(";\n"));
     statements.filter_map(|statement| {
         let (table, columns) = statement.split_once("CREATE TABLE IF NOT EXISTS ")?.1.split_once(" (")?;

@@ -36,7 +36,7 @@ impl Grants<'_> {
     pub fn migrate(&self) -> String {
         let user = self.account("migrate");
         let tables = tables().map(|table| self.grant(&format!("CREATE, ALTER, INDEX, {READ_WRITE}"), table, &user));
-        let views = created("VIEW").map(|view| self.grant("CREATE, CREATE VIEW, DROP, SELECT", view, &user));
+        let views = views().map(|view| self.grant("CREATE, CREATE VIEW, DROP, SELECT", view, &user));
         login("For `tickline migrate`.", &user) + &tables.chain(views).collect::<String>()
     }
 
@@ -45,7 +45,7 @@ impl Grants<'_> {
         let user = self.account("service");
         let rights = |table| if table == BOOKKEEPING { "SELECT" } else { READ_WRITE };
         let tables = tables().map(|table| self.grant(rights(table), table, &user));
-        let views = created("VIEW").map(|view| self.grant("SELECT", view, &user));
+        let views = views().map(|view| self.grant("SELECT", view, &user));
         login("For `tickline serve`. The tables must exist.", &user) + &tables.chain(views).collect::<String>()
     }
 
@@ -98,15 +98,12 @@ fn login(purpose: &str, account: &str) -> String {
 }
 
 fn tables() -> impl Iterator<Item = &'static str> {
-    std::iter::once(BOOKKEEPING).chain(created("TABLE"))
+    std::iter::once(BOOKKEEPING).chain(super::checks::tables().map(|(table, _)| table))
 }
 
-/// The names of the tables, or the views, that the migrations create.
-fn created(kind: &'static str) -> impl Iterator<Item = &'static str> {
+fn views() -> impl Iterator<Item = &'static str> {
     let heads = ALL.iter().flat_map(|migration| migration.sql.lines()).filter(|line| line.starts_with("CREATE "));
-    heads.filter_map(move |head| {
-        head.split_whitespace().skip_while(|word| *word != kind).find(|word| word.starts_with("tickline_"))
-    })
+    heads.filter_map(|head| head.split_once(" VIEW ")?.1.split_whitespace().next())
 }
 
 fn quoted(name: &str) -> String {

@@ -7,6 +7,8 @@
 //! `FromRow` checks each field's type against its column's, and `COUNT(*)` is signed while `SUM()` is a decimal:
 //! write `CAST(… AS UNSIGNED)` for an unsigned field.
 
+use std::borrow::BorrowMut;
+
 use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, Decode, Encode, Execute, FromRow, MySql, QueryBuilder, Row, SqlSafeStr, SqlStr, Type};
 use tickline_core::definition::JobId;
@@ -16,12 +18,15 @@ use super::session::{Session, lists};
 use super::sql::{Raw, Sql, sql};
 use crate::Result;
 
+pub(crate) trait FromColumns: for<'r> FromRow<'r, MySqlRow> {}
+impl<T: for<'r> FromRow<'r, MySqlRow>> FromColumns for T {}
+
+pub(crate) trait FromColumn: for<'r> Decode<'r, MySql> {}
+impl<T: for<'r> Decode<'r, MySql>> FromColumn for T {}
+
 impl Session {
     /// Every row.
-    pub(crate) async fn all<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Vec<T>>
-    where
-        T: for<'r> FromRow<'r, MySqlRow>,
-    {
+    pub(crate) async fn all<'q, T: FromColumns>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Vec<T>> {
         self.map(statement, |row| Ok(T::from_row(row)?)).await
     }
 
@@ -49,34 +54,31 @@ impl Session {
     }
 
     /// The first row, if there is one.
-    pub(crate) async fn first<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Option<T>>
-    where
-        T: for<'r> FromRow<'r, MySqlRow>,
-    {
+    pub(crate) async fn first<'q, T: FromColumns>(
+        &mut self,
+        statement: impl Execute<'q, MySql> + 'q,
+    ) -> Result<Option<T>> {
         Ok(self.fetch(statement).await?.first().map(T::from_row).transpose()?)
     }
 
     /// The row of a statement that always gives one.
-    pub(crate) async fn one<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<T>
-    where
-        T: for<'r> FromRow<'r, MySqlRow>,
-    {
+    pub(crate) async fn one<'q, T: FromColumns>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<T> {
         self.first(statement).await?.ok_or(sqlx::Error::RowNotFound.into())
     }
 
     /// The values of a result that has one column. A number may be of any type that fits.
-    pub(crate) async fn values<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Vec<T>>
-    where
-        T: for<'r> Decode<'r, MySql>,
-    {
+    pub(crate) async fn values<'q, T: FromColumn>(
+        &mut self,
+        statement: impl Execute<'q, MySql> + 'q,
+    ) -> Result<Vec<T>> {
         Ok(self.fetch(statement).await?.iter().map(|row| row.try_get_unchecked(0)).collect::<Result<_, _>>()?)
     }
 
     /// The first of [`Self::values`], if there is one.
-    pub(crate) async fn value<'q, T>(&mut self, statement: impl Execute<'q, MySql> + 'q) -> Result<Option<T>>
-    where
-        T: for<'r> Decode<'r, MySql>,
-    {
+    pub(crate) async fn value<'q, T: FromColumn>(
+        &mut self,
+        statement: impl Execute<'q, MySql> + 'q,
+    ) -> Result<Option<T>> {
         Ok(self.values(statement).await?.into_iter().next())
     }
 }
@@ -139,68 +141,53 @@ pub(crate) trait Value<'v>: Encode<'v, MySql> + Type<MySql> {}
 impl<'v, T: Encode<'v, MySql> + Type<MySql>> Value<'v> for T {}
 
 /// Appends our own SQL together with the values that follow it.
-pub(crate) trait Clauses {
-    fn bind<'v>(&mut self, sql: &'static str, value: impl Value<'v>) -> &mut Self;
+pub(crate) trait Clauses: BorrowMut<Builder> {
+    fn bind<'v>(&mut self, sql: &'static str, value: impl Value<'v>) -> &mut Builder {
+        self.borrow_mut().push(sql).push_bind(value)
+    }
 
     /// Appends nothing for `None`.
-    fn bind_some<'v>(&mut self, sql: &'static str, value: Option<impl Value<'v>>) -> &mut Self;
+    fn bind_some<'v>(&mut self, sql: &'static str, value: Option<impl Value<'v>>) -> &mut Builder {
+        value.into_iter().fold(self.borrow_mut(), |this, value| this.bind(sql, value))
+    }
 
     /// The right side of `IN`. An empty list matches nothing.
-    fn bind_list<'v>(&mut self, sql: &'static str, values: impl IntoIterator<Item: Value<'v>>) -> &mut Self;
+    fn bind_list<'v>(&mut self, sql: &'static str, values: impl IntoIterator<Item: Value<'v>>) -> &mut Builder {
+        let mut values = values.into_iter();
+        let Some(first) = values.next() else { return self.borrow_mut().push(sql).push("(NULL)") };
+        values.fold(self.borrow_mut().push(sql).bind("(", first), |this, value| this.bind(",", value)).push(")")
+    }
 
     /// Keeps `column` to `lines`, unless that is all of them.
-    fn among(&mut self, column: &'static str, lines: Option<&[String]>) -> &mut Self;
+    fn among(&mut self, column: &'static str, lines: Option<&[String]>) -> &mut Builder {
+        lines
+            .into_iter()
+            .fold(self.borrow_mut(), |this, lines| this.push(" AND ").push(column).bind_list(" IN ", lines))
+    }
 
     /// Keeps the rows that sort after `position` by two columns.
-    fn after(&mut self, columns: [&'static str; 2], position: Option<&(String, String)>) -> &mut Self;
+    fn after(&mut self, [first, second]: [&'static str; 2], position: Option<&(String, String)>) -> &mut Builder {
+        let Some((one, other)) = position else { return self.borrow_mut() };
+        self.borrow_mut().push(" AND (").push(first).bind(" > ", one).push(" OR ").push(first).bind(" = ", one);
+        self.borrow_mut().push(" AND ").push(second).bind(" > ", other).push(")")
+    }
 
     /// Reads one row more than a page holds, which tells whether another page follows.
-    fn page(&mut self, order: &'static str, limit: usize) -> &mut Self;
+    fn page(&mut self, order: &'static str, limit: usize) -> &mut Builder {
+        self.borrow_mut().push(" ORDER BY ").push(order).bind(" LIMIT ", limit as u64 + 1)
+    }
 
     /// One `SELECT` for each of `items`, of which there must be some, joined by `UNION ALL`.
-    fn union<T>(&mut self, items: &[T], select: impl Fn(&mut Self, &T)) -> &mut Self;
-}
-
-impl Clauses for Builder {
-    fn bind<'v>(&mut self, sql: &'static str, value: impl Value<'v>) -> &mut Self {
-        self.push(sql).push_bind(value)
-    }
-
-    fn bind_some<'v>(&mut self, sql: &'static str, value: Option<impl Value<'v>>) -> &mut Self {
-        value.into_iter().fold(self, |this, value| this.bind(sql, value))
-    }
-
-    fn bind_list<'v>(&mut self, sql: &'static str, values: impl IntoIterator<Item: Value<'v>>) -> &mut Self {
-        let mut values = values.into_iter();
-        match values.next() {
-            Some(first) => self.push(sql).bind("(", first),
-            None => self.push(sql).push("(NULL"),
-        };
-        values.fold(self, |this, value| this.bind(",", value)).push(")")
-    }
-
-    fn among(&mut self, column: &'static str, lines: Option<&[String]>) -> &mut Self {
-        lines.into_iter().fold(self, |this, lines| this.push(" AND ").push(column).bind_list(" IN ", lines))
-    }
-
-    fn after(&mut self, [first, second]: [&'static str; 2], position: Option<&(String, String)>) -> &mut Self {
-        let Some((one, other)) = position else { return self };
-        self.push(" AND (").push(first).bind(" > ", one).push(" OR ").push(first).bind(" = ", one);
-        self.push(" AND ").push(second).bind(" > ", other).push(")")
-    }
-
-    fn page(&mut self, order: &'static str, limit: usize) -> &mut Self {
-        self.push(" ORDER BY ").push(order).bind(" LIMIT ", limit as u64 + 1)
-    }
-
-    fn union<T>(&mut self, items: &[T], select: impl Fn(&mut Self, &T)) -> &mut Self {
+    fn union<T>(&mut self, items: &[T], select: impl Fn(&mut Builder, &T)) -> &mut Builder {
         for (index, item) in items.iter().enumerate() {
-            select(self.push(if index == 0 { "(" } else { " UNION ALL (" }), item);
-            self.push(")");
+            select(self.borrow_mut().push(if index == 0 { "(" } else { " UNION ALL (" }), item);
+            self.borrow_mut().push(")");
         }
-        self
+        self.borrow_mut()
     }
 }
+
+impl Clauses for Builder {}
 
 impl SqlSafeStr for Sql {
     fn into_sql_str(self) -> SqlStr {

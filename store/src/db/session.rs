@@ -6,9 +6,9 @@ use std::time::Instant;
 use sqlx::mysql::MySqlRow;
 use sqlx::pool::PoolConnection;
 use sqlx::{Execute, Executor, MySql, MySqlPool};
+use tokio::sync::Notify;
 
-use super::pools::{Pools, STATEMENT_TIMEOUT};
-use super::signals::{Raised, Signals};
+use super::pools::STATEMENT_TIMEOUT;
 use super::sql::{Literal, Sql, joined, list, sql};
 use crate::{BATCH_ROWS, Error, Result, Store};
 
@@ -19,12 +19,12 @@ const STATEMENT_BYTES: usize = 4 << 20;
 /// the server rolls back.
 pub(crate) struct Session {
     connection: Option<PoolConnection<MySql>>,
-    pools: Arc<Pools>,
+    pub(crate) store: Store,
     /// When the statement was sent whose answer has not been read.
     unanswered_since: Option<Instant>,
     in_transaction: bool,
-    signals: Signals,
-    pub(crate) raised: Raised,
+    /// Those of the store's signals that a commit sends.
+    pub(crate) raised: Vec<Arc<Notify>>,
 }
 
 impl Store {
@@ -43,12 +43,10 @@ impl Store {
 
     async fn session_from(&self, pool: &MySqlPool) -> Result<Session> {
         let connection = Some(pool.acquire().await?);
-        let (pools, signals) = (self.pools.clone(), self.signals.clone());
         Ok(Session {
             connection,
-            pools,
-            signals,
-            raised: Raised::default(),
+            store: self.clone(),
+            raised: Vec::new(),
             unanswered_since: None,
             in_transaction: false,
         })
@@ -67,7 +65,7 @@ impl Session {
     pub(crate) async fn commit(mut self) -> Result<()> {
         self.execute(sql!("COMMIT")).await?;
         self.in_transaction = false;
-        self.signals.send(&self.raised);
+        self.raised.iter().for_each(|signal| signal.notify_one());
         Ok(())
     }
 
@@ -116,7 +114,7 @@ impl Session {
         }
         let outcome = outcome.map_err(Error::from);
         if outcome.as_ref().is_err_and(Error::is_from_unfit_server) {
-            self.pools.note_fitness(false);
+            self.store.pools.note_fitness(false);
         }
         outcome
     }
@@ -127,7 +125,9 @@ impl Drop for Session {
         let is_spoiled = self.unanswered_since.is_some() || self.in_transaction;
         let Some(connection) = self.connection.take_if(|_| is_spoiled) else { return };
         match self.unanswered_since.zip(tokio::runtime::Handle::try_current().ok()) {
-            Some((sent_at, runtime)) => drop(runtime.spawn(self.pools.clone().close_when_idle(connection, sent_at))),
+            Some((sent_at, runtime)) => {
+                drop(runtime.spawn(self.store.pools.clone().close_when_idle(connection, sent_at)))
+            }
             None => drop(connection.detach()),
         }
     }

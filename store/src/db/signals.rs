@@ -12,20 +12,3 @@ pub struct Signals {
     /// Runs need settling.
     pub settle: Arc<Notify>,
 }
-
-/// What a transaction will signal once it has committed.
-#[derive(Default)]
-pub(crate) struct Raised {
-    pub(crate) admit: bool,
-    pub(crate) settle: bool,
-}
-
-impl Signals {
-    pub(crate) fn send(&self, raised: &Raised) {
-        for (is_raised, waiter) in [(raised.admit, &self.admit), (raised.settle, &self.settle)] {
-            if is_raised {
-                waiter.notify_one();
-            }
-        }
-    }
-}

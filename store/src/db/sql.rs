@@ -6,7 +6,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use chrono::{Datelike, NaiveDate, Timelike};
+use chrono::{Datelike, Timelike};
 use tickline_core::Time;
 use tickline_core::vocabulary::{JobState, Kind, Reason, Slot, Source, State, Word};
 
@@ -103,12 +103,6 @@ impl Literal for Time {
                 )
             }
         }
-    }
-}
-
-impl Literal for NaiveDate {
-    fn write(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        write!(out, "'{self}'")
     }
 }
 

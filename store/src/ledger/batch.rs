@@ -134,7 +134,7 @@ impl Session {
     async fn write_runs(&mut self, runs: &[Run], write: Write) -> Result<()> {
         self.insert(write.head, write.rows, write.tail).await?;
         self.write_slots(runs).await?;
-        self.raised.admit |= runs.iter().any(Run::wakes_admission);
+        self.raised.extend(runs.iter().any(Run::wakes_admission).then(|| self.store.signals.admit.clone()));
         let ended = runs.iter().filter(|run| run.state.is_final() && !run.needs_settling());
         let parents = self.parents_among(&ended.map(|run| &run.job).collect::<Vec<_>>()).await?;
         let has_consequences =

@@ -7,7 +7,7 @@ use crate::{BATCH_ROWS, Result};
 
 impl Session {
     pub(crate) async fn settle_later(&mut self, runs: Vec<&Run>) -> Result<()> {
-        self.raised.settle |= !runs.is_empty();
+        self.raised.extend((!runs.is_empty()).then(|| self.store.signals.settle.clone()));
         let rows = runs.iter().map(|run| sql!("({},{})", run.job.line, run.key)).collect();
         self.insert(Raw("INSERT INTO tickline_unsettled (line, run_key)"), rows, Raw("")).await
     }

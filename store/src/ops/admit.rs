@@ -12,7 +12,6 @@ use tickline_core::{Time, fan_out};
 
 use super::gate::Checks;
 use super::parents::Parents;
-use crate::config::lines::Duty;
 use crate::db::Session;
 use crate::ledger::{Batch, Filter, names};
 use crate::{BATCH_ROWS, Outbound, Result, Store, keep_a_batch_of};
@@ -34,13 +33,7 @@ impl Store {
     /// Decides on a batch of a line's due runs. One process at a time does so, which makes overlap and limits hold
     /// across the cluster; while another does, this returns nothing.
     pub async fn admit(&self, line: &str, now: Time) -> Result<Admitted> {
-        let mut session = self.begin().await?;
-        let admitted = match session.take_duty(line, Duty::Admit).await? {
-            true => admit_batch(&mut session, line, now).await?,
-            false => Admitted::default(),
-        };
-        session.commit().await?;
-        Ok(admitted)
+        self.on_duty(line, "admit", async |session| admit_batch(session, line, now).await).await
     }
 }
 

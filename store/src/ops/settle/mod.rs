@@ -9,7 +9,6 @@ use tickline_core::vocabulary::{Kind, Reason, Source, State};
 use tickline_schemas::Control;
 
 use super::fold_reports::cancellations;
-use crate::config::lines::Duty;
 use crate::db::Session;
 use crate::ledger::{Batch, names};
 use crate::{Result, Store};
@@ -28,13 +27,7 @@ pub struct Settled {
 impl Store {
     /// Settles a batch of a line's runs. While another process does so, this returns nothing.
     pub async fn settle(&self, line: &str, now: Time) -> Result<Settled> {
-        let mut session = self.begin().await?;
-        let settled = match session.take_duty(line, Duty::Settle).await? {
-            true => settle_batch(&mut session, line, now).await?,
-            false => Settled::default(),
-        };
-        session.commit().await?;
-        Ok(settled)
+        self.on_duty(line, "settle", async |session| settle_batch(session, line, now).await).await
     }
 }
 
