@@ -131,9 +131,10 @@ impl Graph {
         parents.iter().map(awaited).collect()
     }
 
-    /// The keys that [`Self::is_coming`] and [`Self::readiness`] look up for `occurrence`.
-    pub fn keys_to_read(&self, occurrence: &Occurrence) -> Vec<String> {
-        self.upstream(&occurrence.job, |_| true).iter().map(|job| occurrence.in_job(job).key()).collect()
+    /// What [`Self::is_coming`] must know beside `occurrence`: its parents' occurrences, if it is a step's with no run.
+    pub fn needed_for(&self, occurrence: &Occurrence, runs: &HashMap<String, Run>) -> Vec<Occurrence> {
+        let step = self.nodes.get(&occurrence.job).filter(|node| node.is_step() && stored(runs, occurrence).is_none());
+        step.iter().flat_map(|step| &step.parents).map(|parent| occurrence.in_job(parent)).collect()
     }
 
     /// Whether an occurrence that has no run yet will get one.

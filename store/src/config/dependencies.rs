@@ -20,8 +20,26 @@ impl Session {
     /// `jobs` and all their ancestors.
     pub(crate) async fn graph(&mut self, jobs: impl IntoIterator<Item = JobId>, now: Time) -> Result<Graph> {
         let rows = self.with_ancestors(jobs.into_iter().collect()).await?;
-        let calendars = self.calendars_of(&rows).await?;
+        self.graph_of(&rows, now).await
+    }
+
+    /// `jobs` alone.
+    pub(crate) async fn nodes(&mut self, jobs: &[JobId], now: Time) -> Result<Graph> {
+        let rows = self.job_rows(jobs).await?;
+        self.graph_of(&rows, now).await
+    }
+
+    async fn graph_of(&mut self, rows: &[JobRow], now: Time) -> Result<Graph> {
+        let calendars = self.calendars_of(rows).await?;
         Ok(Graph { nodes: rows.iter().map(|row| (row.id.clone(), node(row, &calendars, now))).collect() })
+    }
+
+    async fn job_rows(&mut self, jobs: &[JobId]) -> Result<Vec<JobRow>> {
+        let mut rows = Vec::new();
+        for (line, names) in by_line(jobs) {
+            rows.append(&mut self.jobs(line, &names, Read::Timing).await?);
+        }
+        Ok(rows)
     }
 
     /// The rows of `jobs` and of all their ancestors, without the large columns.
@@ -29,9 +47,7 @@ impl Session {
         let (mut rows, mut next, mut asked) = (Vec::<JobRow>::new(), Vec::from_iter(jobs.clone()), jobs);
         while !next.is_empty() {
             let known = rows.len();
-            for (line, names) in by_line(&next) {
-                rows.append(&mut self.jobs(line, &names, Read::Timing).await?);
-            }
+            rows.append(&mut self.job_rows(&next).await?);
             let parents =
                 rows[known..].iter().flat_map(|row| policy::parents(&row.id.line, &row.definition).unwrap_or_default());
             next = parents.filter(|parent| asked.insert(parent.clone())).collect();

@@ -1,6 +1,6 @@
 //! Reads the runs that a batch's workflow runs wait for, and their results.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::value::RawValue;
 use tickline_core::Time;
@@ -34,25 +34,26 @@ impl Parents {
             .iter()
             .filter(|(run, version)| !version.policy.parents.is_empty() && run.source != Source::Manual)
             .collect();
-        let parents: Vec<JobId> = children.iter().flat_map(|(_, version)| version.policy.parents.clone()).collect();
-        // The graph is read before the runs: an occurrence that is planned in between is then found in one of them.
+        let is_step =
+            |version: &Version| version.definition.schedule.is_none() && version.definition.once_at().is_none();
+        // Which run a job with times of its own waits for depends on the schedules of all its ancestors.
+        let scheduled = children.iter().filter(|(_, version)| !is_step(version));
+        let parents: Vec<JobId> = scheduled.flat_map(|(_, version)| version.policy.parents.clone()).collect();
         let mut this = Self { graph: session.graph(parents, now).await?, ..Self::default() };
-        let (mut keys, mut parent_keys) = (Vec::new(), Vec::new());
         for (run, version) in children {
-            let is_step = version.definition.schedule.is_none() && version.definition.once_at().is_none();
             let mut awaited = Vec::new();
-            for parent in this.graph.awaited(&Occurrence::of(run), &version.policy.parents, is_step) {
+            for parent in this.graph.awaited(&Occurrence::of(run), &version.policy.parents, is_step(version)) {
                 awaited.push(match parent {
                     Awaited::Exactly(occurrence) => Ok(occurrence),
                     Awaited::LastStored(job) => last_stored(session, &job, run.fire_at).await?.ok_or(job),
                 });
             }
-            keys.extend(awaited.iter().flatten().flat_map(|parent| this.graph.keys_to_read(parent)));
-            parent_keys.extend(awaited.iter().flatten().map(Occurrence::key));
             this.awaited.insert(run.key.clone(), awaited);
         }
-        this.runs = session.runs(&keys).await?.into_iter().map(|run| (run.key.clone(), run)).collect();
-        this.results = session.results(&parent_keys).await?;
+        let awaited: Vec<Occurrence> = this.awaited.values().flatten().flatten().cloned().collect();
+        let keys: Vec<String> = awaited.iter().map(Occurrence::key).collect();
+        this.runs = read_upstream(session, &mut this.graph, awaited, now).await?;
+        this.results = session.results(&keys).await?;
         Ok(this)
     }
 
@@ -71,6 +72,29 @@ impl Parents {
         };
         parents.iter().flatten().map(result).collect()
     }
+}
+
+/// Reads the runs, and adds to `graph` the jobs, that tell whether `next` have runs or will get them.
+///
+/// It goes up only through steps that have no run yet, so a step costs the same however long its workflow is.
+pub(super) async fn read_upstream(
+    session: &mut Session,
+    graph: &mut Graph,
+    mut next: Vec<Occurrence>,
+    now: Time,
+) -> Result<HashMap<String, Run>> {
+    let (mut runs, mut asked) = (HashMap::new(), HashSet::new());
+    while !next.is_empty() {
+        next.retain(|occurrence| asked.insert(occurrence.key()));
+        // A job is read before its run: an occurrence that is planned in between is then found in one of them.
+        let jobs: Vec<JobId> =
+            next.iter().map(|one| &one.job).filter(|job| !graph.nodes.contains_key(job)).cloned().collect();
+        graph.nodes.extend(session.nodes(&jobs, now).await?.nodes);
+        let keys: Vec<String> = next.iter().map(Occurrence::key).collect();
+        runs.extend(session.runs(&keys).await?.into_iter().map(|run| (run.key.clone(), run)));
+        next = next.iter().flat_map(|occurrence| graph.needed_for(occurrence, &runs)).collect();
+    }
+    Ok(runs)
 }
 
 async fn last_stored(session: &mut Session, job: &JobId, until: Time) -> Result<Option<Occurrence>> {

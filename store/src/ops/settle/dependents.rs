@@ -1,7 +1,5 @@
 //! Tells the jobs that depend on others of their parents' ends. Admission then decides whether they run.
 
-use std::collections::HashMap;
-
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 use tickline_core::run::Run;
@@ -11,16 +9,17 @@ use tickline_core::workflow::{Graph, Node, Occurrence, unblock};
 use super::wake;
 use crate::db::Session;
 use crate::ledger::{Batch, Filter};
+use crate::ops::parents::read_upstream;
 use crate::{BATCH_ROWS, Result};
 
 pub(super) async fn follow(session: &mut Session, batch: &mut Batch, ended: &[&Run], now: Time) -> Result<()> {
     let edges = session.edges_from(&ended.iter().map(|run| &run.job).collect::<Vec<_>>()).await?;
-    let graph = session.graph(edges.iter().map(|(_, child)| child.clone()).collect::<Vec<_>>(), now).await?;
+    let graph = session.nodes(&edges.iter().map(|(_, child)| child.clone()).collect::<Vec<_>>(), now).await?;
     for (parent, child) in &edges {
         let Some(node) = graph.nodes.get(child).filter(|node| node.parents.contains(parent)) else { continue };
         let runs: Vec<&Run> = ended.iter().copied().filter(|run| run.job == *parent).collect();
         if node.is_step() {
-            follow_with_step(session, batch, &graph, &runs, (child, node), now).await?;
+            follow_with_step(session, batch, &runs, (child, node), now).await?;
         } else {
             follow_with_scheduled(session, batch, &runs, (child, node), now).await?;
         }
@@ -32,16 +31,14 @@ pub(super) async fn follow(session: &mut Session, batch: &mut Batch, ended: &[&R
 async fn follow_with_step(
     session: &mut Session,
     batch: &mut Batch,
-    graph: &Graph,
     parents: &[&Run],
     (step, node): (&JobId, &Node),
     now: Time,
 ) -> Result<()> {
     let occurrences: Vec<Occurrence> = parents.iter().map(|parent| Occurrence::of(parent).in_job(step)).collect();
     batch.lock(session, &occurrences.iter().map(Occurrence::key).collect::<Vec<_>>()).await?;
-    let keys: Vec<String> = occurrences.iter().flat_map(|occurrence| graph.keys_to_read(occurrence)).collect();
-    let stored: HashMap<String, Run> =
-        session.runs(&keys).await?.into_iter().map(|run| (run.key.clone(), run)).collect();
+    let mut graph = Graph { nodes: [(step.clone(), node.clone())].into() };
+    let stored = read_upstream(session, &mut graph, occurrences.clone(), now).await?;
     let version = session.current_version(step).await?;
     for (parent, occurrence) in parents.iter().zip(occurrences) {
         let is_occurrence = !parent.is_withdrawn() && parent.skipped_until.is_none();
