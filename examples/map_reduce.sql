@@ -1,1 +1,1 @@
-INSERT INTO tickline_jobs (line, name, handler, run_at, payload) VALUES ('reports', 'squares', 'split', NOW(3), '10000');
+INSERT INTO tickline_jobs (line, name, handler, run_at_ms, payload) VALUES ('reports', 'squares', 'split', UNIX_TIMESTAMP() * 1000, '10000');

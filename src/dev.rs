@@ -113,8 +113,8 @@ Tickline is running. A worker on the line `{LINE}` prints every run below. To ad
 
 and insert a row:
 
-  INSERT INTO tickline_jobs (line, name, handler, run_at, payload)
-  VALUES ('{LINE}', 'mine', 'print', NOW(3) + INTERVAL 5 SECOND, '{{\"hello\": \"world\"}}');
+  INSERT INTO tickline_jobs (line, name, handler, run_at_ms, payload)
+  VALUES ('{LINE}', 'mine', 'print', (UNIX_TIMESTAMP() + 5) * 1000, '{{\"hello\": \"world\"}}');
 
   SELECT name, state, fire_at, started_at FROM tickline_run_history WHERE line = '{LINE}' AND name = 'mine';
 
