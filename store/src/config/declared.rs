@@ -135,7 +135,7 @@ impl Literal for Cell {
             Self::Number(number) => number.write(out),
             Self::Flag(flag) => flag.write(out),
             Self::Instant(at) => at.write(out),
-            Self::Date(day) => day.write(out),
+            Self::Date(day) => day.to_string().write(out),
         }
     }
 }
