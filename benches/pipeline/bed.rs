@@ -20,7 +20,7 @@ const KAFKA_JVM: &[&str] = &[
     "-XX:MaxGCPauseMillis=20",
     "-XX:InitiatingHeapOccupancyPercent=35",
 ];
-const BUFFER_POOL: &str = "4G";
+const BUFFER_POOL_MIB: u32 = 4_096;
 const REDO_CAPACITY: &str = "2G";
 const PATIENCE: Duration = Duration::from_secs(90);
 pub(crate) const POLL: Duration = Duration::from_millis(100);
@@ -37,7 +37,9 @@ impl Bed {
         // Not the system's temporary folder, which may be in memory and so make commits free.
         let dir = TempDir::new_in(output_dir())?;
         let args = vec![
-            format!("--innodb-buffer-pool-size={BUFFER_POOL}"),
+            format!("--innodb-buffer-pool-size={BUFFER_POOL_MIB}M"),
+            // With more, the pool cannot take every size that `history` gives it.
+            "--loose-innodb-buffer-pool-instances=1".to_owned(),
             format!("--loose-innodb-redo-log-capacity={REDO_CAPACITY}"),
         ];
         let kafka = KafkaOptions {
@@ -51,7 +53,7 @@ impl Bed {
     pub(crate) fn description(&self) -> String {
         let cores = std::thread::available_parallelism().map_or(0, usize::from);
         let version = self.stack.mysql.version();
-        format!("{cores} cores; {version}, durable, buffer pool {BUFFER_POOL}, redo log {REDO_CAPACITY}")
+        format!("{cores} cores; {version}, durable, buffer pool {BUFFER_POOL_MIB} MiB, redo log {REDO_CAPACITY}")
     }
 
     pub(crate) fn database_url(&self) -> String {
@@ -88,9 +90,27 @@ impl Bed {
     /// Writes out what a bulk load left in memory, so that this does not happen during the measurement.
     pub(crate) async fn flush(&self) -> Result<()> {
         let mut root = self.loader().await?;
-        root.execute("FLUSH TABLES tickline_jobs, tickline_versions FOR EXPORT; UNLOCK TABLES").await?;
-        root.execute("ANALYZE TABLE tickline_jobs, tickline_versions").await?;
+        root.execute("FLUSH TABLES tickline_jobs, tickline_versions, tickline_runs FOR EXPORT; UNLOCK TABLES").await?;
+        root.execute("ANALYZE TABLE tickline_jobs, tickline_versions, tickline_runs").await?;
         Ok(root.close().await?)
+    }
+
+    /// With `None`, to its usual size.
+    pub(crate) async fn resize_pool(&self, mib: Option<u32>) -> Result<()> {
+        let bytes = u64::from(mib.unwrap_or(BUFFER_POOL_MIB)) << 20;
+        self.loader().await?.execute(AssertSqlSafe(format!("SET GLOBAL innodb_buffer_pool_size = {bytes}"))).await?;
+        let is_resized = async || {
+            let pages = self.status("Innodb_buffer_pool_pages_total").await?;
+            Ok((pages << 14).abs_diff(bytes) < bytes / 10)
+        };
+        wait_until("the buffer pool had its new size", is_resized).await
+    }
+
+    /// The size of all tables with their indexes, as of the last [`Self::flush`].
+    pub(crate) async fn stored_mib(&self) -> Result<u32> {
+        let select = "SELECT CAST(SUM(clustered_index_size + sum_of_other_index_sizes) DIV 64 AS SIGNED) \
+                      FROM mysql.innodb_table_stats WHERE database_name = DATABASE()";
+        Ok(self.loader().await?.fetch_one(select).await?.try_get::<i64, _>(0)?.try_into()?)
     }
 
     /// One statement, or several with semicolons between them.
@@ -108,8 +128,12 @@ impl Bed {
 
     /// How many statements clients have sent, this one included.
     pub(crate) async fn statements(&self) -> Result<u64> {
-        let row = self.pool.fetch_one("SHOW GLOBAL STATUS LIKE 'Questions'").await?;
-        row.try_get::<String, _>(1)?.parse().context("cannot read MySQL's count of statements")
+        self.status("Questions").await
+    }
+
+    async fn status(&self, name: &str) -> Result<u64> {
+        let row = self.pool.fetch_one(AssertSqlSafe(format!("SHOW GLOBAL STATUS LIKE '{name}'"))).await?;
+        row.try_get::<String, _>(1)?.parse().with_context(|| format!("cannot read MySQL's {name}"))
     }
 }
 

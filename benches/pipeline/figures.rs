@@ -17,6 +17,12 @@ pub(crate) const MAX: &str = "max_ms";
 pub(crate) const PEAK_RSS: &str = "peak_rss_mib";
 pub(crate) const STATEMENTS_PER_S: &str = "statements_per_s";
 pub(crate) const CORE_PERCENT: &str = "core_percent";
+/// The processor time of all processes together.
+pub(crate) const CPU: &str = "cpu_us_per_run";
+/// The latency of the application's own statements.
+pub(crate) const APP_P99: &str = "app_p99_ms";
+/// In `history`, the processor time of an order.
+pub(crate) const ORDERS_CPU: &str = "orders_cpu_us";
 pub(crate) const THREADS: &str = "threads";
 pub(crate) const DESCRIPTORS: &str = "descriptors";
 /// Every result has these, if only as nulls.
@@ -92,7 +98,8 @@ impl Measurement {
     }
 
     pub(crate) fn summary(&self) -> Summary<'_> {
-        let is_search = (self.system, self.workload) == (System::Tickline, Workload::Sustained);
+        let is_search =
+            self.system == System::Tickline && matches!(self.workload, Workload::Sustained | Workload::History);
         Summary::of(&self.rounds, is_search)
     }
 

@@ -2,27 +2,63 @@
 
 use std::ops::Range;
 
+use chrono::Utc;
 use tickline_core::Time;
 
 use crate::bed::literal;
 use crate::worker::HANDLER;
 
 const OUT: &str = "'released', 'queued', 'running', 'retrying'";
+/// When the retention of a loaded history begins.
+const KEPT: &str = "9000-01-01";
 
-/// Counts the batches of a flood whose runs may be with the workers, although their rows do not say so.
-pub(crate) const COUNT_PASSES: &str = "SELECT COUNT(*) FROM tickline_passes";
-
-/// Counts the runs due before `until` that were handed to workers and have no result yet.
+/// Counts the runs due before `until` that have no result yet. One that was released in bulk still says `sent`.
 pub(crate) fn count_out(line: &str, until: Time) -> String {
-    count(line, OUT, &(Time::UNIX_EPOCH..until))
+    // A run that was planned late has a `due_at` of a few seconds after that.
+    let near = format!("due_at < {} + INTERVAL 3 SECOND", literal(until.max(Utc::now())));
+    format!("{} AND {near}", count(line, &format!("'sent', {OUT}"), &(Time::UNIX_EPOCH..until)))
 }
 
-/// Selects since when the oldest run has been with the workers. A count would add to the backlog that it measures.
+/// Selects since when the oldest run has been without a result. A count would add to the backlog that it measures.
 pub(crate) fn oldest_out(line: &str) -> String {
     let oldest =
         |state| format!("SELECT MIN(due_at) AS at FROM tickline_runs WHERE state = {state} AND line = '{line}'");
     let rows = OUT.split(", ").map(oldest).collect::<Vec<_>>().join(" UNION ALL ");
-    format!("SELECT MIN(at) FROM ({rows} UNION ALL SELECT MIN(first_release_at) FROM tickline_passes) oldest")
+    let sent = format!(
+        "SELECT release_at FROM tickline_runs FORCE INDEX (by_state) WHERE state = 'sent' AND line = '{line}' \
+         ORDER BY due_at LIMIT 1"
+    );
+    format!("SELECT MIN(at) FROM ({rows} UNION ALL ({sent})) oldest")
+}
+
+/// Counts the successes that were recorded in a time.
+pub(crate) fn count_recorded(line: &str, when: &Range<Time>) -> String {
+    let (from, until) = (literal(when.start), literal(when.end));
+    format!(
+        "SELECT COUNT(*) FROM tickline_runs FORCE INDEX (by_state) WHERE state = 'succeeded' AND line = '{line}' \
+         AND due_at >= {from} AND due_at < {until}"
+    )
+}
+
+/// Inserts a success with a result of 1,000 bytes for each `name` and `at` of the query `runs`. Retention leaves them.
+pub(crate) fn insert_history(line: &str, runs: &str) -> String {
+    format!(
+        "INSERT INTO tickline_runs (run_key, line, name, fire_at, release_at, version, handler, state, is_open, due_at, \
+         committed, worker, released_at, started_at, finished_at, result, spare) \
+         SELECT CONCAT('{line}/', name, DATE_FORMAT(at, '@%Y-%m-%dT%H:%i:%s.000Z')), '{line}', name, at, at, 1, \
+         '{HANDLER}', 'succeeded', FALSE, '{KEPT}', TRUE, 'bench-12345-0123abcd', at, at, at, \
+         CONCAT('\"', REPEAT('x', 998), '\"'), '' FROM ({runs}) runs"
+    )
+}
+
+/// Leaves the history, and nothing else of what was measured on it.
+pub(crate) fn keep_only_history(line: &str) -> String {
+    let emptied = ["jobs", "versions", "passes", "lines", "heartbeats", "progress", "line_status"];
+    format!(
+        "DELETE r FROM tickline_runs r FORCE INDEX (by_state) WHERE state IN ('sent', 'succeeded', {OUT}) \
+         AND line = '{line}' AND due_at < '{KEPT}'{}",
+        emptied.map(|table| format!("; TRUNCATE tickline_{table}")).concat()
+    )
 }
 
 /// Counts the runs of the jobs with this name that wait for a worker, on any line.

@@ -8,6 +8,7 @@ mod journal;
 mod ledger;
 mod load;
 mod options;
+mod orders;
 mod process;
 mod report;
 mod rules;

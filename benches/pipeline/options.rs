@@ -21,7 +21,7 @@ pub(crate) struct Options {
     /// Small and short: shows that everything works, and little else
     #[arg(long)]
     quick: bool,
-    /// Offers Tickline this many runs a second in `sustained` and `cost`, with no search and no early end
+    /// Offers Tickline this many runs a second, with no search and no early end, where a workload has no fixed rate
     #[arg(long, value_parser = value_parser!(u32).range(1..=1_000_000))]
     pub(crate) rate: Option<u32>,
     /// Starts the search of `sustained` at this rate, with no calibration
@@ -56,9 +56,14 @@ pub(crate) enum System {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Workload {
     Sustained,
+    Overload,
     Burst,
+    Rush,
+    Payloads,
     Steady,
     Immediate,
+    Orders,
+    History,
     Cost,
     Neighbour,
     Scale,
@@ -72,9 +77,8 @@ impl Workload {
         match self {
             Self::Sustained => true,
             Self::Burst | Self::Steady | Self::Immediate => system != System::Ceiling,
-            Self::Cost | Self::Neighbour | Self::Scale | Self::Steps | Self::Idle | Self::Lines => {
-                system == System::Tickline
-            }
+            Self::Orders => matches!(system, System::Tickline | System::DbScheduler),
+            _ => system == System::Tickline,
         }
     }
 }
@@ -94,7 +98,13 @@ pub(crate) struct Sizes {
     /// A round of something flat: saturation, the ceiling, idling.
     pub(crate) short_window: TimeDelta,
     pub(crate) cost_window: TimeDelta,
+    pub(crate) overload: TimeDelta,
     pub(crate) burst: u32,
+    /// How many jobs have the largest payload.
+    pub(crate) payloads: u32,
+    pub(crate) orders_per_s: u32,
+    /// The buffer pool beside a long history, which is four times as large.
+    pub(crate) small_pool_mib: u32,
     pub(crate) immediate: u32,
     pub(crate) overdue: u32,
     pub(crate) stored: u32,
@@ -112,7 +122,11 @@ const FULL: Sizes = Sizes {
     window: TimeDelta::seconds(20),
     short_window: TimeDelta::seconds(6),
     cost_window: TimeDelta::seconds(30),
+    overload: TimeDelta::seconds(60),
     burst: 100_000,
+    payloads: 1_000,
+    orders_per_s: 1_000,
+    small_pool_mib: 2_048,
     immediate: 500,
     overdue: 1_000_000,
     stored: 5_000_000,
@@ -130,7 +144,11 @@ const QUICK: Sizes = Sizes {
     window: TimeDelta::seconds(4),
     short_window: TimeDelta::seconds(3),
     cost_window: TimeDelta::seconds(4),
+    overload: TimeDelta::seconds(10),
     burst: 5_000,
+    payloads: 50,
+    orders_per_s: 100,
+    small_pool_mib: 128,
     immediate: 100,
     overdue: 100_000,
     stored: 100_000,

@@ -2,7 +2,7 @@
 
 use std::fs::read_to_string;
 
-use crate::figures::{PEAK_RSS, Round};
+use crate::figures::{CPU, PEAK_RSS, Round};
 
 /// The unit of `/proc/PID/stat`, which is the same on every Linux.
 const TICKS_PER_SECOND: f64 = 100.0;
@@ -54,13 +54,17 @@ impl Meter {
         round.set(PEAK_RSS, self.processes.first().and_then(|(_, pid)| memory_mib(*pid, "VmHWM:")));
         let stolen = stolen_ticks().zip(self.stolen).filter(|(now, before)| now.1 > before.1);
         round.set("stolen_percent", stolen.map(|(now, before)| 100.0 * (now.0 - before.0) / (now.1 - before.1)));
+        let mut all = Some(0.0);
         for ((name, pid), before) in self.processes.iter().zip(&self.before) {
             let used = cpu_seconds(*pid).zip(*before).filter(|_| runs > 0).map(|(now, before)| now - before);
-            round.set(&format!("{name}_us_per_run"), used.map(|seconds| seconds * 1e6 / runs as f64));
+            let micros = used.map(|seconds| seconds * 1e6 / runs as f64);
+            round.set(&format!("{name}_us_per_run"), micros);
+            all = all.zip(micros).map(|(all, micros)| all + micros);
             if *name == "kafka" {
                 round.set("kafka_rss_mib", memory_mib(*pid, "VmRSS:"));
             }
         }
+        round.set(CPU, all);
         round
     }
 }

@@ -13,7 +13,8 @@ use tickline_core::plan::{self, Facts, JobRow, Status};
 use tickline_core::vocabulary::JobState;
 
 use crate::bed::{Bed, literal};
-use crate::load::{Load, batches, name};
+use crate::ledger;
+use crate::load::{Load, batches};
 use crate::systems::tickline::insert_statement;
 use crate::worker::HANDLER;
 
@@ -25,10 +26,10 @@ pub(crate) async fn unplanned(bed: &Bed, line: &str, load: &Load) -> Result<()> 
 }
 
 /// One-shots from a month ahead on, a second apart, with the columns and the versions that the scanner would write.
-pub(crate) async fn planned(bed: &Bed, line: &str, count: u32) -> Result<()> {
+pub(crate) async fn planned(bed: &Bed, line: &str, count: u32, name: impl Fn(u32) -> String) -> Result<()> {
     let now = Utc::now().trunc_subsecs(0);
     write(bed, 0..count, |numbers| {
-        let rows = numbers.map(|number| planned_rows(line, number, now));
+        let rows = numbers.map(|number| planned_rows(JobId::new(line, &name(number)), number, now));
         let (jobs, versions): (Vec<String>, Vec<String>) = rows.collect::<Result<_>>()?;
         Ok(format!(
             "INSERT INTO tickline_jobs (line, name, handler, run_at, state, next_fire_at, scan_at, plan_from, \
@@ -41,7 +42,23 @@ pub(crate) async fn planned(bed: &Bed, line: &str, count: u32) -> Result<()> {
     .await
 }
 
-fn planned_rows(line: &str, number: u32, now: Time) -> Result<(String, String)> {
+/// So many past runs of each job that has a number in `jobs`, ten seconds apart.
+pub(crate) async fn history(bed: &Bed, line: &str, jobs: u32, runs: u32, name: impl Fn(u32) -> String) -> Result<()> {
+    let table = |values: Vec<String>, column: &str| {
+        let values = serde_json::to_string(&values)?;
+        anyhow::Ok(format!("JSON_TABLE('{values}', '$[*]' COLUMNS ({column} PATH '$'))"))
+    };
+    let first = Utc::now() - TimeDelta::days(1);
+    let times = (0..runs).map(|run| (first + TimeDelta::seconds(10 * i64::from(run))).format("%F %T").to_string());
+    let times = table(times.collect(), "at DATETIME")?;
+    write(bed, 0..jobs, |numbers| {
+        let names = table(numbers.map(&name).collect(), "name VARCHAR(20)")?;
+        Ok(ledger::insert_history(line, &format!("SELECT name, at FROM {names} n, {times} t ORDER BY name, at")))
+    })
+    .await
+}
+
+fn planned_rows(id: JobId, number: u32, now: Time) -> Result<(String, String)> {
     let run_at = now + TimeDelta::days(30) + TimeDelta::seconds(number.into());
     let definition = Definition { handler: HANDLER.into(), run_at: Some(run_at), ..Definition::default() };
     let status = Status {
@@ -55,13 +72,13 @@ fn planned_rows(line: &str, number: u32, now: Time) -> Result<(String, String)> 
         calendar_hash: 0,
         graph_hash: 0,
     };
-    let row = JobRow { id: JobId::new(line, &format!("stored-{}", name(number))), definition, status };
+    let row = JobRow { id, definition, status };
     let facts = Facts { now, horizon: TimeDelta::seconds(60), ..Facts::default() };
     let Status { next_fire_at, scan_at, plan_from, version, hash, .. } =
         plan::plan(&row, row.definition.hash(&row.id), facts).status;
     let time = |time: Option<Time>| time.map(literal).context("a job in the future was not planned as one");
     let (at, next, scan, from) = (literal(run_at), time(next_fire_at)?, time(scan_at)?, time(plan_from)?);
-    let id = format!("'{line}','{}'", row.id.name);
+    let id = format!("'{}','{}'", row.id.line, row.id.name);
     Ok((
         format!("({id},'{HANDLER}',{at},'scheduled',{next},{scan},{from},{version},{hash})"),
         format!("({id},{version},{hash},'{}',{})", row.definition.to_json(), literal(now)),
@@ -80,6 +97,6 @@ async fn write(bed: &Bed, all: Range<u32>, statement: impl Fn(Range<u32>) -> Res
     });
     try_join_all(shares).await?;
     bed.flush().await?;
-    println!("  loaded {} jobs in {} s", all.len(), began.elapsed().as_secs());
+    println!("  loaded the rows of {} jobs in {} s", all.len(), began.elapsed().as_secs());
     Ok(())
 }

@@ -2,9 +2,13 @@
 
 use std::fmt;
 
-use crate::figures::{CORE_PERCENT, MAX, P50, P99, PEAK_RSS, RUNS_PER_S, STATEMENTS_PER_S, THREADS, number};
+use crate::figures::{
+    APP_P99, CORE_PERCENT, CPU, MAX, ORDERS_CPU, P50, P99, PEAK_RSS, RUNS_PER_S, STATEMENTS_PER_S, THREADS, number,
+};
 use crate::options::System::{Ceiling, DbScheduler, Quartz, Tickline};
-use crate::options::Workload::{Burst, Idle, Immediate, Lines, Neighbour, Scale, Steady, Steps, Sustained};
+use crate::options::Workload::{
+    Burst, History, Idle, Immediate, Lines, Neighbour, Orders, Overload, Rush, Scale, Steady, Steps, Sustained,
+};
 use crate::report::Report;
 
 #[derive(Clone, Copy)]
@@ -41,6 +45,8 @@ pub(crate) fn print(report: &Report) {
     let to_peer = |peer, workload, name| Some(own(workload, name)? / report.figure(peer, workload, name)?);
     let to_baseline =
         |workload, name| Some(own(workload, name)? / report.find(Tickline, workload)?.baseline_summary().figure(name)?);
+    let ratio = |over: Option<f64>, under: Option<f64>| Some(over? / under?);
+    let to_sustained = |workload| ratio(own(workload, RUNS_PER_S), own(Sustained, RUNS_PER_S));
     // Every round counts here, since a rate that was not held is a backlog too.
     let rounds = report.measurements.iter().filter(|each| each.system == Tickline).flat_map(|each| &each.rounds);
     let peak = rounds.filter_map(|round| round.figures.get(PEAK_RSS).copied()).max_by(f64::total_cmp);
@@ -48,10 +54,19 @@ pub(crate) fn print(report: &Report) {
         ("sustained: rate ÷ db-scheduler's", to_peer(DbScheduler, Sustained, RUNS_PER_S), AtLeast(3.0)),
         ("sustained: rate ÷ Quartz's", to_peer(Quartz, Sustained, RUNS_PER_S), AtLeast(25.0)),
         ("sustained: rate ÷ the ceiling", to_peer(Ceiling, Sustained, RUNS_PER_S), AtLeast(0.6)),
-        ("burst: p99 ÷ db-scheduler's", to_peer(DbScheduler, Burst, P99), AtMost(0.1)),
-        ("steady: p99 ÷ db-scheduler's", to_peer(DbScheduler, Steady, P99), Under(1.0)),
-        ("steady: the same, as aimed for", to_peer(DbScheduler, Steady, P99), AtMost(0.5)),
-        ("immediate: p99 ÷ db-scheduler's", to_peer(DbScheduler, Immediate, P99), AtMost(1.0)),
+        ("overload: rate ÷ sustained", to_sustained(Overload), AtLeast(0.9)),
+        ("history: rate ÷ sustained", to_sustained(History), AtLeast(0.8)),
+        ("history: orders a core ÷ those with none", ratio(own(Orders, CPU), own(History, ORDERS_CPU)), AtLeast(0.8)),
+        ("orders: processor time ÷ db-scheduler's", to_peer(DbScheduler, Orders, CPU), AtMost(1.25)),
+        ("orders: the application's p99 ÷ db-scheduler's", to_peer(DbScheduler, Orders, APP_P99), AtMost(1.25)),
+        ("burst: p99 ÷ db-scheduler's", to_peer(DbScheduler, Burst, P99), AtMost(0.05)),
+        (
+            "rush: p99 ÷ db-scheduler's burst",
+            ratio(own(Rush, P99), report.figure(DbScheduler, Burst, P99)),
+            AtMost(0.05),
+        ),
+        ("steady: p99 ÷ db-scheduler's", to_peer(DbScheduler, Steady, P99), AtMost(0.5)),
+        ("immediate: p99 ÷ db-scheduler's", to_peer(DbScheduler, Immediate, P99), AtMost(0.35)),
         ("neighbour: p99 ÷ that alone", to_baseline(Neighbour, P99), AtMost(10.0)),
         ("scale: p99 ÷ that with a tenth of the jobs", to_baseline(Scale, P99), AtMost(1.25)),
         ("scale: memory ÷ that with a tenth of the jobs", to_baseline(Scale, PEAK_RSS), AtMost(1.25)),

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use chrono::Utc;
+use serde::de::IgnoredAny;
 use tickline_worker::{Context, Worker};
 
 pub(crate) const HANDLER: &str = "nothing";
@@ -13,7 +14,7 @@ pub(crate) const HANDLER: &str = "nothing";
 pub(crate) async fn run(line: &str) -> Result<()> {
     let journal = Arc::<Mutex<Vec<u8>>>::default();
     let noted = journal.clone();
-    let worker = Worker::from_env(line)?.handler(HANDLER, move |run: Context, (): ()| {
+    let worker = Worker::from_env(line)?.handler(HANDLER, move |run: Context, _: IgnoredAny| {
         let (now, fire_at) = (Utc::now().timestamp_micros(), run.fire_at().timestamp_micros());
         let outcome = writeln!(noted.lock().unwrap_or_else(PoisonError::into_inner), "{} {fire_at} {now}", run.name());
         async { anyhow::Ok(outcome?) }

@@ -4,11 +4,15 @@
 #[path = "../../benches/pipeline/load.rs"]
 mod load;
 #[allow(dead_code)]
+#[path = "../../benches/pipeline/orders.rs"]
+mod orders;
+#[allow(dead_code)]
 #[path = "../../benches/pipeline/rules.rs"]
 mod rules;
 
 use chrono::TimeDelta;
 use load::{Load, Start};
+use orders::{Action, Orders};
 use rules::{Backlog, Search, Spread, fell_behind, percentile};
 use tickline_core::Time;
 
@@ -56,4 +60,30 @@ fn the_audit_finds_a_lost_run_a_doubled_one_and_one_that_nothing_asked_for() {
     assert_eq!(audit(&[(0, 0), (0, 10), (1, 15)]), (1, 0));
     assert_eq!(audit(&[(0, 0), (1, 5), (1, 5), (0, 10)]), (0, 1));
     assert_eq!(audit(&[(0, 0), (1, 6), (0, 10)]), (1, 1));
+}
+
+#[test]
+fn an_order_is_owed_its_last_timeout_unless_it_was_cancelled() {
+    let at = |second| Time::UNIX_EPOCH + TimeDelta::seconds(second);
+    let orders = Orders::new(100, &(at(1_000)..at(1_200)));
+    let mut pending: std::collections::HashMap<u32, Time> = orders.stock.iter().copied().collect();
+    let (mut placed, mut cancelled, mut postponed) = (0, Vec::new(), Vec::new());
+    for step in &orders.steps {
+        match step.action {
+            Action::Place { times_out_at } => placed += usize::from(pending.insert(step.id, times_out_at).is_none()),
+            Action::Cancel => cancelled.push((step.id, pending.remove(&step.id).unwrap())),
+            Action::Postpone { to } => postponed.push((step.id, pending.insert(step.id, to).unwrap())),
+        }
+    }
+    assert_eq!([placed, cancelled.len(), postponed.len()].map(|count| (count + 500) / 1_000), [20, 14, 2]);
+    let mut fired: Vec<(u32, Time)> = pending.into_iter().filter(|(_, time)| *time < at(1_200)).collect();
+    let audit = |fired: &[(u32, Time)]| {
+        let starts = Vec::from_iter(fired.iter().map(|&(job, fire_at)| Start { job, fire_at, at: fire_at }));
+        let audit = orders.audit(&starts, at(1_200));
+        (audit.lost, audit.duplicated)
+    };
+    assert_eq!(audit(&fired), (0, 0));
+    fired.pop();
+    fired.extend([fired[0], cancelled[0], postponed[0]]);
+    assert_eq!(audit(&fired), (1, 3));
 }

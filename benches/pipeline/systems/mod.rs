@@ -65,8 +65,18 @@ pub(crate) trait Scheduler {
     }
 }
 
+/// A scheduler that keeps orders' timeouts, with the statements that an application would send it.
+pub(crate) trait Shop: Scheduler {
+    /// Each order's id, and the time of its timeout.
+    fn place(orders: &[(u32, Time)]) -> String;
+
+    fn cancel(id: u32) -> String;
+
+    fn postpone(id: u32, to: Time) -> String;
+}
+
 /// Polls until the count is 0 or has stalled, and returns it.
-async fn count_down(mut count: impl AsyncFnMut() -> Result<usize>) -> Result<usize> {
+pub(crate) async fn count_down(mut count: impl AsyncFnMut() -> Result<usize>) -> Result<usize> {
     let (mut left, mut moved) = (count().await?, Instant::now());
     while left > 0 && moved.elapsed() < STALL {
         tokio::time::sleep(POLL).await;

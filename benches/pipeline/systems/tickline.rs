@@ -8,15 +8,17 @@ use anyhow::{Context, Result, bail, ensure};
 use chrono::{TimeDelta, Utc};
 use rdkafka::ClientConfig;
 use rdkafka::consumer::{BaseConsumer, Consumer};
+use sqlx::{AssertSqlSafe, Executor};
 use tickline_core::Time;
 use tickline_schemas::Topics;
 use tokio::process::{Child, Command};
 
-use super::Scheduler;
+use super::{Scheduler, Shop};
 use crate::bed::{Bed, literal, wait_until};
 use crate::journal::Journal;
 use crate::ledger;
 use crate::load::{Load, Start, listed, name};
+use crate::orders::order_name;
 use crate::process::Processes;
 use crate::rules::Backlog;
 use crate::worker::HANDLER;
@@ -31,6 +33,8 @@ pub(crate) struct Setup {
     pub(crate) retention: Option<TimeDelta>,
     pub(crate) horizon: Option<TimeDelta>,
     pub(crate) process_per_role: bool,
+    /// The tables are not emptied of the history that was loaded into them.
+    pub(crate) keeps_history: bool,
 }
 
 /// The services, on topics that nothing has used before.
@@ -110,7 +114,12 @@ pub(crate) struct Tickline<'a> {
 
 impl<'a> Tickline<'a> {
     pub(crate) async fn start(bench: &Bench<'a>, setup: Setup) -> Result<Self> {
-        empty_tables(bench).await?;
+        match setup.keeps_history {
+            true => {
+                bench.bed.loader().await?.execute(AssertSqlSafe(ledger::keep_only_history(LINE))).await.map(drop)?
+            }
+            false => empty_tables(bench).await?,
+        }
         Self::on_present_tables(bench, setup).await
     }
 
@@ -140,6 +149,23 @@ impl<'a> Tickline<'a> {
     }
 }
 
+impl Shop for Tickline<'_> {
+    fn place(orders: &[(u32, Time)]) -> String {
+        let row = |(id, at): &(u32, Time)| format!("('{LINE}','{}','{HANDLER}',{})", order_name(*id), literal(*at));
+        let rows = orders.iter().map(row).collect::<Vec<_>>().join(",");
+        format!("INSERT INTO tickline_jobs (line, name, handler, run_at) VALUES {rows}")
+    }
+
+    fn cancel(id: u32) -> String {
+        format!("DELETE FROM tickline_jobs WHERE line = '{LINE}' AND name = '{}'", order_name(id))
+    }
+
+    fn postpone(id: u32, to: Time) -> String {
+        let name = order_name(id);
+        format!("UPDATE tickline_jobs SET run_at = {} WHERE line = '{LINE}' AND name = '{name}'", literal(to))
+    }
+}
+
 impl Scheduler for Tickline<'_> {
     /// Time for the scanner to plan them.
     fn notice(&self, jobs: u32) -> TimeDelta {
@@ -161,10 +187,7 @@ impl Scheduler for Tickline<'_> {
     }
 
     async fn unrecorded(&self, until: Time) -> Result<usize> {
-        match self.bed.count(ledger::COUNT_PASSES.into()).await? {
-            0 => self.bed.count(ledger::count_out(LINE, until)).await,
-            at_least => Ok(at_least),
-        }
+        self.bed.count(ledger::count_out(LINE, until)).await
     }
 
     async fn missing_from_history(&self, load: &Load, until: Time) -> Result<usize> {

@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 use super::Bench;
 use crate::bed::{sleep_until, wait_until};
 use crate::figures::{CORE_PERCENT, Measurement, STATEMENTS_PER_S};
-use crate::load::Load;
+use crate::load::{Load, name};
 use crate::process::{Meter, cpu_seconds};
 use crate::stock;
 use crate::systems::tickline::{LINE, Services, Setup, Tickline, empty_tables, insert_jobs};
@@ -54,7 +54,7 @@ impl Bench<'_> {
 
     async fn steady_among(&self, stored: u32, measurement: &mut Measurement) -> Result<()> {
         empty_tables(self).await?;
-        stock::planned(self.bed, LINE, stored).await?;
+        stock::planned(self.bed, LINE, stored, |number| format!("stored-{}", name(number))).await?;
         self.steady(&mut Tickline::on_present_tables(self, Setup::default()).await?, measurement).await
     }
 

@@ -7,18 +7,22 @@ use anyhow::{Result, ensure};
 use chrono::{SubsecRound, TimeDelta, Utc};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+use tickline_schemas::limits::PAYLOAD_BYTES;
 
 use super::{Bench, period_of};
-use crate::bed::sleep_until;
+use crate::bed::{literal, sleep_until};
 use crate::figures::{Measurement, RUNS_PER_S, Round};
-use crate::load::{Load, Start};
+use crate::load::{Load, Start, name};
 use crate::options::{System, Workload};
 use crate::process::Meter;
 use crate::systems::Scheduler;
+use crate::systems::tickline::{LINE, Setup, Tickline};
+use crate::worker::HANDLER;
 
 const STEADY_JOBS: u32 = 500;
 /// Random, so that inserts cannot fall into step with a scheduler's polls.
 const IMMEDIATE_GAP_MICROS: Range<u64> = 0..36_000;
+const RUSH_NOTICE: TimeDelta = TimeDelta::seconds(15);
 const TICK: TimeDelta = TimeDelta::milliseconds(1);
 
 impl Bench<'_> {
@@ -26,18 +30,27 @@ impl Bench<'_> {
         let jobs = if measurement.system == System::Quartz { self.sizes.burst / 10 } else { self.sizes.burst };
         for index in 0..self.sizes.rounds {
             let meter = Meter::start(scheduler.processes());
-            let load = Load::once(index * jobs..(index + 1) * jobs, Utc::now() + scheduler.notice(jobs));
+            let notice = if measurement.workload == Workload::Rush { RUSH_NOTICE } else { scheduler.notice(jobs) };
+            let load = Load::once(index * jobs..(index + 1) * jobs, Utc::now() + notice);
             scheduler.add(&load).await?;
-            ensure!(Utc::now() < load.start, "the burst was due before all of it was inserted");
-            sleep_until(load.start).await;
-            let (until, mut starts) = (load.start + TICK, Vec::new());
-            let unrecorded = scheduler.drain(&load, until, &mut starts).await?;
-            let seconds = (Utc::now() - load.start).as_seconds_f64();
-            let mut round = meter.read(load.jobs.len());
-            round.set(RUNS_PER_S, f64::from(jobs) / seconds);
-            round.set_lateness(starts.iter().map(Start::lateness));
-            measurement.count(scheduler.audit(&load, until, &starts, unrecorded).await?);
-            measurement.add(round);
+            all_at_once(scheduler, &load, &meter, measurement).await?;
+        }
+        Ok(())
+    }
+
+    /// A burst of jobs that have the largest payload.
+    pub(super) async fn payloads(&self, measurement: &mut Measurement) -> Result<()> {
+        let (mut tickline, jobs) = (Tickline::start(self, Setup::default()).await?, self.sizes.payloads);
+        for index in 0..self.sizes.rounds {
+            let meter = Meter::start(tickline.processes());
+            let load = Load::once(index * jobs..(index + 1) * jobs, Utc::now() + tickline.notice(jobs * 100));
+            for job in load.jobs.clone() {
+                let (name, at, letters) = (name(job), literal(load.start), PAYLOAD_BYTES - 2);
+                let row = format!("'{LINE}','{name}','{HANDLER}',{at},JSON_QUOTE(REPEAT('x', {letters}))");
+                let insert = format!("INSERT INTO tickline_jobs (line, name, handler, run_at, payload) VALUES ({row})");
+                self.bed.execute(insert).await?;
+            }
+            all_at_once(&mut tickline, &load, &meter, measurement).await?;
         }
         Ok(())
     }
@@ -82,6 +95,26 @@ impl Bench<'_> {
         }
         Ok(())
     }
+}
+
+/// Adds the round of a burst that has been inserted.
+async fn all_at_once(
+    scheduler: &mut impl Scheduler,
+    load: &Load,
+    meter: &Meter,
+    measurement: &mut Measurement,
+) -> Result<()> {
+    ensure!(Utc::now() < load.start, "the burst was due before all of it was inserted");
+    sleep_until(load.start).await;
+    let (until, mut starts) = (load.start + TICK, Vec::new());
+    let unrecorded = scheduler.drain(load, until, &mut starts).await?;
+    let seconds = (Utc::now() - load.start).as_seconds_f64();
+    let mut round = meter.read(load.jobs.len());
+    round.set(RUNS_PER_S, load.jobs.len() as f64 / seconds);
+    round.set_lateness(starts.iter().map(Start::lateness));
+    measurement.count(scheduler.audit(load, until, &starts, unrecorded).await?);
+    measurement.add(round);
+    Ok(())
 }
 
 /// Commits jobs that are due at once, and measures from the return of each commit.

@@ -1,24 +1,32 @@
 //! How many runs a second recurring jobs can have, and what each costs.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use chrono::{SubsecRound, TimeDelta, Utc};
+use tickline_core::Time;
 
 use super::{Bench, period_of};
 use crate::bed::sleep_until;
 use crate::figures::{Measurement, PEAK_RSS, RUNS_PER_S, Round};
+use crate::ledger;
 use crate::load::{Audit, Load, Start};
 use crate::options::{System, Workload};
 use crate::process::Meter;
 use crate::rules::{Backlog, Search, fell_behind};
 use crate::systems::Scheduler;
-use crate::systems::tickline::{Setup, Tickline};
+use crate::systems::tickline::{LINE, Setup, Tickline};
 
 const FIRST_GUESS: f64 = 3_000.0;
 const LOWEST_RATE: f64 = 50.0;
 const CLOSE_ENOUGH: f64 = 1.25;
 /// A short horizon and a short retention bring all kinds of work into a hold of seconds.
-const HURRIED: Setup =
-    Setup { retention: Some(TimeDelta::seconds(3)), horizon: Some(TimeDelta::seconds(6)), process_per_role: false };
+const HURRIED: Setup = Setup {
+    retention: Some(TimeDelta::seconds(3)),
+    horizon: Some(TimeDelta::seconds(6)),
+    process_per_role: false,
+    keeps_history: false,
+};
+/// A result bears the time at which its transaction began, so those of a second are counted this much later.
+const COUNT_AFTER: TimeDelta = TimeDelta::seconds(2);
 
 /// One rate, offered to a fresh Tickline. The jobs never end, so planning goes on to the last second.
 struct Hold {
@@ -45,13 +53,21 @@ impl Bench<'_> {
         tickline.services.ensure_alive()
     }
 
-    pub(super) async fn highest_held_rate(&self, measurement: &mut Measurement) -> Result<()> {
-        let setup = Setup { retention: Some(self.sizes.retention), ..Setup::default() };
-        let fixed = self.options.rate.map(f64::from);
-        let first = match fixed.or(self.options.from.map(f64::from)) {
-            Some(rate) => rate,
+    pub(super) async fn sustained(&self, measurement: &mut Measurement) -> Result<()> {
+        let first = match self.options.rate.or(self.options.from) {
+            Some(rate) => rate.into(),
             None => self.calibrate(measurement).await?,
         };
+        self.highest_held_rate(first, self.purging(), measurement).await
+    }
+
+    pub(super) async fn highest_held_rate(
+        &self,
+        first: f64,
+        setup: Setup,
+        measurement: &mut Measurement,
+    ) -> Result<()> {
+        let fixed = self.options.rate.map(f64::from);
         let (mut search, mut rounds) = (Search::new(first, 1.12), 0);
         // A held rate is the highest only once one a little above it has failed.
         while rounds < self.sizes.rounds || (fixed.is_none() && !search.is_within(CLOSE_ENOUGH)) {
@@ -85,7 +101,7 @@ impl Bench<'_> {
     /// Each role in a process of its own, somewhat below the highest rate, since batches are cheaper when full.
     pub(super) async fn cost(&self, highest: Option<f64>, measurement: &mut Measurement) -> Result<()> {
         let rate = self.options.rate.map(f64::from).or(highest.map(|rate| rate * 0.7)).unwrap_or(FIRST_GUESS / 2.0);
-        let setup = Setup { retention: Some(self.sizes.retention), horizon: None, process_per_role: true };
+        let setup = Setup { process_per_role: true, ..self.purging() };
         let mut outcome = self.hold(Hold { rate, length: self.sizes.cost_window, setup, is_watched: false }).await?;
         // It would be that of one role alone.
         outcome.round.set(PEAK_RSS, None);
@@ -94,21 +110,51 @@ impl Bench<'_> {
         Ok(())
     }
 
-    async fn hold(&self, Hold { rate, length, setup, is_watched }: Hold) -> Result<Outcome> {
-        let (rate, period) = (rate.round(), period_of(Workload::Sustained));
-        let jobs = (rate * period.as_seconds_f64()) as u32;
-        let mut tickline = Tickline::start(self, setup).await?;
-        if is_watched {
-            println!("  processes: {:?}", tickline.processes());
+    /// Twice the highest rate. The figure is how many results a second reach MySQL.
+    pub(super) async fn overload(&self, highest: Option<f64>, measurement: &mut Measurement) -> Result<()> {
+        let rate = self.options.rate.map(f64::from).or(highest.map(|rate| rate * 2.0));
+        let rate = rate.context("`overload` needs `sustained` before it, or --rate")?.round();
+        let (mut tickline, load, from) = self.offer(rate, self.purging()).await?;
+        let (meter, seconds) = (Meter::start(tickline.processes()), self.sizes.overload.num_seconds());
+        let mut recorded = 0;
+        for second in 0..seconds {
+            let when = from + TimeDelta::seconds(second)..from + TimeDelta::seconds(second + 1);
+            sleep_until(when.end + COUNT_AFTER).await;
+            recorded += self.bed.count(ledger::count_recorded(LINE, &when)).await?;
         }
+        let (mut round, starts, now) = (meter.read(recorded), tickline.starts().await?, Utc::now());
+        let behind = tickline.backlog(0, rate, now).await?;
+        let started = starts.iter().filter(|start| (from..from + self.sizes.overload).contains(&start.at)).count();
+        round.set(RUNS_PER_S, recorded as f64 / seconds as f64);
+        round.set("offered_per_s", rate);
+        round.set("starts_per_s", started as f64 / seconds as f64);
+        round.set("planning_behind_s", behind.planning);
+        round.set("retention_behind_s", behind.retention);
+        measurement.count(Audit { lost: 0, ..load.audit(&starts, now) });
+        measurement.add(round);
+        Ok(())
+    }
+
+    /// Returns when deletes have begun, with that time.
+    async fn offer(&self, rate: f64, setup: Setup) -> Result<(Tickline<'_>, Load, Time)> {
+        let period = period_of(Workload::Sustained);
+        let jobs = (rate * period.as_seconds_f64()) as u32;
+        let tickline = Tickline::start(self, setup).await?;
         // Their first planning fills the whole horizon, which is no part of a rate that is held.
         let notice = tickline.notice(if setup.horizon.is_some() { jobs / 4 } else { jobs * 3 });
         let load = Load::recurring(jobs, period, Utc::now() + notice);
         tickline.add(&load).await?;
         let from = (load.start + setup.retention.unwrap_or_default()).max(Utc::now().trunc_subsecs(3));
-        let step = (length / 40).max(TimeDelta::seconds(1));
         sleep_until(from).await;
+        Ok((tickline, load, from))
+    }
 
+    async fn hold(&self, Hold { rate, length, setup, is_watched }: Hold) -> Result<Outcome> {
+        let (rate, step) = (rate.round(), (length / 40).max(TimeDelta::seconds(1)));
+        let (mut tickline, load, from) = self.offer(rate, setup).await?;
+        if is_watched {
+            println!("  processes: {:?}", tickline.processes());
+        }
         let (meter, mut starts, mut samples) = (Meter::start(tickline.processes()), Vec::new(), Vec::new());
         let mut until = from;
         loop {
