@@ -12,10 +12,21 @@ use tickline_core::{Time, check};
 
 use crate::Result;
 use crate::config::declared::names;
-use crate::db::{Named, Raw, Session, Sql, batches, joined, lists, sql};
+use crate::db::{Named, Raw, Session, Sql, joined, lists, sql};
 
 const KEY_AND_STATUS: Raw = Raw("line, name, state, next_fire_at, scan_at, plan_from, planned_version, planned_hash, \
     planned_calendar, planned_graph");
+const STATUS_COLUMNS: &[&str] = &[
+    "state",
+    "next_fire_at",
+    "error",
+    "scan_at",
+    "plan_from",
+    "planned_version",
+    "planned_hash",
+    "planned_calendar",
+    "planned_graph",
+];
 static ALL_COLUMNS: LazyLock<Sql> = LazyLock::new(|| names(Definition::COLUMNS));
 static SMALL_COLUMNS: LazyLock<Sql> =
     LazyLock::new(|| names(Definition::COLUMNS.iter().filter(|column| !column.is_large())));
@@ -78,19 +89,9 @@ impl Session {
     /// Writes the scanner's columns of jobs that this transaction has locked.
     pub(crate) async fn save_job_statuses(&mut self, line: &str, statuses: &[(&str, &Status)]) -> Result<()> {
         let topic_error = if statuses.is_empty() { None } else { self.topic_error(line).await? };
-        for batch in batches(statuses.iter().map(|(name, status)| status_row(name, status)).collect()) {
-            self.execute(sql!(
-                "UPDATE (SELECT '' n, '' s, NULL f, NULL e, NULL a, NULL p, 0 v, 0 h, 0 c, 0 g UNION ALL {}) planned \
-                 STRAIGHT_JOIN tickline_jobs j FORCE INDEX (PRIMARY) ON j.line = {} AND j.name = planned.n \
-                 SET j.state = s, j.next_fire_at = f, j.error = COALESCE(e, {}), j.scan_at = a, j.plan_from = p, \
-                 j.planned_version = v, j.planned_hash = h, j.planned_calendar = c, j.planned_graph = g",
-                joined(batch, " UNION ALL "),
-                line,
-                topic_error
-            ))
-            .await?;
-        }
-        Ok(())
+        let rows = statuses.iter().map(|(name, status)| (*name, status_cells(status, topic_error.as_deref())));
+        let table = Raw("tickline_jobs FORCE INDEX (PRIMARY)");
+        self.update_each(table, sql!("line = {}", line), Raw("name"), STATUS_COLUMNS, rows.collect()).await
     }
 
     /// Asks the scanner to look at jobs now. It keeps the time of an edit that is still waiting for it.
@@ -134,19 +135,18 @@ fn job_row(row: &MySqlRow, places: &[(&Column, usize)]) -> Result<JobRow> {
     Ok(JobRow { id: row.job_id()?, definition, status })
 }
 
-fn status_row(name: &str, status: &Status) -> Sql {
+/// In the order of [`STATUS_COLUMNS`].
+fn status_cells(status: &Status, topic_error: Option<&str>) -> Vec<Sql> {
     let end_of_timestamps = check::last_timestamp();
-    sql!(
-        "SELECT {},{},{},{},{},{},{},{},{},{}",
-        name,
-        status.state,
-        status.next_fire_at.filter(|at| *at <= end_of_timestamps),
-        status.error,
-        status.scan_at.map(|at| at.min(end_of_timestamps)),
-        status.plan_from,
-        status.version,
-        status.hash,
-        status.calendar_hash,
-        status.graph_hash
-    )
+    vec![
+        sql!("{}", status.state),
+        sql!("{}", status.next_fire_at.filter(|at| *at <= end_of_timestamps)),
+        sql!("{}", status.error.as_deref().or(topic_error)),
+        sql!("{}", status.scan_at.map(|at| at.min(end_of_timestamps))),
+        sql!("{}", status.plan_from),
+        sql!("{}", status.version),
+        sql!("{}", status.hash),
+        sql!("{}", status.calendar_hash),
+        sql!("{}", status.graph_hash),
+    ]
 }

@@ -9,11 +9,13 @@ use sqlx::{Execute, Executor, MySql, MySqlPool};
 use tokio::sync::Notify;
 
 use super::pools::STATEMENT_TIMEOUT;
-use super::sql::{Literal, Sql, joined, list, sql};
+use super::sql::{Literal, Raw, Sql, joined, list, sql};
 use crate::{BATCH_ROWS, Error, Result, Store};
 
 /// Well under the smallest default `max_allowed_packet`.
 const STATEMENT_BYTES: usize = 4 << 20;
+/// `FIELD` walks its list for each row.
+const ROWS_PER_UPDATE: usize = 50;
 
 /// Safe to drop at any point: a connection that is inside a statement or a transaction is closed, not pooled, and
 /// the server rolls back.
@@ -103,6 +105,35 @@ impl Session {
         Ok(())
     }
 
+    /// Gives each of some rows its own values for `columns`. A row is named by its `key`, among those that meet `scope`.
+    ///
+    /// A join with a table of the values takes MySQL a third longer.
+    pub(crate) async fn update_each(
+        &mut self,
+        table: Raw,
+        scope: Sql,
+        key: Raw,
+        columns: &[&'static str],
+        mut rows: Vec<(&str, Vec<Sql>)>,
+    ) -> Result<()> {
+        rows.sort_unstable_by_key(|(key, _)| *key);
+        let statements = rows.chunks(ROWS_PER_UPDATE).map(|rows| {
+            let keys = joined(rows.iter().map(|(key, _)| key), ",");
+            let assignments = columns.iter().enumerate().map(|(index, column)| {
+                let (mut values, first) = (rows.iter().map(|(_, cells)| &cells[index]), &rows[0].1[index]);
+                match values.clone().all(|value| value.0 == first.0) {
+                    true => sql!("{} = {}", Raw(column), first),
+                    false => sql!("{} = ELT(FIELD({},{}),{})", Raw(column), key, keys, joined(&mut values, ",")),
+                }
+            });
+            sql!("UPDATE {} SET {} WHERE {} AND {} IN ({})", table, joined(assignments, ","), scope, key, keys)
+        });
+        for batch in batches(statements.collect()) {
+            self.execute(joined(batch, ";")).await?;
+        }
+        Ok(())
+    }
+
     fn enter(&mut self) -> Result<&mut sqlx::MySqlConnection> {
         self.unanswered_since = Some(Instant::now());
         self.connection.as_deref_mut().ok_or(Error::Database(sqlx::Error::PoolClosed))
@@ -142,7 +173,7 @@ pub(crate) fn lists(values: &[impl AsRef<str>]) -> Vec<Sql> {
 }
 
 /// Splits rows into groups that each fit one statement.
-pub(crate) fn batches(rows: Vec<Sql>) -> Vec<Vec<Sql>> {
+fn batches(rows: Vec<Sql>) -> Vec<Vec<Sql>> {
     let (mut batches, mut bytes) = (Vec::<Vec<Sql>>::new(), 0);
     for row in rows {
         bytes += row.0.len();
