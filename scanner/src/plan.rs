@@ -6,15 +6,19 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use chrono::TimeDelta;
+use tickline_core::Time;
 use tickline_service::records::{Parcel, acknowledged};
 use tickline_service::{Context, Lanes, LineTask, RepeatedTask, observe};
 use tickline_store::{BATCH_ROWS, Outbound, Planned, ScanCursor};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 
 use crate::budget::Budget;
 
 /// A job that is due at once waits half of this, on average, to be noticed.
 const POLL_EVERY: Duration = Duration::from_millis(50);
+/// An application that has inserted one such job is likely to insert more, so for a while the scanner looks oftener.
+const EAGER_POLL_EVERY: Duration = Duration::from_millis(5);
+const EAGER_FOR: TimeDelta = TimeDelta::seconds(10);
 const MARK_EVERY: Duration = Duration::from_secs(2);
 /// A line whose oldest due job is no older than this is being kept up with.
 const KEEPING_UP: TimeDelta = TimeDelta::seconds(1);
@@ -26,12 +30,14 @@ pub(crate) struct Poll {
     known: HashSet<String>,
     new_line: Arc<Notify>,
     marked: Instant,
+    last_urgent: watch::Receiver<Time>,
 }
 
 impl Poll {
     pub(crate) fn new(horizon: TimeDelta, new_line: Arc<Notify>) -> Self {
-        let plan = Plan { horizon, cursor: None, limit: BATCH_ROWS, has_backlog: false, budget: Budget::default() };
-        Self { lanes: Lanes::new(plan), horizon, known: HashSet::new(), new_line, marked: Instant::now() }
+        let ((urgent, last_urgent), budget) = (watch::channel(Time::UNIX_EPOCH), Budget::default());
+        let plan = Plan { horizon, cursor: None, limit: BATCH_ROWS, has_backlog: false, budget, urgent };
+        Self { lanes: Lanes::new(plan), horizon, known: HashSet::new(), new_line, marked: Instant::now(), last_urgent }
     }
 }
 
@@ -57,7 +63,7 @@ impl RepeatedTask for Poll {
             context.store.mark_planned(&current, now + self.horizon.min(Budget::SHORT_HORIZON) / 2).await?;
             self.marked = Instant::now();
         }
-        Ok(POLL_EVERY)
+        Ok(if now < *self.last_urgent.borrow() + EAGER_FOR { EAGER_POLL_EVERY } else { POLL_EVERY })
     }
 }
 
@@ -70,6 +76,8 @@ struct Plan {
     /// The last batch was full. A transaction keeps only one of MySQL's cores busy, so two then run at a time.
     has_backlog: bool,
     budget: Budget,
+    /// When a run was last planned that only the wait for a poll had made late.
+    urgent: watch::Sender<Time>,
 }
 
 impl LineTask for Plan {
@@ -98,6 +106,10 @@ impl Plan {
         let follows_full_batch = std::mem::take(&mut self.has_backlog);
         let mut planned = planned?;
         self.budget.spend(planned.jobs, planned.outbound.len());
+        let now = context.store.now();
+        if planned.jobs < BATCH_ROWS && planned.outbound.iter().any(|run| run.release_at <= now) {
+            self.urgent.send_replace(now);
+        }
         if follows_full_batch {
             let is_crowded = planned.outbound.len() > 2 * BATCH_ROWS;
             self.limit = if is_crowded { planned.jobs + 8 } else { self.limit * 2 }.min(BATCH_ROWS);
