@@ -14,8 +14,10 @@ use crate::buckets::Entry;
 /// A line's gate opens when its first run is this near, and takes all within [`MAX_LEAD`]: about two batches a second.
 const GATE_LEAD: TimeDelta = TimeDelta::milliseconds(1_400);
 const GATE_ROWS: usize = 4 * BATCH_ROWS;
-/// With so many of a line's runs at the gate at once, writing each one's row first would make them late.
+/// So many of a line's runs at the gate at once need all of its lead.
 const FLOOD_RUNS: usize = 10_000;
+/// A smaller batch is released row by row: that costs little, and the history shows it at once.
+const HEAVY_RUNS: usize = 200;
 /// Lets the fault harness have every batch treated as a flood's. It is no setting for users.
 const FLOOD_RUNS_VARIABLE: &str = "TICKLINE_TEST_FLOOD_RUNS";
 /// The most that one line may hold, so that its flood leaves the dispatcher room to read on for the others.
@@ -111,7 +113,7 @@ impl Timer {
             if !is_behind {
                 queue.caught_up_at = now;
             }
-            let traffic = if is_flood { Traffic::Flood } else { Traffic::Usual };
+            let traffic = if is_flood || entries.len() >= HEAVY_RUNS { Traffic::Heavy } else { Traffic::Usual };
             batches.push(Batch { line: line.clone(), entries, traffic });
         }
         batches
@@ -154,10 +156,12 @@ mod tests {
     }
 
     #[test]
-    fn a_busy_line_passes_the_gate_twice_a_second_and_is_no_flood() {
-        let batches = batches((0..30_000).map(|run| TimeDelta::milliseconds(run / 3)));
-        assert!((20..=22).contains(&batches.len()), "{}", batches.len());
-        assert!(batches.iter().all(|(_, traffic)| *traffic == Traffic::Usual));
+    fn a_line_passes_the_gate_twice_a_second_and_in_bulk_if_it_is_busy() {
+        for (per_second, wanted) in [(3_000, Traffic::Heavy), (300, Traffic::Usual)] {
+            let batches = batches((0..10 * per_second).map(|run| TimeDelta::milliseconds(run * 1_000 / per_second)));
+            assert!((20..=22).contains(&batches.len()), "{}", batches.len());
+            assert!(batches.iter().all(|(_, traffic)| *traffic == wanted), "{batches:?}");
+        }
     }
 
     #[test]
@@ -175,6 +179,6 @@ mod tests {
     #[test]
     fn a_flood_is_one_to_its_last_batch_and_no_further() {
         let batches = batches(std::iter::repeat_n(TimeDelta::zero(), 12_000).chain([TimeDelta::seconds(1)]));
-        assert_eq!(batches, [vec![(GATE_ROWS, Traffic::Flood); 6], vec![(1, Traffic::Usual)]].concat());
+        assert_eq!(batches, [vec![(GATE_ROWS, Traffic::Heavy); 6], vec![(1, Traffic::Usual)]].concat());
     }
 }

@@ -30,6 +30,7 @@ pub const ALL: &[Migration] = &[
     Migration { version: 8, name: "logs", oldest_reader: 3, sql: include_str!("../0008_logs.sql") },
     Migration { version: 9, name: "zone_data", oldest_reader: 3, sql: include_str!("../0009_zone_data.sql") },
     Migration { version: 10, name: "true_counts", oldest_reader: 3, sql: include_str!("../0010_true_counts.sql") },
+    Migration { version: 11, name: "bulk_releases", oldest_reader: 3, sql: include_str!("../0011_bulk_releases.sql") },
 ];
 
 impl Migration {

@@ -8,8 +8,11 @@ use tickline_store::Store;
 
 /// With this many runs in the buckets, a line plans only what is near.
 const ALL_RUNS: usize = 300_000;
-/// With the gate this many behind, it plans nothing until that has caught up.
-const DUE_RUNS: usize = 5_000;
+/// With this many runs overdue, it plans nothing until they are through.
+const DUE_RUNS: usize = 25_000;
+/// Fewer are enough while results are being recorded: planning would then take the database's time from that.
+const DUE_RUNS_BESIDE_RESULTS: usize = 5_000;
+const OVERDUE_FOR: TimeDelta = TimeDelta::milliseconds(1_500);
 /// Counting reads an index entry for each run, so the whole is counted seldom.
 const RECOUNT_ALL: Duration = Duration::from_secs(5);
 const RECOUNT_DUE: Duration = Duration::from_millis(250);
@@ -32,7 +35,7 @@ impl Budget {
         let has_spent = self.spent_since_count >= RECOUNT_AFTER_RUNS;
         if self.held_back.is_some_and(|at| at.elapsed() < RECOUNT_DUE) {
             return Ok(None);
-        } else if has_spent && store.is_gate_behind(line, DUE_RUNS, store.now()).await? {
+        } else if has_spent && is_behind(store, line).await? {
             self.held_back = Some(Instant::now());
             return Ok(None);
         }
@@ -51,4 +54,10 @@ impl Budget {
         self.spent_since_count += jobs.max(runs);
         self.all += runs;
     }
+}
+
+async fn is_behind(store: &Store, line: &str) -> Result<bool> {
+    let since = store.now() - OVERDUE_FOR;
+    let runs = if store.has_succeeded_since(line, since).await? { DUE_RUNS_BESIDE_RESULTS } else { DUE_RUNS };
+    Ok(store.is_behind(line, runs, since).await?)
 }

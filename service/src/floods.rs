@@ -1,4 +1,4 @@
-//! Brings the rows of a flood's runs up to date, once the flood has reached its workers.
+//! Clears bulk releases away, and writes them to the runs that have no result by then.
 
 use std::time::Duration;
 
@@ -10,12 +10,12 @@ use crate::{Context, RepeatedTask};
 const POLL_EVERY: Duration = Duration::from_secs(4);
 const WHILE_ANOTHER_COPIES: Duration = Duration::from_millis(250);
 
-/// Scanners and trackers both repeat it. Until it is done, a scanner takes the gate for late and plans nothing for the
-/// line, and a tracker does not see that a run was lost.
+/// Scanners and trackers both repeat it. Until it is done, a scanner takes such runs for overdue, and a tracker does not
+/// see that one was lost.
 pub struct Floods;
 
 impl RepeatedTask for Floods {
-    const WHAT: &'static str = "recording a flood's releases";
+    const WHAT: &'static str = "recording bulk releases";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
         let store = &context.store;

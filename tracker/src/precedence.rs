@@ -6,7 +6,7 @@ use tickline_service::Context;
 
 /// A batch with fewer events is no burst's, and costs too little to ask about.
 pub(crate) const BUSY_EVENTS: usize = 250;
-/// A burst begins with the gate this many runs behind, and lasts while it is the second number behind.
+/// A burst begins with this many runs overdue, and lasts while the second number are.
 const BURST_RUNS: (usize, usize) = (25_000, 2_000);
 /// Under a lasting overload results must go on being recorded, so each burst gets this long and no more.
 const LONGEST: Duration = Duration::from_secs(5);
@@ -25,7 +25,7 @@ impl Precedence {
             return;
         }
         // If MySQL is away, recording will say so.
-        while context.store.is_gate_behind(line, self.threshold(), context.store.now()).await.unwrap_or(false) {
+        while context.store.is_behind(line, self.threshold(), context.store.now()).await.unwrap_or(false) {
             let since = *self.burst_since.get_or_insert_with(Instant::now);
             if since.elapsed() >= LONGEST || !context.sleep(LOOK_EVERY).await {
                 return;

@@ -91,7 +91,7 @@ impl Session {
         batch.save(self).await
     }
 
-    /// Without a lock, so a run of a flood may still read as `sent` for a few seconds after its release.
+    /// Without a lock, so a run of a busy line may still read as `sent` for a few seconds after its release.
     pub(crate) async fn runs(&mut self, keys: &[impl AsRef<str>]) -> Result<Vec<Run>> {
         self.runs_by_key(keys, Raw("")).await
     }

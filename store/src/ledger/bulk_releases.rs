@@ -1,5 +1,5 @@
-//! How the gate's release is recorded: on each run's row, or in a flood as one row of `tickline_passes` for the whole
-//! batch, whose own rows cannot be written in the time left.
+//! How the gate's release is recorded: on each run's row, or on a busy line as one row of `tickline_passes` for the
+//! whole batch. A run that ends within seconds then has its release and its result written together.
 //!
 //! The gate writes that row while it holds its runs' locks, and whoever locks a `sent` run looks for one afterwards. So
 //! every transaction sees the run as released, and only reads without a lock see it as `sent` for a few more seconds.
@@ -17,7 +17,7 @@ use super::row::TIME_BYTES;
 use crate::db::{Raw, Session, Sql, by_name, sql};
 use crate::{Result, Store};
 
-/// By then the flood has reached its workers. It is under `LOST_AFTER`, so no lost run is found later for it.
+/// By then most of its runs have their results. It is under `LOST_AFTER`, so no lost run is found later for it.
 const COPY_AFTER: TimeDelta = TimeDelta::seconds(5);
 
 /// How the gate records a release.
@@ -26,7 +26,7 @@ pub enum Traffic {
     /// On each run's row.
     Usual,
     /// In one row for the batch, which [`Store::copy_bulk_release`] must later copy to the runs.
-    Flood,
+    Heavy,
 }
 
 #[derive(FromRow)]
@@ -49,18 +49,28 @@ impl Store {
     /// doing that, or has done it.
     pub async fn copy_bulk_release(&self, id: u64) -> Result<bool> {
         let mut session = self.begin().await?;
-        let select = sql!("SELECT passed_at, runs FROM tickline_passes WHERE id = {} FOR UPDATE SKIP LOCKED", id);
-        let release: Option<BulkRelease> = session.first(select).await?;
-        if let Some(BulkRelease { passed_at, runs }) = &release {
+        let release = sql!("FROM tickline_passes WHERE id = {}", id);
+        let lock =
+            sql!("SELECT SUBSTRING_INDEX(first_key, '/', 1) AS line, last_due_at {} FOR UPDATE SKIP LOCKED", release);
+        let Some((line, last_due_at)): Option<(String, Option<Time>)> =
+            session.map(lock, by_name!(line, last_due_at)).await?.pop()
+        else {
+            return session.commit().await.map(|()| false);
+        };
+        let is_needed = match last_due_at {
+            Some(until) => !session.due_keys(&line, State::Sent, until, 1).await?.is_empty(),
+            None => true,
+        };
+        if is_needed {
+            let BulkRelease { passed_at, runs } = session.one(sql!("SELECT passed_at, runs {}", release)).await?;
             let mut by_delivery = BTreeMap::<u32, Vec<&str>>::new();
             runs.iter().for_each(|(key, delivery)| by_delivery.entry(*delivery).or_default().push(key));
             for (delivery, keys) in by_delivery {
-                session.release_rows(&keys, sql!("state = 'sent' AND delivery = {}", delivery), *passed_at).await?;
+                session.release_rows(&keys, sql!("state = 'sent' AND delivery = {}", delivery), passed_at).await?;
             }
-            session.execute(sql!("DELETE FROM tickline_passes WHERE id = {}", id)).await?;
         }
-        session.commit().await?;
-        Ok(release.is_some())
+        session.execute(sql!("DELETE FROM tickline_passes WHERE id = {}", id)).await?;
+        session.commit().await.map(|()| true)
     }
 }
 
@@ -69,23 +79,29 @@ impl Session {
     pub(crate) async fn release_runs(&mut self, runs: &[Run], traffic: Traffic, now: Time) -> Result<()> {
         // Other runs wait for one that settles, and read its row without a lock.
         let (in_bulk, singly): (Vec<&Run>, Vec<&Run>) =
-            runs.iter().partition(|run| traffic == Traffic::Flood && !run.settles);
+            runs.iter().partition(|run| traffic == Traffic::Heavy && !run.settles);
         if let Some(Bounds { keys, times }) = Bounds::of(in_bulk.iter().copied()) {
             let members: Vec<(&str, u32)> = in_bulk.iter().map(|run| (run.key.as_str(), run.delivery)).collect();
             let members = serde_json::to_string(&members).unwrap_or_default();
-            let row = sql!("({},{},{},{},{},{})", keys.0, keys.1, times.0, times.1, now, members);
-            let head =
-                "INSERT INTO tickline_passes (first_key, last_key, first_release_at, last_release_at, passed_at, runs)";
+            let last_due_at = in_bulk.iter().filter_map(|run| run.due_at).max();
+            let row = sql!("({},{},{},{},{},{},{})", keys.0, keys.1, times.0, times.1, last_due_at, now, members);
+            let head = "INSERT INTO tickline_passes \
+                        (first_key, last_key, first_release_at, last_release_at, last_due_at, passed_at, runs)";
             self.insert(Raw(head), vec![row], Raw("")).await?;
         }
         self.release_rows(&keys(singly), sql!("TRUE"), now).await
+    }
+
+    pub(crate) async fn has_bulk_releases(&mut self, line: &str) -> Result<bool> {
+        let select = sql!("SELECT 1 FROM tickline_passes WHERE first_key LIKE {} LIMIT 1", format!("{line}/%"));
+        Ok(self.value::<bool>(select).await?.is_some())
     }
 
     /// Locks the runs with these keys, and returns those that have not been released.
     pub(crate) async fn lock_unreleased(&mut self, keys: &[String]) -> Result<Vec<Run>> {
         let (released, others): (Vec<Run>, Vec<Run>) =
             self.lock_runs(keys).await?.into_iter().partition(|run| run.state == State::Released);
-        // A flood's rows still say `sent`, and an edit may make later runs wait for these, by reads without a lock.
+        // The rows of a bulk release still say `sent`, and an edit may make later runs wait for these, by reads without a lock.
         self.save_runs(&released).await?;
         Ok(others)
     }

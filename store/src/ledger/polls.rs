@@ -1,17 +1,11 @@
 //! The cheap questions that services poll with: which lines have work, and since when.
 
-use chrono::TimeDelta;
 use tickline_core::Time;
 use tickline_core::vocabulary::State;
 
 use super::reads::lists::Group;
 use crate::db::{Named, Session, Sql, by_name, joined, list, no_zero_date, sql};
 use crate::{Result, Store};
-
-/// A gate that keeps up has let every run through by this long before its release.
-const LATE_FOR_GATE: TimeDelta = TimeDelta::milliseconds(700);
-/// Covers a run that was late when it was sent, whose `due_at` is the time of its first resend.
-const DUE_WITHIN: TimeDelta = TimeDelta::seconds(3);
 
 /// How a line's workers are doing.
 #[derive(Debug, PartialEq, Eq, sqlx::FromRow)]
@@ -84,18 +78,17 @@ impl Store {
         self.uncommitted_reads().await?.count_sent(line, sql!("TRUE"), cap).await
     }
 
-    /// Whether the gate is late for a line's runs, and at least `runs` of them are due within moments.
-    pub async fn is_gate_behind(&self, line: &str, runs: usize, now: Time) -> Result<bool> {
-        let mut session = self.uncommitted_reads().await?;
-        let first = sql!(
-            "SELECT release_at FROM tickline_runs FORCE INDEX (by_state) WHERE state = 'sent' AND line = {} \
-             ORDER BY due_at LIMIT 1",
-            line
-        );
-        if session.value::<Time>(first).await?.is_none_or(|release_at| release_at > now + LATE_FOR_GATE) {
-            return Ok(false);
-        }
-        Ok(session.count_sent(line, sql!("due_at <= {}", now + DUE_WITHIN), runs).await? == runs)
+    /// Whether a success has been recorded on the line since `time`.
+    pub async fn has_succeeded_since(&self, line: &str, time: Time) -> Result<bool> {
+        let from = sql!("FROM tickline_runs FORCE INDEX (by_state) WHERE state = 'succeeded' AND line = {}", line);
+        let select = sql!("SELECT 1 {} AND due_at BETWEEN {} AND {} LIMIT 1", from, time, self.now().max(time));
+        Ok(self.uncommitted_reads().await?.value::<bool>(select).await?.is_some())
+    }
+
+    /// Whether at least `runs` of a line's runs should have passed the gate by `time`, and nothing has been written of
+    /// them: the gate is behind or, where it releases in bulk, the tracker.
+    pub async fn is_behind(&self, line: &str, runs: usize, time: Time) -> Result<bool> {
+        Ok(self.uncommitted_reads().await?.count_sent(line, sql!("due_at <= {}", time), runs).await? == runs)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Sends the runs again that never reached the gate.
 
+use chrono::TimeDelta;
 use tickline_core::Time;
 use tickline_core::gate::Standing;
 use tickline_core::run::Run;
@@ -8,6 +9,9 @@ use tickline_core::vocabulary::{Reason, State};
 use super::gate::CurrentJobs;
 use super::plan::outbound;
 use crate::{Outbound, Result, Store, keep_a_batch_of};
+
+/// Runs that were released in bulk look overdue until their results come, which most have by this long after that.
+const RESULTS_WITHIN: TimeDelta = TimeDelta::seconds(2);
 
 /// What became of overdue runs.
 #[derive(Debug, Default)]
@@ -23,7 +27,9 @@ pub struct Resent {
 impl Store {
     /// The first `limit` of a line's `sent` runs that should have passed the gate by now.
     pub async fn overdue(&self, line: &str, limit: usize, now: Time) -> Result<Vec<String>> {
-        self.uncommitted_reads().await?.due_keys(line, State::Sent, now, limit).await
+        let mut session = self.uncommitted_reads().await?;
+        let until = if session.has_bulk_releases(line).await? { now - RESULTS_WITHIN } else { now };
+        session.due_keys(line, State::Sent, until, limit).await
     }
 
     /// Sends overdue runs again. They keep their delivery, so that the first record to reach the gate wins.

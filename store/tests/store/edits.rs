@@ -50,7 +50,7 @@ fn timings() -> [String; 2] {
 async fn check(edits: &[&str], obeyed: &[&str], history: &str) {
     for timing in timings() {
         let edits: Vec<String> = edits.iter().map(|edit| edit.replace("TIMING", &timing)).collect();
-        for (order, traffic) in RACES.into_iter().flat_map(|race| [(race, Traffic::Usual), (race, Traffic::Flood)]) {
+        for (order, traffic) in RACES.into_iter().flat_map(|race| [(race, Traffic::Usual), (race, Traffic::Heavy)]) {
             let (got, rows) =
                 race(order, traffic, &timing, &edits.iter().map(String::as_str).collect::<Vec<_>>()).await;
             let wanted = if order == Race::TooLate { (&["30:1"][..], "30 succeeded") } else { (obeyed, history) };

@@ -10,7 +10,7 @@ use crate::world::{LINE, World, at, delivery, labels, text, time};
 /// Releases a one-shot for each of `names` at 30 s.
 async fn flood(names: &[&str]) -> (World, Vec<Run>) {
     let mut w = World::new().await;
-    w.traffic = Traffic::Flood;
+    w.traffic = Traffic::Heavy;
     for name in names {
         w.job(name, &format!("run_at = {}, max_attempts = 2", at(30))).await;
     }
@@ -27,7 +27,7 @@ async fn they_are_neither_sent_again_nor_passed_again() {
     let (mut w, runs) = flood(&["a", "it's \"quoted\" \\", "对账"]).await;
     w.nothing_at(34).await;
     for run in &runs {
-        for traffic in [Traffic::Usual, Traffic::Flood] {
+        for traffic in [Traffic::Usual, Traffic::Heavy] {
             assert!(w.store.release_at_gate(LINE, &[delivery(run)], traffic, w.now).await.unwrap().released.is_empty());
         }
     }
@@ -76,7 +76,7 @@ async fn a_cancel_reaches_the_worker_and_only_the_others_may_still_be_published(
 #[tokio::test]
 async fn a_fixed_delay_still_waits_for_its_last_run() {
     let mut w = World::new().await;
-    w.traffic = Traffic::Flood;
+    w.traffic = Traffic::Heavy;
     w.job("j", "schedule = '@fixed_delay 1s'").await;
     assert_eq!(labels(&w.runs_at(0).await), ["j@0"]);
     w.nothing_at(20).await;
@@ -86,7 +86,7 @@ async fn a_fixed_delay_still_waits_for_its_last_run() {
 async fn an_edit_that_makes_later_runs_wait_counts_the_one_that_has_passed() {
     for edit in ["schedule = '@fixed_delay 1s'", "overlap = 'queue'"] {
         let mut w = World::new().await;
-        w.traffic = Traffic::Flood;
+        w.traffic = Traffic::Heavy;
         w.job("j", "schedule = '@every 10s'").await;
         let first = w.run_at(0).await;
         assert_eq!(w.show(&first.key, "state").await, "sent");

@@ -87,7 +87,7 @@ async fn scan_and_dispatch(store: &Store) -> Vec<String> {
                 despite_conflicts(async || store.copy_bulk_release(id).await).await;
             }
         };
-        let (a, b, c, ()) = tokio::join!(gate(Traffic::Flood), gate(Traffic::Usual), gate(Traffic::Flood), copy);
+        let (a, b, c, ()) = tokio::join!(gate(Traffic::Heavy), gate(Traffic::Usual), gate(Traffic::Heavy), copy);
         keys.extend([a, b, c].into_iter().flat_map(|gated| gated.released).map(|run| run.key));
     }
     keys
