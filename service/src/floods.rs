@@ -19,7 +19,7 @@ impl RepeatedTask for Floods {
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
         let store = &context.store;
-        Ok(match store.next_bulk_release().await? {
+        Ok(match store.next_bulk_release(store.now()).await? {
             None => POLL_EVERY,
             Some((_, due_at)) if due_at > store.now() => store.time_until(due_at).min(POLL_EVERY),
             Some((id, _)) if store.copy_bulk_release(id).await? => Duration::ZERO,

@@ -19,6 +19,11 @@ use crate::{Result, Store};
 
 /// By then most of its runs have their results. It is under `LOST_AFTER`, so no lost run is found later for it.
 const COPY_AFTER: TimeDelta = TimeDelta::seconds(5);
+/// A tracker counts as behind if its last result was this old when it wrote it, and it did so within the second time.
+const TRACKER_LAG: TimeDelta = TimeDelta::seconds(2);
+const TRACKER_AT_WORK: TimeDelta = TimeDelta::seconds(5);
+/// The longest that a copy waits for such a tracker.
+const LONGEST_WAIT: TimeDelta = TimeDelta::seconds(60);
 
 /// How the gate records a release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,8 +44,23 @@ struct BulkRelease {
 
 impl Store {
     /// The bulk release that is next to be copied to its runs' rows, and when.
-    pub async fn next_bulk_release(&self) -> Result<Option<(u64, Time)>> {
-        let select = "SELECT id, GREATEST(passed_at, last_release_at) AS at FROM tickline_passes ORDER BY at LIMIT 1";
+    ///
+    /// It leaves out those whose results a tracker is still working its way to. Copying would only slow that down.
+    pub async fn next_bulk_release(&self, now: Time) -> Result<Option<(u64, Time)>> {
+        let is_behind = sql!(
+            "SELECT r.finished_at + INTERVAL {} SECOND < r.due_at FROM tickline_runs r FORCE INDEX (by_state) \
+             WHERE r.state = 'succeeded' AND r.line = SUBSTRING_INDEX(p.first_key, '/', 1) AND r.due_at BETWEEN {} AND {} \
+             ORDER BY r.state DESC, r.line DESC, r.due_at DESC LIMIT 1",
+            TRACKER_LAG.num_seconds(),
+            now - TRACKER_AT_WORK,
+            now
+        );
+        let select = sql!(
+            "SELECT id, GREATEST(passed_at, last_release_at) AS at FROM tickline_passes p \
+             WHERE passed_at < {} OR ({}) IS NOT TRUE ORDER BY at LIMIT 1",
+            now - LONGEST_WAIT,
+            is_behind
+        );
         let next: Option<(u64, Time)> = self.session().await?.map(select, by_name!(id, at)).await?.pop();
         Ok(next.map(|(id, at)| (id, at + COPY_AFTER)))
     }

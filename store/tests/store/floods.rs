@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use chrono::TimeDelta;
 use tickline_schemas::{Outcome, Run};
 use tickline_store::Traffic;
 
@@ -46,7 +47,7 @@ async fn their_rows_follow_five_seconds_later_and_keep_what_has_happened_since()
     w.jump_to(35);
     w.copy_bulk_releases().await;
     assert_eq!(w.sql(&rows).await, ["succeeded 1 1", "retrying 1 1", "running 1 1", "released 1 1"]);
-    assert_eq!(w.store.next_bulk_release().await.unwrap(), None);
+    assert_eq!(w.store.next_bulk_release(w.now).await.unwrap(), None);
 }
 
 #[tokio::test]
@@ -96,5 +97,47 @@ async fn an_edit_that_makes_later_runs_wait_counts_the_one_that_has_passed() {
         w.succeed(&[first]).await;
         // A run of the old schedule does not wake a fixed delay, which looks again after 5 s.
         assert_eq!(w.runs_at(17).await.len(), 1, "{edit}");
+    }
+}
+
+#[tokio::test]
+async fn a_lost_run_among_them_is_sent_again_once_their_results_have_had_time_to_come() {
+    let (mut w, runs) = flood(&["done"]).await;
+    w.job("lost", &format!("run_at = {}", at(33))).await;
+    w.store.plan_due(LINE, None, 10, TimeDelta::seconds(60), w.now).await.unwrap();
+    assert_eq!(w.store.overdue(LINE, 10, time(31)).await.unwrap(), [""; 0]);
+    w.succeed(&runs).await;
+    assert_eq!(w.store.overdue(LINE, 10, time(34)).await.unwrap(), [""; 0]);
+    assert_eq!(w.store.overdue(LINE, 10, time(35)).await.unwrap().len(), 1);
+    w.jump_to(35);
+    w.copy_bulk_releases().await;
+    assert_eq!(w.store.overdue(LINE, 10, time(33)).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn their_rows_wait_for_a_tracker_that_is_behind_but_not_for_one_that_has_stopped() {
+    let (mut w, runs) = flood(&["reported", "untouched"]).await;
+    w.succeed(&runs[..1]).await;
+    w.sql(&format!("UPDATE tickline_runs SET due_at = {} WHERE name = 'reported'", at(35))).await;
+    for (now, state) in [(39, "sent"), (41, "released")] {
+        w.jump_to(now);
+        w.copy_bulk_releases().await;
+        assert_eq!(w.show(&runs[1].key, "state").await, state);
+    }
+}
+
+#[tokio::test]
+async fn one_that_was_planned_late_or_by_the_first_release_is_copied_all_the_same() {
+    for is_old in [false, true] {
+        let mut w = World::new().await;
+        w.traffic = Traffic::Heavy;
+        w.jump_to(20);
+        w.job("late", &format!("run_at = {}", at(0))).await;
+        let run = w.run_at(20).await;
+        w.sql(&format!("UPDATE tickline_passes SET last_due_at = NULL WHERE {is_old}")).await;
+        assert_eq!(w.show(&run.key, "state").await, "sent");
+        w.jump_to(25);
+        w.copy_bulk_releases().await;
+        assert_eq!(w.show(&run.key, "state").await, "released");
     }
 }

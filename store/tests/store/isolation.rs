@@ -83,7 +83,7 @@ async fn scan_and_dispatch(store: &Store) -> Vec<String> {
             despite_conflicts(async || store.release_at_gate(LINE, &records, traffic, time(5)).await).await
         };
         let copy = async {
-            if let Some((id, _)) = store.next_bulk_release().await.unwrap() {
+            if let Some((id, _)) = store.next_bulk_release(store.now()).await.unwrap() {
                 despite_conflicts(async || store.copy_bulk_release(id).await).await;
             }
         };

@@ -311,7 +311,7 @@ impl World {
     /// The tracker's pass over a flood's releases.
     pub(crate) async fn copy_bulk_releases(&mut self) {
         while let Some((id, _)) =
-            self.store.next_bulk_release().await.unwrap().filter(|(_, due_at)| *due_at <= self.now)
+            self.store.next_bulk_release(self.now).await.unwrap().filter(|(_, due_at)| *due_at <= self.now)
         {
             assert!(self.store.copy_bulk_release(id).await.unwrap());
         }
