@@ -75,7 +75,10 @@ impl Store {
         let recurring = jobs.iter().filter(|job| job.definition.schedule.is_some());
         let recurring: HashSet<(&str, u32)> = recurring.map(|job| (job.id.name.as_str(), job.status.version)).collect();
         let (lasting, others): (Vec<_>, Vec<_>) = kept.into_iter().partition(|kept| recurring.contains(kept));
-        for (versions, at) in [(lasting, now.max(cutoff + LASTING_REVIEW)), (others, now)] {
+        // A one-shot's is needed at least until it has fired.
+        let much_later = now.max(cutoff + LASTING_REVIEW);
+        let last_shot = jobs.iter().filter_map(|job| job.definition.once_at()).max();
+        for (versions, at) in [(lasting, much_later), (others, last_shot.unwrap_or(now).clamp(now, much_later))] {
             if !versions.is_empty() {
                 let review = sql!(
                     "UPDATE tickline_versions FORCE INDEX (PRIMARY) SET reviewed_at = {} WHERE line = {} AND ({})",
