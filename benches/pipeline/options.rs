@@ -125,7 +125,7 @@ const FULL: Sizes = Sizes {
     overload: TimeDelta::seconds(60),
     burst: 100_000,
     payloads: 1_000,
-    orders_per_s: 1_000,
+    orders_per_s: 500,
     small_pool_mib: 2_048,
     immediate: 500,
     overdue: 1_000_000,

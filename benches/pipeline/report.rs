@@ -63,8 +63,13 @@ impl Report {
         println!("\n| Workload | System | Processor time, µs a run | Kafka MiB |\n|---|---|---|---|");
         for each in &self.measurements {
             let summary = each.summary();
-            let cost =
-                |name: &str| Some(format!("{} {}", name.strip_suffix("_us_per_run")?, number(summary.figure(name)?)));
+            let cost = |name: &str| {
+                Some(format!(
+                    "{} {}",
+                    name.strip_suffix("_us_per_run")?.replace("cpu", "all"),
+                    number(summary.figure(name)?)
+                ))
+            };
             let costs: Vec<String> = summary.names().into_iter().filter_map(cost).collect();
             let kafka = summary.figure("kafka_rss_mib").map(number).unwrap_or_default();
             println!("| {} | {} | {} | {kafka} |", each.workload, each.system, costs.join(", "));

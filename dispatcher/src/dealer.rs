@@ -12,7 +12,7 @@ const STREAK: Duration = Duration::from_millis(10);
 const LONGEST_STREAK: u32 = 200;
 /// From so many runs a second on, the pause between releases.
 const PAUSES: [(u32, Duration); 3] =
-    [(2_000, Duration::from_millis(25)), (1_000, Duration::from_millis(10)), (250, Duration::from_millis(4))];
+    [(2_000, Duration::from_millis(25)), (1_000, Duration::from_millis(10)), (100, Duration::from_millis(4))];
 
 /// About how many runs the last second had.
 #[derive(Default)]

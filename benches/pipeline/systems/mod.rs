@@ -77,9 +77,12 @@ pub(crate) trait Shop: Scheduler {
 
 /// Polls until the count is 0 or has stalled, and returns it.
 pub(crate) async fn count_down(mut count: impl AsyncFnMut() -> Result<usize>) -> Result<usize> {
-    let (mut left, mut moved) = (count().await?, Instant::now());
+    let mut asked = Instant::now();
+    let (mut left, mut moved) = (count().await?, asked);
     while left > 0 && moved.elapsed() < STALL {
-        tokio::time::sleep(POLL).await;
+        // A long count takes processor time from the scheduler.
+        tokio::time::sleep(POLL.max(asked.elapsed() * 10).min(STALL / 10)).await;
+        asked = Instant::now();
         let before = std::mem::replace(&mut left, count().await?);
         if left != before {
             moved = Instant::now();

@@ -11,6 +11,8 @@ use super::messages::Moment;
 
 /// What nobody waits for is held this long, to share a record with the next claim.
 const LINGER: Duration = Duration::from_millis(5);
+/// While runs end so fast that the tracker gathers their ends anyway.
+const BUSY_LINGER: Duration = Duration::from_millis(12);
 /// Intake stops while this much is unsent.
 const BACKLOG_BYTES: usize = 4 << 20;
 /// Covers a report's own fields, and an event's names, numbers and times.
@@ -32,6 +34,7 @@ struct Batch {
 pub(super) struct Outbox {
     pub(super) now: Moment,
     pub(super) heartbeat_at: Moment,
+    pub(super) is_busy: bool,
     worker: String,
     open: Batch,
     sent: BatchNumber,
@@ -138,7 +141,7 @@ impl Outbox {
         }
         open.last_bytes += bytes;
         open.bytes += bytes;
-        open.due.get_or_insert(self.now + LINGER);
+        open.due.get_or_insert(self.now + if self.is_busy { BUSY_LINGER } else { LINGER });
         let last = open.reports.len() - 1;
         &mut open.reports[last]
     }

@@ -9,6 +9,8 @@ use super::messages::Moment;
 const WINDOW: Duration = Duration::from_millis(250);
 const QUICK: Duration = Duration::from_millis(20);
 const MOST: usize = 1024;
+/// In one window: 100 a second.
+const BUSY: usize = 25;
 
 #[derive(Default)]
 pub(super) struct Pace {
@@ -31,6 +33,10 @@ impl Pace {
 
     pub(super) fn ahead(&self) -> usize {
         self.ended.max(self.ended_before).min(MOST)
+    }
+
+    pub(super) fn is_busy(&self) -> bool {
+        self.ahead() >= BUSY
     }
 
     /// When `ahead` may fall.

@@ -91,6 +91,7 @@ impl<W> Runs<W> {
     pub(super) fn set_time(&mut self, now: Now) {
         (self.clock.now, self.outbox.now) = (now, now.moment);
         self.pace.set_time(now.moment);
+        self.outbox.is_busy = self.pace.is_busy();
     }
 
     /// How many more runs the worker should take.
