@@ -81,7 +81,8 @@ fn planned_rows(id: JobId, number: u32, now: Time) -> Result<(String, String)> {
     let id = format!("'{}','{}'", row.id.line, row.id.name);
     Ok((
         format!("({id},'{HANDLER}',{at},'scheduled',{next},{scan},{from},{version},{hash})"),
-        format!("({id},{version},{hash},'{}',{})", row.definition.to_json(), literal(now)),
+        // Reviewed as of its time, or a line with a short retention would go through the whole stock.
+        format!("({id},{version},{hash},'{}',{at})", row.definition.to_json()),
     ))
 }
 
