@@ -19,6 +19,8 @@ use crate::dealer::Dealer;
 
 /// After so many records the releaser lets other tasks run, and looks for earlier runs.
 const RECORDS_PER_ROUND: usize = 500;
+/// The producer copies what it is given. So after this much at a stretch, it gets up to this long to send it.
+const BYTES_AT_A_STRETCH: (usize, Duration) = (16 << 20, Duration::from_millis(250));
 /// How often a run's time to be published is renewed, before it is left for the tracker to take back.
 const RENEWALS: u32 = 3;
 
@@ -75,7 +77,7 @@ impl Releaser {
 async fn run(context: Context, mut batches: mpsc::UnboundedReceiver<Vec<Gated>>) -> Result<()> {
     let (mut waiting, mut is_open) = (BinaryHeap::<Reverse<Gated>>::new(), true);
     let (mut dealer, mut renewing) = (Dealer::default(), JoinSet::<Vec<Gated>>::new());
-    let mut is_behind = false;
+    let (mut is_behind, mut bytes) = (false, 0);
     while is_open || !waiting.is_empty() || !renewing.is_empty() {
         let rest = waiting.peek().map_or(Duration::MAX, |first| context.store.time_until(first.0.parcel.release_at));
         tokio::select! {
@@ -93,6 +95,11 @@ async fn run(context: Context, mut batches: mpsc::UnboundedReceiver<Vec<Gated>>)
             is_behind = index == RECORDS_PER_ROUND;
             let is_due = waiting.peek().is_some_and(|first| first.0.parcel.release_at <= now);
             let Some(Reverse(gated)) = is_due.then(|| waiting.pop()).flatten() else { break };
+            if bytes > BYTES_AT_A_STRETCH.0 {
+                bytes = 0;
+                let _ = tokio::time::timeout(BYTES_AT_A_STRETCH.1, context.publisher.flush()).await;
+            }
+            bytes += gated.parcel.value.len();
             // Read anew for each, as the process may be frozen at any instant.
             if context.store.now() > gated.parcel.release_at.max(gated.gated_at) + PUBLISH_WITHIN {
                 late.push(gated);
@@ -104,6 +111,9 @@ async fn run(context: Context, mut batches: mpsc::UnboundedReceiver<Vec<Gated>>)
             let partition = dealer.next(&outlet.line, outlet.partitions, Instant::now());
             let sent = context.publisher.send(parcel.released(outlet.topic.clone(), partition));
             untracked.extend(delivery.map(|delivery| (delivery, sent)));
+        }
+        if !is_behind {
+            bytes = 0;
         }
         if !late.is_empty() {
             renewing.spawn(renew(context.clone(), late));

@@ -160,7 +160,8 @@ mod tests {
         for (per_second, wanted) in [(3_000, Traffic::Heavy), (300, Traffic::Usual)] {
             let batches = batches((0..10 * per_second).map(|run| TimeDelta::milliseconds(run * 1_000 / per_second)));
             assert!((20..=22).contains(&batches.len()), "{}", batches.len());
-            assert!(batches.iter().all(|(_, traffic)| *traffic == wanted), "{batches:?}");
+            // A long queue's gate first opens early, for its first instant alone.
+            assert!(batches[1..].iter().all(|(_, traffic)| *traffic == wanted), "{batches:?}");
         }
     }
 

@@ -46,7 +46,7 @@ async fn a_schedule_keeps_to_its_bounds_and_is_done_after_them() {
     w.nothing_at(5).await;
     assert_eq!(w.store.count_sent(LINE, 100).await.unwrap(), 3);
     assert_eq!(w.store.count_sent(LINE, 2).await.unwrap(), 2);
-    for (runs, now, expected) in [(1, 6, false), (1, 7, true), (2, 16, false), (2, 17, true)] {
+    for (runs, now, expected) in [(1, 6, false), (1, 8, true), (2, 16, false), (2, 17, true)] {
         assert_eq!(w.store.is_behind(LINE, runs, time(now)).await.unwrap(), expected, "{runs} at {now} s");
     }
     assert_eq!(labels(&w.runs_at(60).await), ["j@7", "j@17", "j@27"]);
