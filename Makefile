@@ -7,7 +7,7 @@ export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
 MICROMAMBA := $(or $(MAMBA_EXE),$(shell command -v micromamba))
 ON_MYSQL = TICKLINE_MYSQLD="$(or $(TICKLINE_MYSQLD),$(if $(MICROMAMBA),micromamba))"
 
-.PHONY: run test lint docs reference bench chaos
+.PHONY: run test lint docs reference bench chaos upgrade
 
 # With exec, no shell stands between Ctrl-C and Tickline.
 run:
@@ -23,7 +23,7 @@ test:
 lint:
 	@scripts/setup lint
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --all-targets --test upgrade --locked -- -D warnings
 	git grep --untracked -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck
 	tools="$$(scripts/example-dependencies python)/bin" && cd examples/python && \
 		"$$tools/ruff" format --check && "$$tools/ruff" check && "$$tools/mypy"
@@ -54,3 +54,9 @@ chaos:
 	$(ON_MYSQL) CHAOS_SEED=$(SEED) CHAOS_FAULTS=$(FAULTS) CHAOS_RUNS=$(RUNS) \
 		CHAOS_GRACEFUL_FAULTS=$$(($(FAULTS) / 5)) CHAOS_GRACEFUL_RUNS=$$(($(RUNS) / 10)) \
 		cargo test --release --workspace --locked --test chaos -- --nocapture --test-threads 1
+
+# A live upgrade from the first release, which is built from its commit: see docs/upgrading.md.
+upgrade:
+	@scripts/setup test
+	old="$$(scripts/first-release)" && $(ON_MYSQL) TICKLINE_FIRST_RELEASE="$$old" \
+		cargo test --workspace --locked --test upgrade -- --nocapture
