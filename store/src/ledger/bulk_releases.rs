@@ -14,7 +14,7 @@ use tickline_core::vocabulary::State;
 
 use super::keys;
 use super::row::TIME_BYTES;
-use crate::db::{Raw, Session, Sql, by_name, sql};
+use crate::db::{Raw, Session, Sql, by_name, list, sql};
 use crate::{Result, Store};
 
 /// By then most of its runs have their results. It is under `LOST_AFTER`, so no lost run is found later for it.
@@ -47,22 +47,21 @@ impl Store {
     ///
     /// It leaves out those whose results a tracker is still working its way to. Copying would only slow that down.
     pub async fn next_bulk_release(&self, now: Time) -> Result<Option<(u64, Time)>> {
-        let is_behind = sql!(
-            "SELECT r.finished_at + INTERVAL {} SECOND < r.due_at FROM tickline_runs r FORCE INDEX (by_state) \
-             WHERE r.state = 'succeeded' AND r.line = SUBSTRING_INDEX(p.first_key, '/', 1) AND r.due_at BETWEEN {} AND {} \
-             ORDER BY r.state DESC, r.line DESC, r.due_at DESC LIMIT 1",
-            TRACKER_LAG.num_seconds(),
-            now - TRACKER_AT_WORK,
-            now
-        );
-        let select = sql!(
-            "SELECT id, GREATEST(passed_at, last_release_at) AS at FROM tickline_passes p \
-             WHERE passed_at < {} OR ({}) IS NOT TRUE ORDER BY at LIMIT 1",
-            now - LONGEST_WAIT,
-            is_behind
-        );
-        let next: Option<(u64, Time)> = self.session().await?.map(select, by_name!(id, at)).await?.pop();
-        Ok(next.map(|(id, at)| (id, at + COPY_AFTER)))
+        let mut session = self.session().await?;
+        let mut behind: Vec<String> = Vec::new();
+        loop {
+            let select = sql!(
+                "SELECT id, SUBSTRING_INDEX(first_key, '/', 1) AS line, GREATEST(passed_at, last_release_at) AS at \
+                 FROM tickline_passes HAVING (line IN {}) IS NOT TRUE ORDER BY at LIMIT 1",
+                list(&behind)
+            );
+            let next: Option<(u64, String, Time)> = session.map(select, by_name!(id, line, at)).await?.pop();
+            let Some((id, line, at)) = next else { return Ok(None) };
+            if now < at + COPY_AFTER || now > at + LONGEST_WAIT || !session.is_tracker_behind(&line, now).await? {
+                return Ok(Some((id, at + COPY_AFTER)));
+            }
+            behind.push(line);
+        }
     }
 
     /// Writes `released` to those of its runs that still say `sent`, and removes it. False if another process is
@@ -110,6 +109,19 @@ impl Session {
             self.insert(Raw(head), vec![row], Raw("")).await?;
         }
         self.release_rows(&keys(singly), sql!("TRUE"), now).await
+    }
+
+    /// In a subquery, with the line from another table, MySQL would read that line's whole history.
+    async fn is_tracker_behind(&mut self, line: &str, now: Time) -> Result<bool> {
+        let select = sql!(
+            "SELECT finished_at + INTERVAL {} SECOND < due_at FROM tickline_runs FORCE INDEX (by_state) \
+             WHERE state = 'succeeded' AND line = {} AND due_at BETWEEN {} AND {} ORDER BY due_at DESC LIMIT 1",
+            TRACKER_LAG.num_seconds(),
+            line,
+            now - TRACKER_AT_WORK,
+            now
+        );
+        Ok(self.value::<Option<bool>>(select).await?.flatten().unwrap_or(false))
     }
 
     pub(crate) async fn has_bulk_releases(&mut self, line: &str) -> Result<bool> {
