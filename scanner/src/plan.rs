@@ -45,7 +45,10 @@ impl RepeatedTask for Poll {
     const WHAT: &'static str = "looking for due jobs";
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
+        let began = Instant::now();
         let lines = context.store.lines_to_plan().await?;
+        // With many lines, or a busy database, looking oftener would cost more than it gains.
+        let eager = (began.elapsed() * 5).clamp(EAGER_POLL_EVERY, POLL_EVERY);
         let now = context.store.now();
         for (line, due_at) in &lines {
             if !self.known.contains(line) {
@@ -63,7 +66,7 @@ impl RepeatedTask for Poll {
             context.store.mark_planned(&current, now + self.horizon.min(Budget::SHORT_HORIZON) / 2).await?;
             self.marked = Instant::now();
         }
-        Ok(if now < *self.last_urgent.borrow() + EAGER_FOR { EAGER_POLL_EVERY } else { POLL_EVERY })
+        Ok(if now < *self.last_urgent.borrow() + EAGER_FOR { eager } else { POLL_EVERY })
     }
 }
 
