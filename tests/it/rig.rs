@@ -114,6 +114,13 @@ impl Rig {
         }
     }
 
+    /// Drops every table and view of this installation.
+    pub(crate) async fn drop_tables(&self) {
+        let tables = "SELECT IF(table_type = 'VIEW', 'DROP VIEW', 'DROP TABLE'), table_name \
+                      FROM information_schema.tables WHERE table_schema = DATABASE()";
+        self.sql(&self.rows(tables).await.join(";")).await;
+    }
+
     /// Deletes every topic of this installation.
     pub(crate) fn delete_topics(&self) {
         let admin: AdminClient<_> = ClientConfig::new().set("bootstrap.servers", &self.brokers).create().unwrap();

@@ -82,9 +82,7 @@ fn numbers(count: i64) -> String {
 }
 
 async fn install_first_release(rig: &Rig) {
-    let tables = "SELECT IF(table_type = 'VIEW', 'DROP VIEW', 'DROP TABLE'), table_name \
-                  FROM information_schema.tables WHERE table_schema = DATABASE()";
-    rig.sql(&rig.rows(tables).await.join(";")).await;
+    rig.drop_tables().await;
     assert!(old(rig, &["migrate"]).exit().await.success());
     assert_eq!(rig.value("SELECT MAX(version) FROM tickline_migrations").await, "5");
     rig.sql(&format!(

@@ -31,9 +31,7 @@ struct Record {
 
 /// Makes the tables as they were after migration `version`, with no rows.
 async fn start_over_at(rig: &Rig, version: u32) {
-    let tables = "SELECT IF(table_type = 'VIEW', 'DROP VIEW', 'DROP TABLE'), table_name \
-                  FROM information_schema.tables WHERE table_schema = DATABASE()";
-    rig.sql(&rig.rows(tables).await.join(";")).await;
+    rig.drop_tables().await;
     let script = tickline_store::migration_script();
     let recorded = format!("INTO tickline_migrations (version, name, oldest_reader) VALUES ({version},");
     let at = script.find(&recorded).expect("the script records each migration");
