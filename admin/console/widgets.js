@@ -20,6 +20,8 @@ export const jobBadge = (job) => badge(job.paused && job.state !== 'invalid' ? '
 export const runBadge = (run) => badge(run.stopping ? 'stopping' : run.state);
 export const code = (text) => text && h('code', text);
 export const json = (text) => h('pre', indent(text));
+export const progress = ({ done, total, note }) =>
+  [total > 0 && h('meter', { value: done, max: total, 'aria-label': 'Progress' }), ` ${done} of ${total}`, note && h('span.tag', note)];
 export const jobLink = ({ line, name }) => h('a', { href: to(['jobs', line, name]) }, h('span.muted', `${line}/`), name);
 export const empty = (title, ...help) => h('.empty', h('strong', title), h('p', help));
 export const card = (title, ...content) => h('section.card', title && h('h2', title), content);
@@ -104,8 +106,13 @@ export const runColumns = {
   state: ['State', runBadge],
   attempts: ['Attempts', (run) => run.attempts, 'number'],
   took: ['Took', (run) => between(run.started_at, run.finished_at), 'number'],
-  detail: ['Detail', (run) => (run.error || run.reason) && h('.clip', { title: run.error }, run.cause ?? words(run.reason)), 'wide'],
+  detail: ['Detail', detailOf, 'wide'],
 };
+
+function detailOf(run) {
+  if (run.state === 'running' && run.progress) return h('.clip', { title: run.progress.note }, progress(run.progress));
+  return (run.error || run.reason) && h('.clip', { title: run.error }, run.cause ?? words(run.reason));
+}
 
 function partOf(run) {
   const part = run.parent_key ? run.key.slice(run.parent_key.length + 1) : ['manual', 'backfill'].includes(run.source) && run.source;

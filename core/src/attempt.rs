@@ -3,17 +3,15 @@
 //! A success counts from any delivery. Anything else counts only from the current delivery and its owner.
 
 use chrono::TimeDelta;
-use tickline_schemas::{Claim, Finished, Outcome, key, limits};
+use tickline_schemas::{Checkpoint, Claim, Finished, Outcome, Progress, key, limits};
 
 use crate::Time;
 use crate::policy::{Policy, hashed_delay, jittered_backoff};
-use crate::run::Run;
-use crate::vocabulary::{Reason, State, Word};
+use crate::run::{HANDLER_WAIT, Run};
+use crate::vocabulary::{Kind, Queue, Reason, State, Word};
 
 /// This many deaths of its worker fail a run, so that one that kills its worker cannot loop.
 pub const MAX_DEATHS: u32 = 5;
-/// How long a run waits for a worker that has its handler.
-pub const HANDLER_WAIT: TimeDelta = TimeDelta::minutes(10);
 
 const FIRST_DEFERRAL: TimeDelta = TimeDelta::milliseconds(250);
 const DEFERRAL_CAP: TimeDelta = TimeDelta::seconds(8);
@@ -52,6 +50,43 @@ pub fn claim(run: &mut Run, worker: &str, claim: &Claim, state: State, now: Time
     true
 }
 
+/// A handler says how far it has come.
+pub fn note_progress(run: &mut Run, worker: &str, progress: &Progress) {
+    if is_owner(run, worker, progress.delivery) {
+        let mut json = serde_json::json!({ "done": progress.done, "total": progress.total });
+        if !progress.note.is_empty() {
+            json["note"] = limits::cut_text(progress.note.clone(), limits::NOTE_BYTES).into();
+        }
+        run.progress = Some(json.to_string());
+    }
+}
+
+/// A handler saves where the next delivery can go on. One that was taken for dead must not undo its successor's steps.
+pub fn save_checkpoint(run: &mut Run, worker: &str, checkpoint: &Checkpoint) {
+    let text = checkpoint.value.get();
+    if is_owner(run, worker, checkpoint.delivery) && text.len() <= limits::CHECKPOINT_BYTES {
+        (run.checkpoint, run.checkpoint_bytes) = (Some(text.to_owned()), text.len() as u32);
+    }
+}
+
+/// A run that was placed on one worker may reach another, if its partition moves meanwhile.
+fn is_owner(run: &Run, worker: &str, delivery: u32) -> bool {
+    let is_unclaimed = run.state == State::Released && run.kind != Kind::Broadcast;
+    let is_theirs = is_unclaimed || run.worker.as_deref().is_none_or(|owner| owner == worker);
+    delivery == run.delivery && run.state.is_out() && is_theirs
+}
+
+/// Fails a run that has waited its longest for a worker with its handler, and says whether it has. The wait counts from
+/// the first call.
+pub fn gives_up_on_handler(run: &mut Run, remedy: &str, now: Time) -> bool {
+    let is_over = *run.waiting_since.get_or_insert(now) + HANDLER_WAIT <= now;
+    if is_over {
+        let why = format!("no worker had the handler `{}` for 10 minutes: {remedy}; then retry", run.handler);
+        run.end_because(State::Failed, Reason::NoHandler, why, now);
+    }
+    is_over
+}
+
 /// A worker is done with the run. Returns what to add to the attempt history.
 ///
 /// `policy` is that of the run's version, and is needed for a failure alone.
@@ -71,8 +106,7 @@ pub fn finish(run: &mut Run, worker: &str, report: &Finished, policy: Option<&Po
         result: report.result.clone().map(|result| limits::cut_result(result, limits::RESULT_BYTES).get().to_owned()),
     };
     let Some(reason) = reason else { return succeed(run, report, attempt, now) };
-    let is_owner = run.worker.as_deref().is_none_or(|owner| owner == worker);
-    if report.delivery == run.delivery && run.state.is_out() && is_owner {
+    if is_owner(run, worker, report.delivery) {
         if started_at.is_some() {
             (run.started_at, run.stale_at, run.waiting_since) = (started_at, None, None);
             run.worker = Some(worker.to_owned());
@@ -180,16 +214,25 @@ fn fall_short(run: &mut Run, reason: Reason, report: &Finished, policy: Option<&
         Reason::Misfire => run.misfire(now),
         Reason::Snoozed => run.hand_back(reason, now + asked.unwrap_or(DEFERRAL_CAP)),
         Reason::WorkerDrained | Reason::LostInTransit => run.hand_back(reason, now),
-        Reason::NoHandler if *run.waiting_since.get_or_insert(now) + HANDLER_WAIT <= now => {
-            let remedy = report.error.as_deref().unwrap_or("deploy it");
-            let why = format!("no worker had the handler `{}` for 10 minutes: {remedy}; then retry", run.handler);
-            run.end_because(State::Failed, reason, why, now);
+        Reason::NoHandler => {
+            let is_first = run.waiting_since.is_none();
+            if !gives_up_on_handler(run, report.error.as_deref().unwrap_or("deploy it"), now) {
+                refuse(run, reason, is_first, policy, now);
+            }
         }
-        Reason::NoHandler | Reason::WorkerBusy => {
-            run.hand_back(reason, now + jittered_backoff(&run.key, FIRST_DEFERRAL, run.waits, DEFERRAL_CAP));
-            run.waits += 1;
-        }
+        Reason::WorkerBusy => refuse(run, reason, run.state.is_held() && report.outcome == Outcome::Busy, policy, now),
         _ => fail(run, reason, asked, policy, now),
+    }
+}
+
+/// A run joins its queue `at_once` where that cannot become a busy loop: the first time that it finds no handler, and
+/// when it has waited at its worker.
+fn refuse(run: &mut Run, reason: Reason, at_once: bool, policy: Option<&Policy>, now: Time) {
+    run.hand_back(reason, now + jittered_backoff(&run.key, FIRST_DEFERRAL, run.waits, DEFERRAL_CAP));
+    if at_once && run.kind != Kind::Broadcast {
+        run.enqueue(reason, policy.map_or(Queue::Handler, |policy| policy.need(&run.handler).queue));
+    } else {
+        run.waits += 1;
     }
 }
 

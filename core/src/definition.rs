@@ -132,7 +132,9 @@ columns! {
     overlap: Option<String> = Choice(words::<Overlap>), "For an occurrence while an earlier one has not ended",
         or("allow"),
         api_help("`allow` (the default), `skip`, `queue` or `replace`.");
-    routing_key: Option<String> = Text(255), "Runs with one key go to one worker, in order", placeholder("KEY");
+    routing_key: Option<String> = Text(255), "Runs with one key go one at a time, in order", placeholder("KEY");
+    priority: Option<i64> = Number(i32::MIN, i32::MAX), "Among runs that wait, higher starts first", or("0");
+    tenant: Option<String> = Text(191), "Whom it is for; waiting runs are served tenant by tenant", placeholder("NAME");
     shards: Option<i64> = Number(1, limits::SHARDS.cast_signed()), "This many runs for each occurrence";
     broadcast: bool = Flag, "One run on each worker";
     depends_on: Option<String> = Names, "Its parents, each as name or line/name",

@@ -4,8 +4,7 @@ use chrono::TimeDelta;
 use tickline_schemas::key;
 
 use crate::Time;
-use crate::attempt::HANDLER_WAIT;
-use crate::run::Run;
+use crate::run::{HANDLER_WAIT, Run};
 use crate::vocabulary::{Kind, Reason, State};
 
 const LOOK_FOR_WORKER: TimeDelta = TimeDelta::seconds(1);
@@ -85,6 +84,8 @@ fn child(parent: &Run, kind: Kind, key: String, shard: Option<u32>, now: Time) -
         definition_hash: parent.definition_hash,
         handler: parent.handler.clone(),
         bytes: parent.bytes,
+        priority: parent.priority,
+        tenant: parent.tenant.clone(),
         replayed: parent.replayed,
         release_at: now,
         due_at: Some(now),

@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 use crate::Time;
 use crate::calendar::Calendar;
 use crate::definition::Definition;
+use crate::fleet::Fleet;
 use crate::limit::Limit;
 use crate::policy::{MISFIRE_AFTER, Policy};
 use crate::run::Run;
@@ -39,10 +40,36 @@ impl Standing {
     }
 }
 
-/// Whether the gate must leave a run of `job` to admission, which decides at the fire time itself.
-pub fn needs_admission(run: &Run, job: &Definition, limits: &[Limit]) -> bool {
-    Policy::of(&run.job.line, job).ok().is_none_or(|policy| policy.is_guarded())
-        || limits.iter().any(|limit| limit.covers(&run.handler))
+/// What the gate knows of a line's room.
+pub struct Room<'a> {
+    pub limits: &'a [Limit],
+    pub fleet: &'a Fleet,
+    pub tracks_results: bool,
+    /// Hundreds of runs a second come through. Placing costs more than dealing, so one full worker is no reason for it.
+    pub is_heavy: bool,
+}
+
+/// Has a run of `job` wait for admission, which decides at the fire time itself, unless it can simply be dealt.
+/// Returns whether it waits.
+pub fn holds_back(run: &mut Run, job: Option<&Definition>, room: &Room<'_>, now: Time) -> bool {
+    let Some((job, policy)) = job.and_then(|job| Some((job, Policy::of(&run.job.line, job).ok()?))) else {
+        run.wait(None, Some(run.release_at));
+        return true;
+    };
+    let (need, fleet) = (policy.need(&run.handler), room.fleet);
+    let is_limited = room.limits.iter().any(|limit| limit.covers(need.handler));
+    let is_crowded = if room.is_heavy { fleet.is_saturated() } else { fleet.is_pressed() };
+    let is_ordered = policy.is_guarded() || (job.routing_key.is_some() && room.tracks_results);
+    if !(is_ordered || is_limited || is_crowded || fleet.must_place(run, need)) {
+        return false;
+    }
+    // A backlog joins its queue here. Admission would write each run once more, and urgent ones would wait for that.
+    if (is_crowded || room.is_heavy) && run.release_at <= now && !is_ordered && !fleet.lacks(need) {
+        run.enqueue(if is_limited { Reason::Throttled } else { Reason::WorkerBusy }, need.queue);
+    } else {
+        run.wait(None, Some(run.release_at));
+    }
+    true
 }
 
 /// A job's oldest kind of run that workers have left unstarted for over a minute.

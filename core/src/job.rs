@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use tickline_schemas as wire;
 
-use crate::Time;
 use crate::definition::{Definition, JobId};
 use crate::policy::{MISFIRE_AFTER, Policy, hashed_delay};
 use crate::run::Run;
 use crate::timetable::{TICK, Timetable, Trigger};
 use crate::vocabulary::{Misfire, Overlap, Source};
+use crate::{Time, route};
 
 /// One valid definition of a job.
 #[derive(Clone, Debug)]
@@ -46,14 +46,32 @@ impl Version {
 
     /// Makes `run` one of this version, to be released at `release_at`.
     pub fn bind(&self, run: &mut Run, release_at: Time) {
-        run.version = self.number;
-        run.definition_hash = self.hash;
+        run.redefine(self.number, self.hash);
         run.handler.clone_from(&self.definition.handler);
         run.bytes = u32::try_from(self.definition.bytes()).unwrap_or(u32::MAX);
         run.settles |= self.policy.overlap != Overlap::Allow;
         run.release_at = release_at;
         run.expires_at = self.policy.expires_after.map(|after| release_at + after);
-        run.stale_at = None;
+        (run.stale_at, run.is_next) = (None, false);
+        run.priority = self.definition.priority.and_then(|priority| priority.try_into().ok()).unwrap_or(0);
+        run.tenant = self.definition.tenant.clone().filter(|tenant| !tenant.is_empty());
+        self.route(run);
+    }
+
+    /// Puts `run` under the routing key, if there is one. The first release planned runs without it.
+    pub fn route(&self, run: &mut Run) {
+        let route = self.route_of(run);
+        run.left_route = run.left_route.or(run.route.filter(|old| Some(*old) != route));
+        run.route = route;
+        run.limited |= run.route.is_some();
+    }
+
+    pub fn route_of(&self, run: &Run) -> Option<u64> {
+        self.routing_key(run).map(|key| route::of(&self.id.line, key))
+    }
+
+    fn routing_key(&self, run: &Run) -> Option<&str> {
+        self.definition.routing_key.as_deref().filter(|_| run.parent_key.is_none())
     }
 
     /// As [`Self::bind`], with the jitter and the misfire deadline of a planned occurrence.
@@ -88,11 +106,14 @@ impl Version {
             delivery: run.delivery,
             timeout_ms: self.policy.timeout.map(|timeout| timeout.num_milliseconds().unsigned_abs()),
             start_by: run.start_by(),
-            routing_key: self.definition.routing_key.clone().filter(|_| run.parent_key.is_none()),
+            routing_key: self.routing_key(run).map(Into::into),
             shard: run.shard,
             shards: run.shards,
             parents: BTreeMap::new(),
             log_bytes: None,
+            priority: run.priority,
+            tenant: run.tenant.clone(),
+            checkpoint: None,
             script: self.definition.script.clone().filter(|_| run.handler == self.definition.handler),
         }
     }

@@ -8,7 +8,8 @@ use crate::check::Fault;
 use crate::column;
 use crate::definition::{Definition, JobId};
 use crate::excerpt::excerpt;
-use crate::vocabulary::{Misfire, Overlap, Word};
+use crate::fleet::Need;
+use crate::vocabulary::{Misfire, Overlap, Queue, Word};
 
 /// An occurrence that is later than this is a misfire.
 pub const MISFIRE_AFTER: TimeDelta = TimeDelta::minutes(1);
@@ -37,6 +38,8 @@ pub struct Policy {
     pub overlap: Overlap,
     pub spread: Spread,
     pub parents: Vec<JobId>,
+    /// The handler in whose place a script runs.
+    scripted: Option<String>,
 }
 
 impl Policy {
@@ -60,7 +63,13 @@ impl Policy {
             overlap: word("overlap", &definition.overlap)?.unwrap_or(Overlap::Allow),
             spread,
             parents: parents(line, definition)?,
+            scripted: definition.script.as_ref().map(|_| definition.handler.clone()),
         })
+    }
+
+    /// What a run of this job needs of a worker. A subtask may have another `handler` than its job.
+    pub fn need<'a>(&self, handler: &'a str) -> Need<'a> {
+        Need { handler, queue: if self.scripted.as_deref() == Some(handler) { Queue::Script } else { Queue::Handler } }
     }
 
     /// Whether more than the job's row decides if an occurrence may start, so that it is decided at the fire time.

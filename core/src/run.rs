@@ -2,16 +2,22 @@
 
 use chrono::TimeDelta;
 use tickline_schemas::{Delivery, limits};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Time;
 use crate::definition::JobId;
 use crate::policy::{MISFIRE_AFTER, jittered_backoff};
-use crate::vocabulary::{Kind, Reason, Slot, Source, State};
+use crate::queue::NO_TENANT;
+use crate::vocabulary::{Kind, Queue, Reason, Slot, Source, State};
 
 /// A run that is still `sent` this long before its release has missed the gate.
 const RESEND_LEAD: TimeDelta = TimeDelta::milliseconds(700);
 const FIRST_RESEND: TimeDelta = TimeDelta::seconds(2);
 const RESEND_CAP: TimeDelta = TimeDelta::seconds(30);
+/// How long a run waits for a worker that has its handler.
+pub const HANDLER_WAIT: TimeDelta = TimeDelta::minutes(10);
+/// A waiting run is looked at this long after a deadline, when that has surely passed.
+const PAST_DEADLINE: TimeDelta = TimeDelta::milliseconds(100);
 
 /// One occurrence of a job, or one child of a fan-out.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,6 +34,12 @@ pub struct Run {
     pub handler: String,
     /// The size of its payload and script.
     pub bytes: u32,
+    pub priority: i32,
+    pub tenant: Option<String>,
+    /// Stands for its routing key.
+    pub route: Option<u64>,
+    /// The routing key that an edit has just taken from it, whose next run must be called. It is not stored.
+    pub left_route: Option<u64>,
 
     pub state: State,
     /// When it next needs attention, or since when it has been out. Once it is final, retention counts from here.
@@ -41,8 +53,12 @@ pub struct Run {
     pub was_released: bool,
     /// An operator brought it back, so it no longer needs its job.
     pub replayed: bool,
-    /// A shared limit has applied to it.
+    /// It has had a slot: for a routing key, a shared limit, or room on a worker.
     pub limited: bool,
+    /// Set while it waits for a limit or a worker, and for nothing else.
+    pub queue: Option<Queue>,
+    /// No later occurrence of its job is out, and under an overlap policy none can be while this one waits.
+    pub is_next: bool,
     /// Its end matters to other runs.
     pub settles: bool,
     pub delivery: u32,
@@ -77,6 +93,11 @@ pub struct Run {
     pub error: Option<String>,
     /// Written with a success. It is large, so it is read only where it is needed.
     pub result: Option<String>,
+    /// JSON: `done`, `total` and perhaps a `note`.
+    pub progress: Option<String>,
+    /// Like the result, it is read only where it is needed. It counts only while it has a size.
+    pub checkpoint: Option<String>,
+    pub checkpoint_bytes: u32,
 }
 
 /// Compared field by field.
@@ -132,14 +153,37 @@ impl Run {
         self.misfire_deadline().into_iter().chain(self.expires_at).min()
     }
 
-    /// How it counts against the shared limits.
+    /// Makes it a run of another definition. What it has done so far was other work.
+    pub fn redefine(&mut self, version: u32, hash: u64) {
+        if hash != self.definition_hash {
+            (self.progress, self.checkpoint_bytes) = (None, 0);
+        }
+        (self.version, self.definition_hash) = (version, hash);
+    }
+
+    /// Stands for its tenant.
+    pub fn tenant_id(&self) -> u64 {
+        // Odd and with the top bit clear, so that it is neither `ALL_TENANTS` nor `NO_TENANT`.
+        self.tenant.as_ref().map_or(NO_TENANT, |tenant| (xxh3_64(tenant.as_bytes()) >> 1) | 1)
+    }
+
+    /// Whether it waits for a limit or a worker, and for nothing else. The first release says so by the reason alone.
+    pub fn is_in_queue(&self) -> bool {
+        self.state == State::Waiting && (self.queue.is_some() || self.reason == Some(Reason::Throttled))
+    }
+
+    /// How it stands to its routing key, the shared limits and the workers' room.
     pub fn slot(&self) -> Option<Slot> {
+        use Reason::{Overlap, Snoozed, WaitingForParent};
         match self.state {
             _ if !self.limited => None,
-            State::Waiting if self.reason == Some(Reason::Throttled) => Some(Slot::Throttled),
+            _ if self.is_in_queue() => Some(Slot::Throttled),
             State::Released | State::Queued => Some(Slot::Unstarted),
             State::Running => Some(Slot::Running),
-            _ => None,
+            _ if self.route.is_none() => None,
+            State::Waiting if matches!(self.reason, Some(Overlap | Snoozed | WaitingForParent)) => Some(Slot::Left),
+            State::Sent | State::Waiting => Some(Slot::Behind),
+            _ => Some(Slot::Left),
         }
     }
 
@@ -154,7 +198,7 @@ impl Run {
     /// Whether its present state may give admission something to do: for itself, or with the slot that it has left.
     pub fn wakes_admission(&self) -> bool {
         let has_time = matches!(self.state, State::Waiting | State::Retrying) && self.due_at.is_some();
-        has_time || (self.limited && self.state != State::Released)
+        has_time || (self.limited && !matches!(self.state, State::Sent | State::Released))
     }
 
     /// Marks it as on its way to the gate, and sets when to send it again.
@@ -170,13 +214,34 @@ impl Run {
         self.state = State::Waiting;
         self.reason = reason;
         self.due_at = until;
+        self.queue = None;
+    }
+
+    /// Has it wait until it is woken, until `recheck`, or until it can no longer start.
+    pub fn park(&mut self, reason: Reason, recheck: Option<Time>) {
+        let no_handler = self.waiting_since.filter(|_| reason == Reason::NoHandler).map(|since| since + HANDLER_WAIT);
+        let deadlines = [self.expires_at, self.stale_at.filter(|_| !self.was_released), no_handler];
+        self.wait(Some(reason), deadlines.into_iter().flatten().map(|at| at + PAST_DEADLINE).chain(recheck).min());
+    }
+
+    /// Has admission look at it by `time`, if it waits. An earlier look stays.
+    pub fn look_by(&mut self, time: Time) {
+        if self.state == State::Waiting {
+            self.due_at = Some(self.due_at.map_or(time, |at| at.min(time)));
+        }
+    }
+
+    /// Has it wait for a limit or a worker, in the order of [`crate::queue`].
+    pub fn enqueue(&mut self, reason: Reason, queue: Queue) {
+        self.park(reason, None);
+        (self.queue, self.limited) = (Some(queue), true);
     }
 
     /// Hands it to the workers, no earlier than `release_at`.
     pub fn release(&mut self, now: Time) {
         self.state = State::Released;
         self.was_released = true;
-        self.reason = None;
+        (self.reason, self.queue) = (None, None);
         self.due_at = Some(self.release_at.max(now));
         self.released_at = self.due_at;
     }
@@ -221,8 +286,9 @@ impl Run {
 
     /// Cancels it: at once, or when its handler or its children have stopped. False if there was nothing to do.
     pub fn stop(&mut self, reason: Reason, now: Time) -> bool {
-        // A replacement waits for the worker's word even on an unclaimed run, which may in fact have started.
-        let unconfirmed = self.state == State::Released && reason == Reason::Replaced;
+        // An unclaimed run may in fact have started. What must not overlap it waits for its worker's word.
+        let is_awaited = reason == Reason::Replaced || (self.route.is_some() && self.worker.is_some());
+        let unconfirmed = self.state == State::Released && is_awaited;
         if self.state.is_final() {
             return false;
         } else if self.state.is_held() || self.state == State::Joining || unconfirmed {
@@ -238,7 +304,7 @@ impl Run {
         self.expires_at = self.expires_at.map(|at| release_at + (at - self.release_at));
         self.release_at = release_at;
         (self.stale_at, self.waiting_since, self.finished_at, self.error) = (None, None, None, None);
-        (self.forgiven, self.deaths, self.waits) = (self.failures, 0, 0);
+        (self.forgiven, self.deaths, self.waits, self.is_next) = (self.failures, 0, 0, false);
         self.hand_back(Reason::Snoozed, self.release_at);
         self.reason = None;
         self.was_released = self.children.is_some();

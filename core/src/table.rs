@@ -26,6 +26,7 @@ const CALENDAR_DAYS: &[Column] =
 const LIMITS: &[Column] = &[
     LINE,
     Column::new("handler", Name),
+    Column::new("each_tenant", Flag),
     Column::new("rate", Number(1, i32::MAX)),
     Column::new("per", Duration)
         .or("1s")
@@ -73,7 +74,7 @@ impl Table {
             Self::Lines => ("tickline_lines", LINES, 1),
             Self::Calendars => ("tickline_calendars", CALENDARS, 1),
             Self::CalendarDays => ("tickline_calendar_days", CALENDAR_DAYS, 2),
-            Self::Limits => ("tickline_limits", LIMITS, 2),
+            Self::Limits => ("tickline_limits", LIMITS, 3),
             Self::Jobs => ("tickline_jobs", definition::KEY_AND_COLUMNS, 2),
         }
     }

@@ -156,6 +156,7 @@ words! {
         Replaced = "replaced",
         CancelRequested = "cancel_requested",
         Throttled = "throttled",
+        RoutingKey = "routing_key",
         WaitingForParent = "waiting_for_parent",
         ParentFailed = "parent_failed",
         ParentCancelled = "parent_cancelled",
@@ -207,8 +208,21 @@ words! {
 }
 
 words! {
-    /// How a run stands to the shared limits.
+    /// What a run that waits for room needs of a worker.
+    Queue {
+        Handler = "handler",
+        Script = "script",
+    }
+}
+
+words! {
+    /// How a run stands to its routing key, the shared limits and the workers' room.
     Slot {
+        /// It waits for its routing key, or is on its way to that.
+        Behind = "behind",
+        /// It has given up its place under its routing key, and admission has yet to see who is next.
+        Left = "left",
+        /// It waits for a limit or a worker.
         Throttled = "throttled",
         Unstarted = "unstarted",
         Running = "running",

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tickline_schemas::Control;
+use tickline_core::queue::Turns;
 use tickline_service::records::Parcel;
 use tickline_service::{Context, Lanes, LineTask, RepeatedTask, observe};
 use tokio::sync::Notify;
@@ -13,7 +13,7 @@ use crate::release::{Outlet, Releaser};
 
 const POLL_EVERY: Duration = Duration::from_millis(125);
 const IDLE_POLL_EVERY: Duration = Duration::from_millis(250);
-/// While runs are throttled, this is how soon a freed slot is used again.
+/// While runs wait for room, this is how soon a freed slot is used again.
 const BUSY_POLL_EVERY: Duration = Duration::from_millis(50);
 /// After a batch this large, a line waits for Kafka: it could otherwise fill the producer that all lines share.
 const HEAVY_BYTES: usize = 1 << 20;
@@ -22,7 +22,7 @@ pub(crate) struct Poll(Lanes<Admit>);
 
 impl Poll {
     pub(crate) fn new(releaser: Releaser) -> Self {
-        Self(Lanes::new(Admit(releaser)))
+        Self(Lanes::new(Admit { releaser, turns: Turns::default() }))
     }
 }
 
@@ -48,7 +48,10 @@ impl RepeatedTask for Poll {
 }
 
 #[derive(Clone)]
-struct Admit(Releaser);
+struct Admit {
+    releaser: Releaser,
+    turns: Turns,
+}
 
 impl LineTask for Admit {
     const WHAT: &'static str = "admitting runs";
@@ -56,22 +59,18 @@ impl LineTask for Admit {
     async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {
         let outlet = Outlet::of(context, line).await?;
         let now = context.store.now();
-        let admitted = context.store.admit(line, now).await?;
+        let admitted = context.store.admit(line, &mut self.turns, now).await?;
         observe::changed(&admitted.ended);
         let mut parcels = Vec::new();
         for mut outbound in admitted.outbound {
             match outbound.worker.take() {
                 // Not waited for: one that is lost is taken back like any unclaimed run.
-                Some(worker) => {
-                    let control =
-                        Control { worker: Some(worker), run: Some(outbound.run.into()), ..Control::default() };
-                    drop(context.send_control(line, &control)?);
-                }
+                Some(worker) => drop(context.send_to_worker(worker, outbound.run, outbound.is_movable)?),
                 None => parcels.push(Parcel::of(outbound)?),
             }
         }
         let is_heavy = parcels.iter().map(|parcel| parcel.value.len()).sum::<usize>() > HEAVY_BYTES;
-        self.0.release(outlet.tracked(admitted.tracked), parcels, now);
+        self.releaser.release(outlet.tracked(admitted.tracked), parcels, now);
         if is_heavy {
             context.publisher.flush().await;
         }

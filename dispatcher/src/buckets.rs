@@ -37,7 +37,14 @@ pub(crate) struct Entry {
 #[cfg(test)]
 impl Entry {
     pub(crate) fn due_at(release_at: Time) -> Self {
-        let parcel = Parcel { key: String::new(), delivery: 1, routing_key: None, release_at, value: Vec::new() };
+        let parcel = Parcel {
+            key: String::new(),
+            delivery: 1,
+            routing_key: None,
+            partition: None,
+            release_at,
+            value: Vec::new(),
+        };
         let origin = Origin { partition: Partition { topic: "delay".into(), index: 0 }, life: 1, offset: 0 };
         Self { line: "shop".into(), parcel, origin, wake_at: release_at }
     }
@@ -146,6 +153,13 @@ pub(crate) fn decode(record: &mut Record, origin: Origin) -> Result<Entry> {
     ensure!(is_line_name(&data.line), "its line is not a line's name");
     let (release_at, wake_at) = (time(RELEASE_AT_HEADER)?, time(WAKE_AT_HEADER)?);
     let value = std::mem::take(&mut record.value);
-    let parcel = Parcel { key: data.key, delivery: data.delivery, routing_key: data.routing_key, release_at, value };
+    let parcel = Parcel {
+        key: data.key,
+        delivery: data.delivery,
+        routing_key: data.routing_key,
+        partition: None,
+        release_at,
+        value,
+    };
     Ok(Entry { line: data.line, parcel, origin, wake_at })
 }

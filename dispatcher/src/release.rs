@@ -105,11 +105,12 @@ async fn run(context: Context, mut batches: mpsc::UnboundedReceiver<Vec<Gated>>)
                 late.push(gated);
                 continue;
             }
-            let Gated { outlet, parcel, .. } = gated;
+            let Gated { outlet, mut parcel, .. } = gated;
+            parcel.partition = parcel.partition.filter(|partition| *partition < outlet.partitions);
             tracing::debug!(run.key = parcel.key, delivery = parcel.delivery, "run released");
             let delivery = (!outlet.tracked).then(|| parcel.delivery());
             let partition = dealer.next(&outlet.line, outlet.partitions, Instant::now());
-            let sent = context.publisher.send(parcel.released(outlet.topic.clone(), partition));
+            let sent = context.publisher.send(parcel.released(outlet.topic.clone(), partition, outlet.tracked));
             untracked.extend(delivery.map(|delivery| (delivery, sent)));
         }
         if !is_behind {

@@ -45,11 +45,13 @@ fn section(table: Table) -> &'static str {
     }
 }
 
-/// Such as `job billing/nightly`.
+/// Such as `job billing/nightly`, or `limit billing/report for each tenant`.
 fn label(record: &Record) -> String {
     let part = |name| record.text(name).map(str::to_owned).or_else(|| record.cells.get(name).map(write::cell));
-    let key: Vec<String> = record.table.key().iter().filter_map(|column| part(column.name)).collect();
-    format!("{} {}", section(record.table), key.join("/"))
+    let path = record.table.key().iter().filter(|column| column.name != "each_tenant");
+    let key: Vec<String> = path.filter_map(|column| part(column.name)).collect();
+    let whose = if record.is_on("each_tenant") { " for each tenant" } else { "" };
+    format!("{} {}{whose}", section(record.table), key.join("/"))
 }
 
 /// The text of a `depends_on` that names these jobs, spaced as MySQL's `JSON_ARRAY` does it.

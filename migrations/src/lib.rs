@@ -25,12 +25,13 @@ pub const ALL: &[Migration] = &[
     Migration { version: 3, name: "views", oldest_reader: 3, sql: include_str!("../0003_views.sql") },
     Migration { version: 4, name: "admin", oldest_reader: 3, sql: include_str!("../0004_admin.sql") },
     Migration { version: 5, name: "alerts", oldest_reader: 3, sql: include_str!("../0005_alerts.sql") },
-    Migration { version: 6, name: "run_at_ms", oldest_reader: 3, sql: include_str!("../0006_run_at_ms.sql") },
+    Migration { version: 6, name: "job_columns", oldest_reader: 3, sql: include_str!("../0006_job_columns.sql") },
     Migration { version: 7, name: "request_reach", oldest_reader: 3, sql: include_str!("../0007_request_reach.sql") },
     Migration { version: 8, name: "logs", oldest_reader: 3, sql: include_str!("../0008_logs.sql") },
     Migration { version: 9, name: "zone_data", oldest_reader: 3, sql: include_str!("../0009_zone_data.sql") },
     Migration { version: 10, name: "true_counts", oldest_reader: 3, sql: include_str!("../0010_true_counts.sql") },
     Migration { version: 11, name: "bulk_releases", oldest_reader: 3, sql: include_str!("../0011_bulk_releases.sql") },
+    Migration { version: 12, name: "placing", oldest_reader: 3, sql: include_str!("../0012_placing.sql") },
 ];
 
 impl Migration {

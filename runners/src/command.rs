@@ -16,8 +16,10 @@ use tickline_worker::{Context, Failure, Handler};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
+use crate::checkpoint::{self, CheckpointFile};
 use crate::keeper::{Exit, KILL_AFTER, Keeper, Order, Task};
 use crate::output::{self, Output, RESULT_BYTES, Tail};
+use crate::progress::{self, ProgressFile};
 use crate::script::{self, SHELL};
 
 /// `EX_DATAERR` of sysexits.h: the input is wrong, so another attempt would fail too.
@@ -83,10 +85,14 @@ impl Runner {
         // A file and not a pipe, so that nothing waits for a command that does not read it.
         fs::write(&input_file, input(run)?).context("cannot write the payload to a temporary file")?;
         fs::write(&parents_file, parents(run)?).context("cannot write the parents' results to a temporary file")?;
+        let (mut progress, mut checkpoint) =
+            (ProgressFile::create(scratch, run)?, CheckpointFile::create(scratch, run)?);
         let mut environment = self.environment.to_vec();
-        environment.extend(variables(run).into_iter().map(|(name, value)| (name.into(), value.into())));
+        environment.extend(variables(run)?.into_iter().map(|(name, value)| (name.into(), value.into())));
         environment.push(("TICKLINE_RUN_PARENTS_FILE".into(), parents_file.into()));
         environment.push(("TICKLINE_RUN_RESULT_FILE".into(), result_file.clone().into()));
+        environment.push((progress::VARIABLE.into(), progress.path.clone().into()));
+        environment.push((checkpoint::VARIABLE.into(), checkpoint.path.clone().into()));
         // One pipe for both streams keeps their order.
         let (reader, writer) = std::io::pipe().context("cannot make a pipe for the command's output")?;
         let mut output = Output::new(Receiver::from_owned_fd(reader.into())?, run.clone());
@@ -95,24 +101,35 @@ impl Runner {
         let task = Task { program, arguments, input: input_file.into(), scratch: scratch.into() };
         let cannot_start = || format!("cannot start {:?}", task.program);
         let mut keeper = Keeper::start(&task, environment, writer.into()).await.with_context(cannot_start)?;
-        let ended = async {
-            let exit = output.copy_during(keeper.exit()).await;
-            let _ = tokio::time::timeout(LINGER, output.copy()).await;
-            exit
+        let supervised = async {
+            let ended = async {
+                let exit = output.copy_during(keeper.exit()).await;
+                let _ = tokio::time::timeout(LINGER, output.copy()).await;
+                exit
+            };
+            let ended = tokio::select! {
+                biased;
+                reason = stopped => Err(anyhow!("the command was stopped: {reason:?}")),
+                exit = ended => exit,
+            };
+            match ended {
+                Ok(Exit::ShutDown) | Err(_) => {
+                    tracing::info!(reason = ?run.stop_reason(), "stopping the command");
+                    output.copy_during(keeper.order(Order::Stop)).await;
+                }
+                Ok(_) => keeper.order(Order::Release).await,
+            }
+            ended
         };
         let ended = tokio::select! {
             biased;
-            reason = stopped => Err(anyhow!("the command was stopped: {reason:?}")),
-            exit = ended => exit,
+            ended = supervised => ended,
+            never = progress.watch() => match never {},
+            never = checkpoint.watch() => match never {},
         };
-        match ended {
-            Ok(Exit::ShutDown) | Err(_) => {
-                tracing::info!(reason = ?run.stop_reason(), "stopping the command");
-                output.copy_during(keeper.order(Order::Stop)).await;
-            }
-            Ok(_) => keeper.order(Order::Release).await,
-        }
         let tail = output.finish();
+        progress.finish();
+        checkpoint.finish().await;
         let (how, is_permanent) = match ended? {
             Exit::Code(0) => {
                 tracing::info!(output = tail.end(), "the command succeeded");
@@ -147,13 +164,18 @@ fn scratch() -> Result<TempDir> {
     made.context("cannot make a temporary folder for a command; set TMPDIR to a folder that the worker may write to")
 }
 
-fn variables(run: &Context) -> Vec<(String, String)> {
+fn variables(run: &Context) -> Result<Vec<(String, String)>> {
+    let tenant = run.tenant().unwrap_or_default();
+    let unfit = "the job's tenant holds a NUL character, which a command's variable cannot; remove it from the tenant";
+    ensure!(!tenant.contains('\0'), Failure::permanent(unfit));
     let both_spellings = [
         ("NAME", run.name().to_owned()),
         ("FIRE_AT", run.fire_at().to_rfc3339_opts(SecondsFormat::Millis, true)),
         ("ATTEMPT", run.attempt().to_string()),
         ("SHARD", run.shard().unwrap_or(0).to_string()),
         ("SHARDS", run.shards().unwrap_or(1).to_string()),
+        ("TENANT", tenant.to_owned()),
+        ("PRIORITY", run.priority().to_string()),
     ];
     let rest = [("KEY", run.key()), ("LINE", run.line()), ("HANDLER", run.handler())];
     let mut variables = Vec::from(rest.map(|(name, value)| (format!("TICKLINE_RUN_{name}"), value.to_owned())));
@@ -161,7 +183,7 @@ fn variables(run: &Context) -> Vec<(String, String)> {
         variables.extend([(format!("TICKLINE_RUN_{name}"), value.clone()), (format!("TICKLINE_{name}"), value)]);
     }
     variables.extend(run.traceparent().map(|value| ("TRACEPARENT".into(), value.into())));
-    variables
+    Ok(variables)
 }
 
 fn input(run: &Context) -> Result<String> {

@@ -1,12 +1,15 @@
 //! Handlers that are commands, scripts or HTTP endpoints (internal). They use the SDK's public API alone.
 
+mod checkpoint;
 mod command;
 mod definition;
 mod descendants;
 mod http;
 mod keeper;
 mod output;
+mod progress;
 mod script;
+mod watched;
 
 pub use command::Runner;
 pub use definition::{Action, Definition, Limits, from_command_flag, from_file, from_http_flag};

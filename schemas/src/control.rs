@@ -14,7 +14,7 @@ pub struct Control {
     /// Stop each of these deliveries and any earlier one of its run, and do not start them if they come later.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cancel: Vec<Delivery>,
-    /// This worker's run of a broadcast. It is reported like any other.
+    /// A run for this worker: its part of a broadcast, or one that was placed on it. It is reported like any other.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<RunEvent>,
     /// Finish what is running, and leave.

@@ -14,10 +14,10 @@ mod topics;
 pub use control::{ClockAnswer, Control, ResultsPage};
 pub use log::Log;
 pub use report::{
-    Claim, Finished, Heartbeat, LogChunk, Marker, Outcome, Report, ResultsRequest, Subtask, Subtasks, Undecodable,
-    WorkerState,
+    Capacity, Checkpoint, Claim, Finished, Heartbeat, LogChunk, Marker, Outcome, Progress, Report, ResultsRequest,
+    Subtask, Subtasks, Undecodable, WorkerState,
 };
-pub use run::{CONTENT_TYPE, Delivery, Run, RunEvent, TRACEPARENT_HEADER};
+pub use run::{CONTENT_TYPE, Delivery, MOVABLE_HEADER, Run, RunEvent, TRACEPARENT_HEADER};
 pub use topics::{Topics, is_line_name};
 
 /// JSON kept as its text, so that large integers, key order and spacing arrive as they were written.

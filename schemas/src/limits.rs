@@ -18,6 +18,10 @@ pub const SHARDS: u32 = 10_000;
 pub const SUBTASKS: u32 = 1_000_000;
 /// A result is cut at this many bytes.
 pub const RESULT_BYTES: usize = 64 * 1024;
+/// The largest checkpoint, in bytes.
+pub const CHECKPOINT_BYTES: usize = 64 * 1024;
+/// A progress note is cut at this many bytes.
+pub const NOTE_BYTES: usize = 1024;
 /// How much of one attempt's log is kept, unless its line says more.
 pub const LOG_BYTES: usize = 64 * 1024;
 /// The most that a line may say.

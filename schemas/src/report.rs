@@ -1,5 +1,7 @@
 //! What workers tell the tracker.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +24,12 @@ pub struct Report {
     /// What handlers have logged.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub logs: Vec<LogChunk>,
+    /// How far handlers have come.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub progress: Vec<Progress>,
+    /// What handlers want the next delivery of their runs to know.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checkpoints: Vec<Checkpoint>,
     /// What map steps have emitted.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub subtasks: Vec<Subtasks>,
@@ -81,6 +89,34 @@ impl LogChunk {
     pub fn start(&self) -> u64 {
         u64::from(self.offset) + self.offset_excess.unwrap_or(0).min(1 << 62)
     }
+}
+
+/// How far a handler has come, for people. It replaces the last.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Progress {
+    /// The run's key.
+    pub key: String,
+    /// The run's `delivery`.
+    pub delivery: u32,
+    /// How many steps are done.
+    pub done: u64,
+    /// How many there are; 0 if that is not known.
+    #[serde(default)]
+    pub total: u64,
+    /// What it is doing, cut at 1 KiB.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub note: String,
+}
+
+/// Where the next delivery of a run can go on. It replaces the last.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Checkpoint {
+    /// The run's key.
+    pub key: String,
+    /// The run's `delivery`.
+    pub delivery: u32,
+    /// Any JSON. One over 64 KiB is ignored.
+    pub value: Json,
 }
 
 /// Consecutive subtasks of a map step. They run only if this delivery is the one that succeeds.
@@ -156,7 +192,7 @@ pub enum Outcome {
     Cancelled,
     /// The worker is leaving and hands the run back. It uses no attempt.
     Returned,
-    /// The worker has too many runs waiting for this handler. It uses no attempt.
+    /// The worker cannot start the run soon, and leaves it to another. It uses no attempt.
     Busy,
     /// The worker lacks the handler. It uses no attempt.
     NoHandler,
@@ -223,6 +259,25 @@ pub struct Heartbeat {
     /// How far its clock is ahead of the database's, once it knows.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clock_offset_ms: Option<i64>,
+    /// How many runs it wants. A line's backlog waits in MySQL, in order, only if one of its workers states this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub capacity: Option<Capacity>,
+}
+
+/// What a worker can take.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Capacity {
+    /// The most runs that it wants at once, those that it is running included.
+    pub runs: u32,
+    /// The same for each of the heartbeat's `handlers` that has a limit of its own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub handlers: BTreeMap<String, u32>,
+    /// The partitions through which a run reaches it at once. With none, it gets runs on the control topic.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partitions: Vec<u32>,
+    /// Its slots have lately been full, so it should get no more than it has room for.
+    #[serde(default)]
+    pub full: bool,
 }
 
 /// Where a worker is in its life.

@@ -11,6 +11,8 @@ use crate::{Json, Time};
 pub const CONTENT_TYPE: &str = "application/cloudevents+json";
 /// The header that carries the run's W3C trace context.
 pub const TRACEPARENT_HEADER: &str = "traceparent";
+/// The header of a record whose run a full worker answers with `busy`, so that another can take it.
+pub const MOVABLE_HEADER: &str = "tickline-movable";
 
 /// A run as a CloudEvents 1.0 event: the value of a record on a line's runs topic.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -92,6 +94,19 @@ pub struct Run {
     /// How much of the log its line keeps, if that is more than 64 KiB. One report need not carry more.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub log_bytes: Option<u32>,
+    /// Among the runs that wait at a worker, higher starts first. Absent for 0.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub priority: i32,
+    /// Whom the job is for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
+    /// What an earlier delivery of this run saved last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checkpoint: Option<Json>,
+}
+
+fn is_zero(number: &i32) -> bool {
+    *number == 0
 }
 
 /// Names one delivery of a run.

@@ -6,7 +6,9 @@ use anyhow::Result;
 use tickline_bus::{Outgoing, Record, Sent, TopicSpec, line_topics};
 use tickline_core::Time;
 use tickline_core::bucket::{BUCKETS, bucket_for};
-use tickline_schemas::{CONTENT_TYPE, Control, Delivery, RunEvent, TRACEPARENT_HEADER, Topics, Undecodable};
+use tickline_schemas::{
+    CONTENT_TYPE, Control, Delivery, MOVABLE_HEADER, Run, RunEvent, TRACEPARENT_HEADER, Topics, Undecodable,
+};
 use tickline_store::Outbound;
 
 use crate::Context;
@@ -41,6 +43,8 @@ pub struct Parcel {
     pub key: String,
     pub delivery: u32,
     pub routing_key: Option<String>,
+    /// That of the worker on which it was placed.
+    pub partition: Option<u32>,
     /// The CloudEvent.
     pub value: Vec<u8>,
 }
@@ -54,6 +58,7 @@ impl Parcel {
             key: run.key,
             delivery: run.delivery,
             routing_key: run.routing_key,
+            partition: outbound.partition,
             release_at: outbound.release_at,
             value,
         })
@@ -74,17 +79,25 @@ impl Parcel {
         record
     }
 
-    /// Its record for a line's workers: by its routing key, or else for the partition `next`.
-    pub fn released(self, topic: String, next: u32) -> Outgoing {
-        let partition = self.routing_key.is_none().then_some(next.cast_signed());
+    /// Its record for a line's workers: for the partition that it has, by its routing key, or else for `next`.
+    ///
+    /// It `is_movable` only if the line tracks results. Elsewhere a run that a worker hands back would be lost.
+    pub fn released(self, topic: String, next: u32, is_movable: bool) -> Outgoing {
+        let partition = self.partition.or(self.routing_key.is_none().then_some(next)).map(u32::cast_signed);
         let traceparent = spans::released(&self.key, self.delivery, &topic);
-        self.record(topic, partition, traceparent)
+        let mut record = self.record(topic, partition, traceparent);
+        record.headers.extend(is_movable.then(movable));
+        record
     }
 
     fn record(self, topic: String, partition: Option<i32>, traceparent: String) -> Outgoing {
         let headers = vec![("content-type", CONTENT_TYPE.to_owned()), (TRACEPARENT_HEADER, traceparent)];
         Outgoing { topic, key: Some(self.routing_key.unwrap_or(self.key)), partition, value: self.value, headers }
     }
+}
+
+fn movable() -> (&'static str, String) {
+    (MOVABLE_HEADER, "1".to_owned())
 }
 
 /// A record that could not be read, as it is set aside.
@@ -115,9 +128,21 @@ impl Context {
 
     /// Enqueues a message to a line's workers.
     pub fn send_control(&self, line: &str, control: &Control) -> Result<Sent> {
+        self.send_to_control_topic(line, control, false)
+    }
+
+    /// Enqueues a run for one worker of its line.
+    pub fn send_to_worker(&self, worker: String, run: Run, is_movable: bool) -> Result<Sent> {
+        let line = run.line.clone();
+        let control = Control { worker: Some(worker), run: Some(run.into()), ..Control::default() };
+        self.send_to_control_topic(&line, &control, is_movable)
+    }
+
+    fn send_to_control_topic(&self, line: &str, control: &Control, is_movable: bool) -> Result<Sent> {
         let (topic, value) = (self.kafka.topics.control(line), serde_json::to_vec(control)?);
         let trace = control.run.iter().map(|run| spans::released(&run.data.key, run.data.delivery, &topic));
-        let headers = trace.map(|traceparent| (TRACEPARENT_HEADER, traceparent)).collect();
+        let trace = trace.map(|traceparent| (TRACEPARENT_HEADER, traceparent));
+        let headers = trace.chain(is_movable.then(movable)).collect();
         Ok(self.publisher.send(Outgoing { topic, key: None, partition: Some(0), value, headers }))
     }
 }

@@ -46,6 +46,9 @@ pub(crate) enum Verb {
         /// Limit only this handler
         #[arg(long)]
         handler: Option<String>,
+        /// Give each tenant this allowance to itself. A limit that all runs share may stand beside it
+        #[arg(long)]
+        each_tenant: bool,
         #[command(flatten)]
         allowance: Allowance,
         /// Remove the limit
@@ -105,15 +108,20 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
             session.change(calls::update_line(&line, fields), format!("updated line {line}")).await
         }
         Verb::Limits { line } => {
-            let columns = columns!(admin::Limit: line, handler, rate, per, burst, concurrency);
+            let columns = columns!(admin::Limit: line, handler, rate, per, burst, concurrency, each_tenant);
             session.list(calls::limits(line), &Limit::NONE, columns).await
         }
-        Verb::Limit { line, handler, remove: true, .. } => {
-            session.change(calls::delete_limit(&line, handler), format!("removed the limit on line {line}")).await
+        Verb::Limit { line, handler, each_tenant, remove: true, .. } => {
+            let call = calls::delete_limit(&line, handler, each_tenant);
+            session.change(call, format!("removed the {} on line {line}", limit_name(each_tenant))).await
         }
-        Verb::Limit { line, handler, allowance: Allowance { rate, per, burst, concurrency }, .. } => {
-            let call = calls::put_limit(&line, handler, LimitFields { rate, per, burst, concurrency });
-            session.change(call, format!("set the limit on line {line}")).await
+        Verb::Limit { line, handler, each_tenant, allowance: Allowance { rate, per, burst, concurrency }, .. } => {
+            let call = calls::put_limit(&line, handler, each_tenant, LimitFields { rate, per, burst, concurrency });
+            session.change(call, format!("set the {} on line {line}", limit_name(each_tenant))).await
         }
     }
+}
+
+fn limit_name(each_tenant: bool) -> &'static str {
+    if each_tenant { "limit for each tenant" } else { "limit" }
 }

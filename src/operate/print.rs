@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tickline_admin::client::Reply;
+use tickline_store::admin::RunProgress;
 use unicode_width::UnicodeWidthStr;
 
 const MAX_ERROR_CHARS: usize = 80;
@@ -31,6 +32,11 @@ fn text(value: &Value) -> String {
     }
 }
 
+/// Such as `9/25 copying`.
+fn progress(RunProgress { done, total, note }: RunProgress) -> String {
+    harmless(format!("{done}/{total} {}", note.unwrap_or_default()).trim_end()).replace(['\n', '\t'], " ")
+}
+
 pub(super) struct Column<T> {
     pub(super) heading: &'static str,
     pub(super) fields: fn(&T) -> Vec<Value>,
@@ -54,6 +60,12 @@ pub(super) fn table<T>(items: &[Reply<T>], columns: &[Column<T>]) -> Result<()> 
         |column: &Column<T>| Some(column.heading.split('|').next()?.rsplit('.').next()?.trim().to_uppercase());
     let cell = |item: &Reply<T>, column: &Column<T>| {
         let value = (column.fields)(&item.value).into_iter().find(|value| !value.is_null());
+        if column.heading == "progress"
+            && let Some(found) = value.clone().and_then(|value| serde_json::from_value::<RunProgress>(value).ok())
+        {
+            // A note would push the error out of sight.
+            return progress(RunProgress { note: None, ..found });
+        }
         let (cell, is_error) = (text(&value.unwrap_or_default()), column.heading.starts_with("error"));
         let cell = if is_error { tickline_core::failure::gist(&cell) } else { cell }.replace(['\n', '\t'], " ");
         match cell.char_indices().nth(MAX_ERROR_CHARS).filter(|_| is_error) {
@@ -76,6 +88,7 @@ pub(super) fn record(json: &str) -> Result<()> {
         match (name.as_str(), value.get()) {
             (_, "null") => {}
             ("payload" | "result", json) => rows.push(vec![name, harmless(json)]),
+            ("progress", json) => rows.push(vec![name, progress(serde_json::from_str(json)?)]),
             (_, json) => rows.push(vec![name, text(&serde_json::from_str(json)?)]),
         }
     }

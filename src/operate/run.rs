@@ -105,7 +105,8 @@ impl Of {
 }
 
 pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
-    let runs = columns!(RunSummary: key, state, attempts, started_at, finished_at, error | reason);
+    let runs = columns!(RunSummary: key, state, attempts, started_at, finished_at, priority, tenant, progress,
+        error | reason);
     match verb {
         Verb::List { of, state } => session.list(calls::runs(of.scope(), state), &of.limit, runs).await,
         Verb::DeadLetters(of) => session.list(calls::dead_letters(of.scope()), &of.limit, runs).await,

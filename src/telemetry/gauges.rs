@@ -53,6 +53,9 @@ impl Gauges {
             ];
             waits.map(|(who, wait)| (wait.as_seconds_f64(), vec![KeyValue::new("waiting_for", who)])).into()
         });
+        gauges.of_lines("tickline.waiting_runs", "", "Runs that more workers would start now, up to 10,000", |line| {
+            Vec::from_iter(line.is_tracked.then(|| (line.waiting_runs.into(), Vec::new())))
+        });
         gauges.of_lines("tickline.workers", "", "Workers that send heartbeats", |line| {
             let counts = [("online", line.workers_online), ("draining", line.workers_draining)];
             let counts = counts.into_iter().filter(|_| line.is_tracked);

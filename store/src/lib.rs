@@ -44,8 +44,12 @@ pub struct Outbound {
     pub run: tickline_schemas::Run,
     /// Workers must not get it before this time.
     pub release_at: Time,
-    /// The one worker that a broadcast's run is for.
+    /// The one worker that it is for, if it must go through the control topic.
     pub worker: Option<String>,
+    /// The partition of the worker that it was placed on.
+    pub partition: Option<u32>,
+    /// False for a broadcast's run, which no other worker can take.
+    pub is_movable: bool,
 }
 
 /// Keeps the leading items whose sizes add up to [`BATCH_BYTES`], and always the first.

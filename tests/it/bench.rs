@@ -1,6 +1,9 @@
 //! The benchmark's verdicts. It has no test harness of its own, so its pure modules are compiled here too.
 
 #[allow(dead_code)]
+#[path = "../../benches/pipeline/calls.rs"]
+mod calls;
+#[allow(dead_code)]
 #[path = "../../benches/pipeline/load.rs"]
 mod load;
 #[allow(dead_code)]
@@ -10,6 +13,7 @@ mod orders;
 #[path = "../../benches/pipeline/rules.rs"]
 mod rules;
 
+use calls::{Call, Slots, distinct_runs, start_of, stretch, wait_after_free_slot};
 use chrono::TimeDelta;
 use load::{Load, Start};
 use orders::{Action, Orders};
@@ -86,4 +90,37 @@ fn an_order_is_owed_its_last_timeout_unless_it_was_cancelled() {
     fired.pop();
     fired.extend([fired[0], cancelled[0], postponed[0]]);
     assert_eq!(audit(&fired), (1, 3));
+}
+
+fn second(second: i64) -> Time {
+    Time::UNIX_EPOCH + TimeDelta::seconds(second)
+}
+
+fn call(job: u32, started: i64, ended: Option<i64>) -> Call {
+    Call { key: job.to_string(), job, worker: 0, started: second(started), ended: ended.map(second) }
+}
+
+#[test]
+fn a_run_waits_until_its_first_start_or_until_the_cut_off() {
+    let calls = [call(0, 4, None), call(0, 2, None), call(1, 3, None)];
+    assert_eq!([0, 1, 2].map(|job| start_of(job, &calls, second(30))), [2, 3, 30].map(second));
+    assert_eq!(distinct_runs(&calls), 2);
+}
+
+#[test]
+fn an_urgent_run_waits_from_the_first_slot_that_came_free_after_it_was_due() {
+    let calls = [call(0, 0, Some(9)), call(1, 0, Some(12)), call(2, 0, Some(14)), call(3, 0, None)];
+    let wait = |started| wait_after_free_slot(second(10), second(started), &calls).num_seconds();
+    assert_eq!([11, 12, 15].map(wait), [1, 0, 3]);
+}
+
+#[test]
+fn a_backlog_is_stretched_by_the_time_that_slots_were_idle() {
+    let slots = [Slots { count: 1, since: second(0) }, Slots { count: 2, since: second(2) }];
+    let shared = [call(0, 0, Some(2)), call(1, 2, Some(4)), call(2, 2, Some(4)), call(3, 2, Some(4))];
+    assert_eq!(stretch(&slots, second(4), 4, &shared), Some(1.0));
+    let alone = [call(0, 0, Some(2)), call(1, 2, Some(4)), call(2, 4, Some(6)), call(3, 6, Some(8))];
+    assert_eq!(stretch(&slots, second(8), 4, &alone), Some(2.5));
+    assert_eq!(stretch(&slots, second(6), 4, &alone[..3]), Some(1.75));
+    assert_eq!(stretch(&slots, second(6), 4, &[]), None);
 }

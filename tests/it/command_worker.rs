@@ -19,7 +19,7 @@ const FAMILY: &str = r#"trap 'echo told to stop; exit' TERM; f=$TICKLINE_RUN_NAM
     echo $$ $(cat "$f.young") >"$f.ids"; echo waiting; wait"#;
 const MEMBERS: usize = 6;
 
-fn worker(rig: &Rig, commands: &[&str], flags: &[&str]) -> Process {
+pub(crate) fn worker(rig: &Rig, commands: &[&str], flags: &[&str]) -> Process {
     let mut command = rig.command(&["worker", "--line", "orders"]);
     command.args(commands.iter().flat_map(|text| ["--command", text])).args(flags).env("TMPDIR", rig.dir.path());
     command.env("TICKLINE_KAFKA_SASL_PASSWORD", "hunter2").env("REGION", "north");
@@ -77,6 +77,8 @@ async fn shell_characters_reach_a_command_as_data_with_its_context_and_none_of_t
         has(format!("TICKLINE_{suffix}={value}"));
     }
     has(format!("TICKLINE_RUN_KEY={key}"));
+    has("TICKLINE_TENANT=".into());
+    has("TICKLINE_PRIORITY=0".into());
     has("REGION=north".into());
     assert!(!variables.contains("hunter2") && !variables.contains("TICKLINE_DATABASE_URL"));
     assert!(worker.says(&key).await.contains("the command succeeded"));

@@ -23,6 +23,7 @@ async fn a_job_is_created_fails_is_replayed_and_succeeds_and_its_markup_stays_te
         Running::start(notes.on(rig.worker("billing")).handler("charge", move |run: Context, _: IgnoredAny| {
             seen.note(&run);
             run.log(format!("charging {MARKUP}"));
+            run.progress(9, 25, MARKUP);
             let is_mended = mended.load(Ordering::SeqCst);
             async move { if is_mended { Ok(()) } else { Err(anyhow::anyhow!("the gateway said {MARKUP}")) } }
         }));
@@ -87,6 +88,7 @@ async fn a_job_is_created_fails_is_replayed_and_succeeds_and_its_markup_stays_te
     browser.picture("runs").await;
     browser.click("//tr[contains(., 'invoice')]/td[1]/a").await;
     browser.shows("Attempt 2: succeeded").await;
+    browser.has(&format!("//dd[meter][contains(., '9 of 25')][contains(., '{MARKUP}')][not(.//img)]")).await;
     browser.picture("run").await;
     let starts = notes.of(&name);
     assert_eq!((starts.len(), &starts[0].key, &starts[1].payload), (2, &starts[1].key, &payload));

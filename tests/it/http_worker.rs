@@ -52,7 +52,7 @@ async fn statuses_decide_what_follows_and_the_urls_secrets_are_shown_nowhere() {
     command.env("SHOP_URL", format!("http://me:hunter2@{address}{path}")).env("NO_PROXY", "*");
     let (_services, worker) = (rig.serve(&[]), rig.spawn(command));
 
-    let retries = ", max_attempts = 2, backoff = '100ms'";
+    let retries = ", max_attempts = 2, backoff = '100ms', tenant = '店 7', priority = -5";
     for status in [0, 307, 404, 429, 503] {
         add(&rig, &status.to_string(), "call", &format!(", payload = '{status}' {retries}")).await;
     }
@@ -78,6 +78,8 @@ async fn statuses_decide_what_follows_and_the_urls_secrets_are_shown_nowhere() {
     let [first, second] = of("429")[..] else { panic!("not two calls") };
     assert!(second.at - first.at >= Duration::from_secs(3));
     assert_eq!(first.headers["idempotency-key"], first.event["data"]["key"].as_str().unwrap());
+    assert_eq!(first.event["data"]["tenant"], "店 7");
+    assert_eq!(first.event["data"]["priority"], -5);
     for header in ["idempotency-key", "webhook-id"] {
         assert_eq!(first.headers[header], second.headers[header]);
         assert_ne!(first.headers[header], of("404")[0].headers[header]);

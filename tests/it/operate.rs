@@ -74,6 +74,13 @@ async fn jobs_are_managed_with_no_server_and_each_kind_of_error_has_its_exit_cod
     run("job run a/x/单+y").await.fails(5, "no scanner");
     run("line limit a --rate 5 --per 1m").await.success();
     assert_eq!(run("line limits --json").await.json()[0]["per"], "1m");
+    run("line limit a --each-tenant --concurrency 2").await.success();
+    assert_eq!(rig.value("SELECT each_tenant, rate FROM tickline_limits ORDER BY each_tenant").await, "0 5, 1 NULL");
+    run("line limit a --each-tenant --remove").await.success();
+    assert_eq!(rig.value("SELECT each_tenant, rate FROM tickline_limits").await, "0 5");
+    run("job create z/low --handler h --priority -5 --tenant shop-7").await.success();
+    assert_eq!(rig.value("SELECT priority, tenant FROM tickline_jobs WHERE name = 'low'").await, "-5 shop-7");
+    run("job update z/low --priority 2147483648").await.fails(2, "priority");
     assert!(run("completions bash").await.success().contains("dead-letters"));
 }
 

@@ -83,10 +83,10 @@ public class WriteTables {
   }
 
   static void cronTriggers() throws Exception {
-    add("nightly", cron("0 0 2 * * ?", "Asia/Shanghai"));
+    add(trigger("nightly", cron("0 0 2 * * ?", "Asia/Shanghai")).withPriority(10));
     add("mondays", cron("0 15 10 ? * 2", "Europe/Berlin").withMisfireHandlingInstructionDoNothing());
     add("third-friday", cron("0 0 9 ? * 6#3", "America/New_York").withMisfireHandlingInstructionIgnoreMisfires());
-    add("last-friday", cron("0 0 9 ? * 6L", "UTC"));
+    add(trigger("last-friday", cron("0 0 9 ? * 6L", "UTC")).withPriority(1));
     add("month-end", cron("30 59 23 L * ? 2036-2037", "Asia/Kolkata"));
     add("payday", cron("0 0 8 15W * ?", "GMT+08:00"));
     add("last-weekday", cron("0 0 18 LW * ?", "GMT-05:00"));
@@ -101,7 +101,7 @@ public class WriteTables {
   }
 
   static void intervalTriggers() throws Exception {
-    add("once", simpleSchedule());
+    add(trigger("once", simpleSchedule()).withPriority(Integer.MIN_VALUE));
     add(trigger("far-off", simpleSchedule()).startAt(at("2045-01-01T00:00:00Z")));
     add("forever", simpleSchedule().withIntervalInMilliseconds(90_500).repeatForever());
     add("six-times", simpleSchedule().withIntervalInMinutes(7).withRepeatCount(5));

@@ -9,7 +9,9 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::to_raw_value;
-use tickline_schemas::limits::{NAME_CHARS, PAYLOAD_BYTES, PAYLOAD_DEPTH, SUBTASKS, json_depth};
+use tickline_schemas::limits::{
+    CHECKPOINT_BYTES, NAME_CHARS, NOTE_BYTES, PAYLOAD_BYTES, PAYLOAD_DEPTH, SUBTASKS, cut_text, json_depth,
+};
 use tickline_schemas::{Json, Run, Subtask};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -31,6 +33,10 @@ pub(crate) struct Shared {
     pub(crate) origin: Origin,
     pub(crate) log: Mutex<Log>,
     pub(crate) emitted: Mutex<Emitted>,
+    /// The steps that are done, all steps, and a note, until they are reported.
+    pub(crate) progress: Mutex<Option<(u64, u64, String)>>,
+    /// What this delivery has saved last.
+    pub(crate) saved: Mutex<Option<Json>>,
     pub(crate) stop: CancellationToken,
     reason: OnceLock<StopReason>,
     /// The handler has asked about stops, so it gets time to clean up, and its `Ok` may mean that it gave up.
@@ -111,6 +117,16 @@ impl Context {
         self.0.run.routing_key.as_deref()
     }
 
+    /// The job's tenant.
+    pub fn tenant(&self) -> Option<&str> {
+        self.0.run.tenant.as_deref()
+    }
+
+    /// The job's priority, 0 by default.
+    pub fn priority(&self) -> i32 {
+        self.0.run.priority
+    }
+
     /// The job's timeout.
     pub fn timeout(&self) -> Option<std::time::Duration> {
         self.0.run.timeout_ms.map(std::time::Duration::from_millis)
@@ -171,6 +187,61 @@ impl Context {
     /// As [`log`](Self::log), but adds no line end: for output that comes in pieces.
     pub fn log_text(&self, text: &str) {
         lock(&self.0.log).append(text);
+    }
+
+    /// Says that `done` of `total` steps are done, for people. Give 0 for a total that is not known.
+    ///
+    /// Call it as often as you like: the latest reaches the history about once a second. The note is cut at 1 KiB.
+    pub fn progress(&self, done: u64, total: u64, note: impl Into<String>) {
+        *lock(&self.0.progress) = Some((done, total, cut_text(note.into(), NOTE_BYTES)));
+    }
+
+    /// Saves where the run can go on if it is delivered again: after a drain, a failure or its worker's death.
+    ///
+    /// It returns once Kafka has the checkpoint, and refuses one over 64 KiB with a permanent [`Failure`]. The work
+    /// after the last checkpoint may be done twice.
+    ///
+    /// ```
+    /// # use tickline_worker::Context;
+    /// # async fn export(_page: u64) -> anyhow::Result<()> { Ok(()) }
+    /// async fn export_all(ctx: Context, pages: u64) -> anyhow::Result<()> {
+    ///     for page in ctx.checkpoint()?.unwrap_or(0)..pages {
+    ///         export(page).await?;
+    ///         ctx.save_checkpoint(&(page + 1)).await?;
+    ///         ctx.progress(page + 1, pages, "exporting");
+    ///     }
+    ///     Ok(())
+    /// }
+    /// ```
+    pub async fn save_checkpoint(&self, value: &impl Serialize) -> Result<(), Failure> {
+        let refused = |why: String| Failure::permanent(format_args!("cannot save the checkpoint: {why}"));
+        let value = to_raw_value(value).map_err(|error| refused(format!("it is not JSON: {error}")))?;
+        let (bytes, depth) = (value.get().len(), json_depth(value.get()));
+        if bytes > CHECKPOINT_BYTES {
+            return Err(refused(format!("it has {bytes} bytes, over the limit of 64 KiB; save a reference")));
+        }
+        if depth > PAYLOAD_DEPTH {
+            return Err(refused(format!("it is {depth} levels deep, over the limit of {PAYLOAD_DEPTH}")));
+        }
+        let acknowledged = {
+            // Sent under the lock, so that the last one here is the last one there.
+            let mut saved = lock(&self.0.saved);
+            *saved = Some(value.clone());
+            let Link::Worker(id, inbox) = &self.0.origin.link else { return Ok(()) };
+            let (reply, acknowledged) = oneshot::channel();
+            let _ = inbox.send(Message::Checkpoint(*id, value, reply));
+            acknowledged
+        };
+        acknowledged.await.map_err(|_| refused("the run has ended".into()))
+    }
+
+    /// What was last [saved](Self::save_checkpoint) for this run, by this delivery or an earlier one.
+    ///
+    /// One that does not fit `T` gives a permanent [`Failure`].
+    pub fn checkpoint<T: DeserializeOwned>(&self) -> Result<Option<T>, Failure> {
+        let saved = lock(&self.0.saved);
+        let read = saved.as_ref().or(self.0.run.checkpoint.as_ref()).map(|value| serde_json::from_str(value.get()));
+        read.transpose().map_err(|error| Failure::permanent(format_args!("cannot read the checkpoint: {error}")))
     }
 
     /// Resolves when the handler should stop.
@@ -244,6 +315,8 @@ impl Context {
             run,
             origin,
             emitted: Mutex::new(Emitted::keeping(keep_bytes)),
+            progress: Mutex::default(),
+            saved: Mutex::default(),
             stop: CancellationToken::new(),
             reason: OnceLock::new(),
             watchful: AtomicBool::new(false),

@@ -17,6 +17,8 @@ pub(crate) enum Message {
     IntakeClosed(Result<(), Error>),
     /// A map step goes on when it hears that these are acknowledged.
     Subtasks(RunId, Chunk, oneshot::Sender<()>),
+    /// Likewise for a handler and its checkpoint.
+    Checkpoint(RunId, Json, oneshot::Sender<()>),
     ResultsWanted(RunId, u32, oneshot::Sender<Vec<Json>>),
     Ended(RunId, Ending),
 }

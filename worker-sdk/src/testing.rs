@@ -82,6 +82,21 @@ impl TestRun {
         self.with(|run| run.routing_key = Some(key.into()))
     }
 
+    /// Sets [`Context::tenant`].
+    pub fn tenant(self, tenant: &str) -> Self {
+        self.with(|run| run.tenant = Some(tenant.into()))
+    }
+
+    /// Sets [`Context::priority`].
+    pub fn priority(self, priority: i32) -> Self {
+        self.with(|run| run.priority = priority)
+    }
+
+    /// Sets [`Context::checkpoint`], as if an earlier delivery had saved it. That also gives what the handler saves.
+    pub fn checkpoint(self, value: impl Into<Value>) -> Self {
+        self.with(|run| run.checkpoint = Some(json(value)))
+    }
+
     /// Sets [`Context::script`].
     pub fn script(self, script: &str) -> Self {
         self.with(|run| run.script = Some(script.into()))
@@ -123,6 +138,11 @@ impl TestRun {
     /// What the handler has logged.
     pub fn log(&self) -> String {
         lock(&self.context().0.log).text()
+    }
+
+    /// What was last passed to [`Context::progress`].
+    pub fn progress(&self) -> Option<(u64, u64, String)> {
+        lock(&self.context().0.progress).clone()
     }
 
     /// The handler's name and the payload of each subtask that was emitted.

@@ -4,7 +4,7 @@ import { graph } from '../graph.js';
 import { live, pages } from '../live.js';
 import { at, between } from '../time.js';
 import {
-  action, badge, card, code, empty, facts, heading, jobLink, json, request, runBadge, runColumns, table, toneOf, words,
+  action, badge, card, code, empty, facts, heading, jobLink, json, progress, request, runBadge, runColumns, table, toneOf, words,
 } from '../widgets.js';
 
 const ENDED = ['succeeded', 'failed', 'skipped', 'cancelled', 'delivered'];
@@ -46,6 +46,9 @@ const details = (found) => card('Details', facts([
   ['Version', found.version],
   ['Source', words(found.source)],
   ['Reason', words(found.reason)],
+  ['Progress', found.progress && progress(found.progress)],
+  ['Priority', found.priority !== 0 && found.priority],
+  ['Tenant', found.tenant],
   ['Worker', found.worker],
   ['Part of', found.parent_key && h('a', { href: to(['runs', found.parent_key]) }, found.parent_key)],
   ['Skipped until', at(found.skipped_until)],

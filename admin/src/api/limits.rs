@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use serde::{Deserialize, Serialize};
 use tickline_core::table::Table;
-use tickline_store::admin::Limit;
+use tickline_store::admin::{ChangeEntry, Limit};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -27,6 +27,8 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
 pub(crate) struct OfHandler {
     /// The limit of this handler. By default, that of the whole line.
     pub(crate) handler: Option<String>,
+    /// With true, the limit that each tenant has to itself. By default, the one that all runs share.
+    pub(crate) each_tenant: Option<bool>,
 }
 
 /// A rate, a concurrency, or both.
@@ -64,7 +66,8 @@ async fn put_limit(
     writer.caller.needs_line(Role::Admin, &line)?;
     let LimitFields { rate, per, burst, concurrency } = fields;
     let handler = of.handler.filter(|handler| !handler.is_empty());
-    let limit = Limit { line, handler, rate, per: per.unwrap_or_else(|| "1s".to_owned()), burst, concurrency };
+    let (each_tenant, per) = (of.each_tenant.unwrap_or_default(), per.unwrap_or_else(|| "1s".to_owned()));
+    let limit = Limit { line, handler, each_tenant, rate, per, burst, concurrency };
     super::cells::checked_record(Table::Limits, &limit)?;
     let mut writing = writer.begin().await?;
     writing.put_limit(&limit).await?;
@@ -77,8 +80,11 @@ async fn put_limit(
 async fn delete_limit(writer: Writer, Path(line): Path<String>, Query(of): Query<OfHandler>) -> Result<Response> {
     writer.caller.needs_line(Role::Admin, &line)?;
     let mut writing = writer.begin().await?;
-    if !writing.delete_limit(&line, of.handler.as_deref()).await? {
-        return Err(Problem::not_found(format_args!("such limit on line {line}")));
+    let each_tenant = of.each_tenant.unwrap_or_default();
+    if !writing.delete_limit(&line, of.handler.as_deref(), each_tenant).await? {
+        let kind = if each_tenant { "limit for each tenant" } else { "shared limit" };
+        return Err(Problem::not_found(format_args!("such {kind} on line {line}; list its limits")));
     }
-    writer.commit(writing, entry("limit.delete", &line, None, of.handler), StatusCode::NO_CONTENT, ()).await
+    let detail = ChangeEntry::limit_detail(of.handler, each_tenant);
+    writer.commit(writing, entry("limit.delete", &line, None, detail), StatusCode::NO_CONTENT, ()).await
 }

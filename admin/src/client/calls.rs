@@ -63,9 +63,10 @@ calls! {
     pause_line(line: &str) -> LineHealth = POST ["lines", line, "pause"];
     resume_line(line: &str) -> LineHealth = POST ["lines", line, "resume"];
     limits(line: Option<String>) -> Page<Limit> = GET ["limits"] query(OfLine { line });
-    put_limit(line: &str, handler: Option<String>, fields: LimitFields) -> Limit =
-        PUT ["limits", line] query(OfHandler { handler }) body(fields);
-    delete_limit(line: &str, handler: Option<String>) -> () = DELETE ["limits", line] query(OfHandler { handler });
+    put_limit(line: &str, handler: Option<String>, each_tenant: bool, fields: LimitFields) -> Limit =
+        PUT ["limits", line] query(OfHandler { handler, each_tenant: each_tenant.then_some(true) }) body(fields);
+    delete_limit(line: &str, handler: Option<String>, each_tenant: bool) -> () =
+        DELETE ["limits", line] query(OfHandler { handler, each_tenant: each_tenant.then_some(true) });
 
     workers(line: Option<String>, all: bool) -> Page<Worker> = GET ["workers"] query(workers::Filter { line, all: Some(all) });
     drain_worker(line: &str, id: &str) -> Worker = POST ["workers", line, id, "drain"];

@@ -1,5 +1,6 @@
 //! Why a job did or did not run. Pure: it weighs [`Evidence`], in the order in which causes hide one another.
 
+mod queue;
 mod retry;
 mod runs;
 
@@ -50,6 +51,10 @@ pub enum Code {
     Misfire,
     Expired,
     Cancelled,
+    HigherPriority,
+    TenantTurn,
+    TenantLimit,
+    RoutingKey,
 }
 
 /// The one action that puts it right.
@@ -81,13 +86,26 @@ pub struct Why {
     pub latest: bool,
     /// The run further up its workflow that must succeed first.
     pub parent_run_key: Option<String>,
+    /// About where the run stands among those that wait for a worker or a limit, from 1.
+    #[serde(default)]
+    pub place: Option<u32>,
 }
 
 impl Why {
     fn new(code: Code, explanation: String) -> Self {
         use Code::{Ended, NonWorkingDay, NotDue, OnRequest, Running, Starting, Succeeded};
         let ok = matches!(code, Succeeded | Running | Starting | NotDue | OnRequest | Ended | NonWorkingDay);
-        Self { code, ok, explanation, remedy: None, action: None, run_key: None, latest: false, parent_run_key: None }
+        Self {
+            code,
+            ok,
+            explanation,
+            remedy: None,
+            action: None,
+            run_key: None,
+            latest: false,
+            parent_run_key: None,
+            place: None,
+        }
     }
 
     fn remedy(self, remedy: impl Into<String>) -> Self {

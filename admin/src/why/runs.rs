@@ -3,7 +3,6 @@
 use chrono::TimeDelta;
 use tickline_core::run::Run;
 use tickline_core::vocabulary::{Reason, State};
-use tickline_store::admin::Limit;
 
 use super::{Case, Code, PATIENCE, Why, quoted, shown, span};
 
@@ -13,7 +12,7 @@ const TRACKER_PATIENCE: TimeDelta = TimeDelta::seconds(20);
 impl Case<'_> {
     /// A run that is due and has not ended.
     pub(super) fn open(&self, run: &Run) -> Why {
-        let (it, line) = (subject(run), &self.id.line);
+        let it = subject(run);
         let overdue = self.now - run.due_at.unwrap_or(self.now);
         let starting = || Why::new(Code::Starting, format!("{it} is about to start."));
         let unserved = || self.unserved(&format!("{it} is waiting, because"), &run.handler);
@@ -39,11 +38,9 @@ impl Case<'_> {
                 None if overdue > PATIENCE / 2 || run.state == State::Queued => self.backlog(run),
                 None => starting(),
             },
-            (_, Some(Reason::Throttled)) => {
-                let limits: Vec<String> = self.facts.limits.iter().map(described).collect();
-                Why::new(Code::Throttled, format!("{it} is held by a limit of line {line}: {}.", limits.join("; ")))
-                    .remedy(format!("Wait for its turn, or raise the limit with `tickline line limit {line}`."))
-            }
+            _ if run.is_in_queue() => self.in_queue(run, self.facts.wait.unwrap_or_default(), unserved()),
+            (_, Some(Reason::RoutingKey)) => Why::new(Code::RoutingKey, format!("{it} waits for an earlier run that has the same routing key."))
+                .remedy("Wait for the earlier run, or cancel it."),
             (_, Some(Reason::WaitingForParent)) => Why::new(Code::WaitingForParent, format!("{it} has not started: {}.", cause_of(run)))
                 .remedy("Ask `tickline why` about that parent; this run starts when it has succeeded."),
             (_, Some(Reason::Overlap)) => Why::new(Code::Overlap, format!("{it} is queued behind an earlier run of the job, as its overlap setting asks."))
@@ -124,7 +121,7 @@ impl Case<'_> {
         why.about(run)
     }
 
-    fn backlog(&self, run: &Run) -> Why {
+    pub(super) fn backlog(&self, run: &Run) -> Why {
         let (it, line, health) = (subject(run), &self.id.line, &self.facts.line);
         let count = if health.backlog >= 500 { "500 or more".to_owned() } else { health.backlog.to_string() };
         let explanation = format!(
@@ -135,7 +132,7 @@ impl Case<'_> {
     }
 }
 
-fn subject(run: &Run) -> String {
+pub(super) fn subject(run: &Run) -> String {
     format!("The run for {}", shown(run.fire_at))
 }
 
@@ -147,11 +144,4 @@ fn cause_of(run: &Run) -> String {
         .map(tickline_core::failure::cause)
         .or(run.reason.map(|reason| reason.to_string().replace('_', " ")));
     tickline_schemas::limits::cut_text(text.unwrap_or_default().trim_end_matches('.').to_owned(), 500)
-}
-
-fn described(limit: &Limit) -> String {
-    let rate = limit.rate.map(|rate| format!("{rate} starts in {}", limit.per));
-    let parts: Vec<String> =
-        rate.into_iter().chain(limit.concurrency.map(|most| format!("{most} at a time"))).collect();
-    format!("{} for {}", parts.join(" and "), limit.handler.as_deref().unwrap_or("all handlers"))
 }

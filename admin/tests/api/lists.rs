@@ -161,3 +161,18 @@ async fn a_calendar_with_dates_that_do_not_exist_can_still_be_read_and_used() {
     assert_eq!([&calendar["valid_until"], &calendar["days"][0]["day"]], ["1970-01-01"; 2]);
     api.ok("GET jobs/a/j/why", "").await;
 }
+
+#[tokio::test]
+async fn a_run_shows_its_priority_tenant_and_progress_alone_and_in_lists() {
+    let api = Api::start().await;
+    let (plain, busy) = (key_ago("a/j", 20), key_ago("a/j", 10));
+    api.add_run(&plain, "running", "").await;
+    api.add_run(&busy, "running", r#", priority = -5, tenant = '店', progress = '{"done":9,"total":25}'"#).await;
+    let run = api.ok(&format!("GET runs/{}", escaped(&busy)), "").await;
+    assert_eq!(
+        json!([run["priority"], run["tenant"], run["progress"]]),
+        json!([-5, "店", { "done": 9, "total": 25, "note": null }])
+    );
+    assert_eq!(api.all("runs?line=a&name=j", "priority").await, ["-5", "0"]);
+    assert_eq!(api.all("runs?line=a&name=j", "progress").await, [run["progress"].to_string(), "null".to_owned()]);
+}

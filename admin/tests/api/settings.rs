@@ -56,6 +56,30 @@ async fn lines_limits_and_drains_become_the_rows_that_services_read() {
 }
 
 #[tokio::test]
+async fn a_shared_limit_and_one_for_each_tenant_are_set_paged_and_removed_apart() {
+    let api = Api::start().await;
+    // The first page of three ends between the two limits of the handler.
+    for (query, concurrency) in [
+        ("handler=h&each_tenant=true", 9),
+        ("handler=h&each_tenant=true", 4),
+        ("handler=h", 3),
+        ("each_tenant=true", 2),
+        ("each_tenant=false", 1),
+    ] {
+        api.ok(&format!("PUT limits/a?{query}"), &json!({ "concurrency": concurrency }).to_string()).await;
+    }
+    assert_eq!(api.all("limits", "concurrency").await, ["1", "2", "3", "4"]);
+    assert_eq!(api.all("limits", "each_tenant").await, ["false", "true", "false", "true"]);
+
+    api.ok("DELETE limits/a?handler=h&each_tenant=true", "").await;
+    api.ok("DELETE limits/a", "").await;
+    assert_eq!(api.all("limits", "concurrency").await, ["2", "3"]);
+    assert_eq!(api.call("DELETE limits/a?handler=h&each_tenant=true", "").await.status, 404);
+    let removed = "SELECT detail FROM tickline_changes WHERE action = 'limit.delete' ORDER BY id";
+    assert_eq!(api.value(removed).await, "h for each tenant, NULL");
+}
+
+#[tokio::test]
 async fn a_calendar_is_replaced_whole_and_is_not_deleted_from_under_a_job() {
     let api = Api::start().await;
     api.ok("PUT calendars/cn", r#"{"days": [{"day": "2027-01-01"}]}"#).await;

@@ -58,6 +58,14 @@ macro_rules! cases {
 const DAILY: &str = ", schedule = '@daily'";
 const OUTPUT: &str = r", error = 'the command exited with code 2: ow 17\ncopied row 18\n10%\rdisk full\n'";
 const SOON: &str = ", due_at = NOW(3) + INTERVAL 1 HOUR";
+const QUEUED: &str = ", reason = 'worker_busy', queue = 'handler', due_at = NULL";
+
+/// Two older runs in the line's queue, with the priority negated and the tenant's hash.
+fn before(place: i32, tenant: u64) -> String {
+    let row = |key| format!("('a/{key}', 'a', 'h', 'throttled', 'h/h', {place}, {tenant}, '2020-01-01')");
+    let head = "INSERT INTO tickline_slots (run_key, line, handler, phase, queue, place, tenant, release_at)";
+    format!("{head} VALUES {}, {}", row("x"), row("y"))
+}
 
 cases! {
     a_success_gives_the_next_time: DAILY, Some(("succeeded", "")), "" => "succeeded", "next due at";
@@ -84,6 +92,12 @@ cases! {
     a_run_that_workers_have_not_reached_is_in_a_backlog: DAILY, Some(("released", "")), "" => "backlog", "1 waiting for 1 worker";
     a_throttled_run_gives_its_limit: DAILY, Some(("waiting", ", reason = 'throttled'")),
         "INSERT INTO tickline_limits (line, concurrency) VALUES ('a', 2)" => "throttled", "2 at a time for all handlers";
+    a_tenants_limit_is_told_from_a_shared_one: DAILY, Some(("waiting", ", reason = 'throttled', tenant = 'shop-7'")),
+        "INSERT INTO tickline_limits (line, concurrency, each_tenant) VALUES ('a', 0, 1), ('a', 9, 0)" => "tenant_limit", "for tenant shop-7: 0 at a time";
+    a_run_behind_urgent_ones_has_its_place: DAILY, Some(("waiting", QUEUED)), before(-1, 7) => "higher_priority", "behind 2 run(s) of a higher priority. Its place in the queue is about 3.";
+    another_tenant_has_one_turn_before_a_run: DAILY, Some(("waiting", QUEUED)), before(0, 7) => "tenant_turn", "up to 1 run(s) first. Its place in the queue is about 2.";
+    a_run_behind_its_own_kind_waits_for_a_full_line: DAILY, Some(("waiting", QUEUED)), before(0, u64::MAX) => "backlog", "Its place in the queue is about 3.";
+    a_routing_key_is_named: DAILY, Some(("waiting", ", reason = 'routing_key'")), "" => "routing_key", "same routing key";
     a_queued_overlap_is_explained: DAILY, Some(("waiting", ", reason = 'overlap'")), "" => "overlap", "queued behind";
     a_skipped_overlap_is_explained: DAILY, Some(("skipped", ", reason = 'overlap'")), "" => "overlap", "had not ended";
     a_waiting_run_names_its_parent: DAILY, Some(("waiting", ", reason = 'waiting_for_parent', error = 'it waits for a/p'")), "" => "waiting_for_parent", "a/p";

@@ -105,6 +105,11 @@ impl Consumer {
         }
     }
 
+    /// The partitions that are ours. They change only inside a poll.
+    pub fn partitions(&self) -> Vec<Partition> {
+        self.assignment.partitions()
+    }
+
     /// Hands out no more of this partition until it is resumed or revoked. No record is lost or repeated.
     pub fn pause(&mut self, partition: &Partition) {
         self.assignment.set_paused(partition, true);

@@ -4,12 +4,14 @@ use proptest::prelude::*;
 use tickline_core::admission::{Admission, Candidate};
 use tickline_core::definition::Definition;
 use tickline_core::fan_out;
+use tickline_core::fleet::{Fleet, Member};
 use tickline_core::gate::{Backlog, Facts, Standing};
 use tickline_core::job::Version;
 use tickline_core::limit::{Allowance, Limit};
 use tickline_core::run::Run;
 use tickline_core::vocabulary::{Reason, Source, State};
 use tickline_core::workflow::Readiness;
+use tickline_schemas::Capacity;
 
 use crate::{seeded, time, version};
 
@@ -47,7 +49,7 @@ proptest! {
             }
             one
         });
-        let limit = Limit { handler: String::new(), rate: None, concurrency: Some(concurrency), bucket: None };
+        let limit = Limit { concurrency: Some(concurrency), ..Limit::default() };
         let allowance = Allowance::new(vec![limit], &[], time(NOW));
         let decided = Admission { now: time(NOW), allowance, ..Admission::default() }.decide(candidates.collect());
 
@@ -60,6 +62,30 @@ proptest! {
             prop_assert!(if run.state.is_final() { run.reason.is_some() } else { is_looked_at_again }, "{run:?}");
         }
         prop_assert_eq!(decided.edited_jobs.len(), holds.iter().filter(|hold| **hold == 1).count());
+    }
+
+    #[test]
+    fn no_run_waits_beside_room_and_no_worker_gets_more_than_it_asked_for(
+        workers in prop::collection::vec((0..4_u32, 0..3_u32, any::<bool>()), 1..5),
+        runs in 0..15_i64,
+    ) {
+        let version = version(1, Definition::default());
+        let members = workers.iter().enumerate().map(|(id, (runs, _, is_able))| {
+            let handlers = [if *is_able { "work" } else { "other" }.to_owned()].into();
+            Member::new(id.to_string(), handlers, *runs, Some(Capacity { runs: *runs, ..Capacity::default() }))
+        });
+        let mut fleet = Fleet::new(members.collect(), true);
+        workers.iter().enumerate().for_each(|(id, (_, load, _))| fleet.add_load(&id.to_string(), "work", *load));
+        let candidates = (0..runs).map(|seconds| candidate(due_run(&version, seconds), &version)).collect();
+        let decided = Admission { now: time(NOW), fleet, is_crowded: true, ..Admission::default() }.decide(candidates);
+
+        let waits = decided.runs.iter().any(Run::is_in_queue);
+        prop_assert!(decided.runs.iter().all(|run| run.is_in_queue() || run.worker.is_some()));
+        for (id, (most, load, is_able)) in workers.iter().enumerate() {
+            let given = decided.runs.iter().filter(|run| run.worker == Some(id.to_string())).count() as u32;
+            let room = if *is_able { most.saturating_sub(*load) } else { 0 };
+            prop_assert!(given == room || (given < room && !waits), "worker {id} got {given} for its room of {room}");
+        }
     }
 
     #[test]
@@ -91,8 +117,9 @@ proptest! {
         let version = version(1, Definition { broadcast: true, ..Definition::default() });
         let first: Vec<&str> = before.iter().map(String::as_str).collect();
         let parts = fan_out::broadcast(&mut due_run(&version, 0), &first, time(0));
-        let workers = after.iter().map(|id| (id.clone(), vec!["work".to_owned()])).collect();
-        let mut admission = Admission { now: time(NOW), workers, parts: parts.clone(), ..Admission::default() };
+        let member = |id: &String| Member::new(id.clone(), ["work".to_owned()].into(), 1, None);
+        let fleet = Fleet::new(after.iter().map(member).collect(), true);
+        let mut admission = Admission { now: time(NOW), fleet, parts: parts.clone(), ..Admission::default() };
         let decided = admission.decide(parts.into_iter().map(|part| candidate(part, &version)).collect());
 
         let (released, others): (Vec<Run>, Vec<Run>) = decided.runs.into_iter().partition(|run| run.state == State::Released);

@@ -6,6 +6,7 @@ mod graphs;
 mod heartbeats;
 mod pacing;
 mod planning;
+mod queues;
 mod requests;
 
 use chrono::TimeDelta;

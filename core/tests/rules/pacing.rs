@@ -13,6 +13,7 @@ proptest! {
     fn starts_keep_to_the_rate_and_the_burst_however_long_runs_take_to_start(
         rate in 1..20_u32,
         burst in 1..8_u32,
+        each_tenant: bool,
         passes in prop::collection::vec(1..600_i64, 1..60),
         delays in prop::collection::vec((0..3_000_i64, 0..500_i64), 1..20),
     ) {
@@ -22,14 +23,18 @@ proptest! {
             now += gap;
             let unstarted = u32::try_from(runs.iter().filter(|(_, known)| *known > now).count()).unwrap();
             let rate = Some(Rate::new(rate, TimeDelta::seconds(1), Some(burst)));
-            let limit = Limit { handler: String::new(), rate, concurrency: None, bucket };
-            let usage = [Usage { unstarted, ..Usage::default() }];
+            let limit = Limit { rate, each_tenant, ..Limit::default() };
+            let usage = [Usage { unstarted, tenant: 1, ..Usage::default() }];
             let mut allowance = Allowance::new(vec![limit], &usage, time(0) + TimeDelta::milliseconds(now));
-            while allowance.take("h") {
+            allowance.learn(Vec::from_iter(bucket.clone()));
+            while allowance.has_room("h", 1) {
+                allowance.take("h", 1);
                 let (delay, report) = delays[runs.len() % delays.len()];
                 runs.push((now + delay, now + delay + report));
             }
-            bucket = allowance.buckets().next().map(|(_, bucket)| bucket);
+            prop_assert!(!each_tenant || allowance.has_room("h", 3), "another tenant has its own bucket");
+            let (mut kept, removed) = allowance.changed_buckets();
+            bucket = kept.pop().or(bucket.filter(|_| removed.is_empty()));
         }
         prop_assert!(runs.len() >= burst as usize);
         runs.sort_unstable();

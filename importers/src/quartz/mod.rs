@@ -19,6 +19,8 @@ use crate::{Draft, slug};
 
 const NEEDS_ZONE: &str =
     "goes by the zone of Quartz's JVM, which is not stored; give it, as in --timezone Asia/Shanghai";
+/// That of a trigger which was given none.
+const USUAL_PRIORITY: i64 = 5;
 
 /// A scheduler's name, and a group and a name in it.
 type Key<'a> = [&'a str; 3];
@@ -33,6 +35,12 @@ fn trigger_key(row: &Row) -> Key<'_> {
 
 fn name([_, group, name]: Key<'_>) -> String {
     if group == "DEFAULT" { name.to_owned() } else { format!("{group}.{name}") }
+}
+
+/// Shifted so that Quartz's default is Tickline's, for which it is `None`.
+fn priority(trigger: &Row) -> Option<i64> {
+    let own: i32 = trigger.text("priority").trim().parse().ok()?;
+    Some((i64::from(own) - USUAL_PRIORITY).max(i32::MIN.into())).filter(|priority| *priority != 0)
 }
 
 /// `prefix` starts the tables' names. With no `line`, each scheduler gets its own.
@@ -159,15 +167,13 @@ impl<'a> Importer<'a> {
             _ => "",
         };
         notes.extend((!comment.is_empty()).then(|| comment.trim_end_matches('.').to_owned()));
-        if trigger.number("priority") != 5 {
-            notes.push("its priority is not kept".into());
-        }
         if timing.schedules.len() > 1 {
             notes.push("its times of day take several cron schedules, so it became several jobs".into());
         }
         for part in 0..if is_spent { 1 } else { timing.schedules.len().max(1) } {
             let mut record = self.draft.job(&self.line(job), name);
             self.work(subject, &[job, trigger], &mut record);
+            record.cells.extend(priority(trigger).map(|priority| ("priority", Cell::Number(priority))));
             if !is_spent {
                 Self::times(trigger, timing, part, &mut record, &mut notes);
                 self.link_calendar(trigger, timing, &mut record, &mut notes);

@@ -253,7 +253,7 @@ fn routing(info: &Row, job: &mut Record, notes: &mut Vec<String>) {
             job.set("routing_key", format!("xxl-job-{}", info.number("id")));
             if route != "CONSISTENT_HASH" {
                 notes.push(format!(
-                    "routing {route}: it keeps to one worker, chosen by its routing_key, not by address"
+                    "routing {route}: its routing_key, not an address, picks its worker, and it moves when that is full"
                 ));
             }
         }

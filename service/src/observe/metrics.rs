@@ -60,7 +60,9 @@ pub fn line_label(line: &str) -> KeyValue {
 
 pub(super) fn changed(runs: &[Run]) {
     use Reason::{LostInTransit, NoHandler, Snoozed, WorkerBusy, WorkerDrained, WorkerLost};
-    let is_alike = |a: &Run, b: &Run| (a.state, a.reason, &a.job.line) == (b.state, b.reason, &b.job.line);
+    let is_alike = |a: &Run, b: &Run| {
+        (a.state, a.reason, a.was_released, &a.job.line) == (b.state, b.reason, b.was_released, &b.job.line)
+    };
     for alike in runs.chunk_by(is_alike) {
         let (run, count) = (&alike[0], alike.len() as u64);
         let line = || line_label(&run.job.line);
@@ -73,7 +75,9 @@ pub(super) fn changed(runs: &[Run]) {
                 INSTRUMENTS.ended.add(count, &[line(), reason(), KeyValue::new("state", state.as_str())]);
             }
             (State::Retrying, _) => INSTRUMENTS.retries.add(count, &[line()]),
-            (State::Waiting, Some(LostInTransit | NoHandler | Snoozed | WorkerBusy | WorkerDrained | WorkerLost)) => {
+            (State::Waiting, Some(LostInTransit | NoHandler | Snoozed | WorkerBusy | WorkerDrained | WorkerLost))
+                if run.was_released =>
+            {
                 INSTRUMENTS.handed_back.add(count, &[line(), reason()]);
             }
             _ => {}

@@ -56,16 +56,25 @@ impl ChangeEntry {
         changes.iter().map(Self::of).chain(invalidated).filter(|entry| seen.insert(entry.clone())).collect()
     }
 
+    /// The `detail` that tells a limit from the others of its line.
+    pub fn limit_detail(handler: Option<String>, each_tenant: bool) -> Option<String> {
+        if !each_tenant {
+            return handler;
+        }
+        Some(handler.map_or_else(|| "for each tenant".to_owned(), |handler| format!("{handler} for each tenant")))
+    }
+
     fn of(change: &table::Change) -> Self {
         let text = |column| change.record().text(column).map(str::to_owned);
+        let limit = || Self::limit_detail(text("handler"), change.record().is_on("each_tenant"));
         let (action, name, detail) = match (change.record().table, change) {
             (Table::Jobs, Create(_)) => ("job.create", text("name"), None),
             (Table::Jobs, Update { from, to }) => ("job.update", text("name"), Some(changed_columns(from, to))),
             (Table::Jobs, Delete(_)) => ("job.delete", text("name"), None),
             (Table::Lines, Update { from, to }) => ("line.update", None, Some(changed_columns(from, to))),
             (Table::Lines, _) => ("line.update", None, None),
-            (Table::Limits, Delete(_)) => ("limit.delete", None, text("handler")),
-            (Table::Limits, _) => ("limit.set", None, text("handler")),
+            (Table::Limits, Delete(_)) => ("limit.delete", None, limit()),
+            (Table::Limits, _) => ("limit.set", None, limit()),
             (Table::Calendars, Delete(_)) => ("calendar.delete", None, text("name")),
             (Table::Calendars, _) => ("calendar.set", None, text("name")),
             (Table::CalendarDays, _) => ("calendar.set", None, text("calendar")),

@@ -8,7 +8,7 @@ use std::fmt::{self, Display, Formatter, Write};
 
 use chrono::{Datelike, Timelike};
 use tickline_core::Time;
-use tickline_core::vocabulary::{JobState, Kind, Reason, Slot, Source, State, Word};
+use tickline_core::vocabulary::{JobState, Kind, Queue, Reason, Slot, Source, State, Word};
 
 /// A statement, or a part of one.
 #[derive(Clone, Debug, Default)]
@@ -141,7 +141,7 @@ macro_rules! literals {
         })+
     };
 }
-literals!(numbers: i32, i64, u32, u64, usize, f64; words: JobState, Kind, Reason, Slot, Source, State);
+literals!(numbers: i32, i64, u32, u64, usize, f64; words: JobState, Kind, Queue, Reason, Slot, Source, State);
 
 #[cfg(test)]
 mod tests {

@@ -1,6 +1,6 @@
 //! Finds runs without locking them: by job, by parent, or by state. Each way has its index.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::RangeInclusive;
 
 use tickline_core::Time;
@@ -12,7 +12,7 @@ use tickline_core::run::Run;
 use tickline_core::vocabulary::State;
 
 use super::row::{self, COLUMNS};
-use crate::db::{Named, Raw, Session, Sql, by_name, sql};
+use crate::db::{Named, Raw, Session, Sql, by_name, list, sql};
 use crate::{BATCH_ROWS, Result};
 
 /// The opposite of [`Run::is_withdrawn`]. One edit can withdraw any number of runs, so a `LIMIT` must come after this.
@@ -28,6 +28,10 @@ pub(crate) enum Filter {
     Unwatched,
     /// Not in the delay buckets.
     NotSent,
+    /// Released, or with a fire time up to this and not in the delay buckets.
+    AheadOf(Time),
+    /// Waiting, never released, and with a release time up to this.
+    QueuedBy(Time),
     /// Made by the schedule, and not withdrawn.
     Scheduled,
     /// With a fire time up to this, and not withdrawn.
@@ -51,6 +55,9 @@ impl Filter {
             Self::Unreleased => sql!("NOT committed"),
             Self::Unwatched => sql!("committed AND NOT settles"),
             Self::NotSent => sql!("state <> 'sent'"),
+            Self::AheadOf(at) => sql!("(committed OR (fire_at <= {} AND state <> 'sent'))", at),
+            // Not only those that say `overlap`: admission may be writing that just now, and a lock waits for it.
+            Self::QueuedBy(at) => sql!("state = 'waiting' AND NOT committed AND release_at <= {}", at),
             Self::Scheduled => sql!("source = 'schedule' AND {}", NOT_WITHDRAWN),
             Self::FiredBy(at) => sql!("fire_at <= {} AND {}", at, NOT_WITHDRAWN),
             Self::StartedFor(at) => sql!("fire_at <= {} AND started_at IS NOT NULL", at),
@@ -130,16 +137,42 @@ impl Session {
         self.map_in(names, select, |row| row.named("name")).await
     }
 
-    /// For each job that has one, the key of its earliest occurrence that is due and has never been released.
-    pub(crate) async fn heads_of_queues(&mut self, line: &str, names: &[&str], now: Time) -> Result<Vec<String>> {
-        // Not only those that say `overlap`: admission may be writing that just now, and a lock waits for it.
-        let due = sql!("kind = 'job' AND state = 'waiting' AND NOT committed AND release_at <= {}", now);
-        let select = |names| by_job(Raw("name, fire_at, run_key"), line, names, true, due.clone());
-        let mut waiting: Vec<(String, Time, String)> =
-            self.map_in(names, select, by_name!(name, fire_at, run_key)).await?;
-        waiting.sort_unstable();
-        waiting.dedup_by(|later, first| later.0 == first.0);
-        Ok(waiting.into_iter().map(|(.., key)| key).collect())
+    /// The open occurrences of each of these jobs, earliest first: all of them, or at least the first `each`. Also
+    /// the names of the jobs that may have more.
+    pub(crate) async fn fronts(
+        &mut self,
+        line: &str,
+        names: &[&str],
+        filter: Filter,
+        each: usize,
+    ) -> Result<(Vec<Run>, HashSet<String>)> {
+        let names: Vec<&str> = names.iter().copied().collect::<BTreeSet<_>>().into_iter().collect();
+        let (mut runs, mut cut) = (Vec::new(), HashSet::new());
+        for names in names.chunks(BATCH_ROWS) {
+            // Few jobs have a queue, so one statement usually does for all.
+            let (most, condition) = (names.len() * each + 1, filter.condition());
+            let select = by_job(COLUMNS, line, list(names), true, sql!("{} LIMIT {}", condition, most));
+            let mut all = if names.len() > 1 { self.map(select, row::read).await? } else { Vec::new() };
+            if names.len() > 1 && all.len() < most {
+                runs.append(&mut all);
+                continue;
+            }
+            for name in names {
+                let rest = sql!("{} ORDER BY fire_at, run_key LIMIT {}", condition, each);
+                let mut front = self.map(by_job(COLUMNS, line, list([name]), true, rest), row::read).await?;
+                cut.extend((front.len() == each).then(|| (*name).to_owned()));
+                runs.append(&mut front);
+            }
+        }
+        runs.sort_by(|a, b| (&a.job, a.fire_at, &a.key).cmp(&(&b.job, b.fire_at, &b.key)));
+        Ok((runs, cut))
+    }
+
+    /// The keys of a batch of these jobs' runs that wait, and need their job.
+    pub(crate) async fn waiting_keys(&mut self, line: &str, names: &[&str]) -> Result<Vec<String>> {
+        let rest = sql!("state = 'waiting' AND NOT replayed LIMIT {}", BATCH_ROWS);
+        self.map_in(names, |names| by_job(Raw("run_key"), line, names, true, rest.clone()), |row| row.named("run_key"))
+            .await
     }
 
     /// The keys of a parent's open children that have not been told to stop.
@@ -250,6 +283,13 @@ impl Session {
         let next: Vec<(Option<Time>, String, bool)> = self.map(select, by_name!(due_at, run_key, meets)).await?;
         *after = next.get(BATCH_ROWS - 1).map(|(due_at, key, _)| RunCursor(*due_at, key.clone()));
         Ok(next.into_iter().filter_map(|(_, key, meets)| meets.then_some(key)).collect())
+    }
+
+    /// The checkpoints of those runs that have one.
+    pub(crate) async fn checkpoints(&mut self, runs: &[&Run]) -> Result<HashMap<String, String>> {
+        let keys = super::keys(runs.iter().copied().filter(|run| run.checkpoint_bytes > 0));
+        let select = |keys| sql!("SELECT run_key, checkpoint FROM tickline_runs WHERE run_key IN {}", keys);
+        self.map_in(&keys, select, by_name!(run_key, checkpoint)).await
     }
 
     /// The results of those runs that have one.

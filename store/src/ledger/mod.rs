@@ -8,6 +8,7 @@ mod find;
 pub(crate) mod logs;
 pub(crate) mod polls;
 mod purge;
+pub(crate) mod queues;
 pub(crate) mod reads;
 mod row;
 mod slots;

@@ -1,7 +1,8 @@
 //! The cheap questions that services poll with: which lines have work, and since when.
 
+use chrono::TimeDelta;
 use tickline_core::Time;
-use tickline_core::vocabulary::State;
+use tickline_core::vocabulary::{Slot, State};
 
 use super::reads::lists::Group;
 use crate::db::{Named, Session, Sql, by_name, joined, list, no_zero_date, sql};
@@ -38,17 +39,24 @@ impl Store {
         self.uncommitted_reads().await?.value(select).await
     }
 
-    /// Each line that is not paused and has runs to admit, or a limit to watch, with the time; a line may repeat.
+    /// Each line that is not paused and has runs to admit, or a bucket to review, with the time; a line may repeat.
     pub async fn lines_to_admit(&self, now: Time) -> Result<Vec<(String, Time)>> {
+        let with = |phase: Slot| {
+            let slots = sql!("SELECT 1 FROM tickline_slots s FORCE INDEX (by_phase) WHERE s.phase = {}", phase);
+            let select = sql!("SELECT line, {} FROM tickline_lines l", now);
+            sql!("{} WHERE ({} LIMIT 1) AND ({} AND s.line = l.line LIMIT 1)", select, slots, slots)
+        };
         let statement = sql!(
             "SELECT line, CAST(at AS DATETIME(6)) AS at FROM (\
-               SELECT line, at FROM ({}) due \
-               UNION ALL SELECT line, {} FROM tickline_slots WHERE phase = 'throttled' GROUP BY phase, line \
-               UNION ALL SELECT line, {} FROM tickline_rate_buckets WHERE held > 0) work \
+               SELECT line, at FROM ({}) due UNION ALL {} UNION ALL {} \
+               UNION ALL SELECT DISTINCT line, {} FROM tickline_rate_buckets FORCE INDEX (by_review) \
+                 WHERE review_at <= {}) work \
              WHERE at IS NOT NULL AND line NOT IN (SELECT line FROM tickline_lines WHERE paused <> 0)",
             earliest(&[State::Waiting, State::Retrying], &sql!("TRUE")),
+            with(Slot::Throttled),
+            with(Slot::Left),
             now,
-            now
+            now + TimeDelta::milliseconds(1)
         );
         self.session().await?.map(statement, by_name!(line, at)).await
     }

@@ -48,6 +48,7 @@ macro_rules! run_columns {
             column!("committed", |run| run.was_released),
             column!("is_open", |run| !run.state.is_final()),
             column!("result", |run| &run.result),
+            column!("checkpoint", |run| &run.checkpoint),
             Column {
                 name: "spare",
                 differs: |one, other| spare(one) != spare(other),
@@ -59,16 +60,17 @@ macro_rules! run_columns {
         /// Reads [`COLUMNS`].
         pub(super) fn read(row: &MySqlRow) -> Result<Run> {
             let (key, job, was_released) = (row.named("run_key")?, row.job_id()?, row.named("committed")?);
-            Ok(Run { key, job, was_released, result: None, $($($field: row.$read(stringify!($field))?,)+)+ })
+            Ok(Run { key, job, was_released, result: None, checkpoint: None, left_route: None, $($($field: row.$read(stringify!($field))?,)+)+ })
         }
     };
 }
 run_columns! {
     word: source, kind, state;
-    word_or_null: stopping, reason;
+    word_or_null: stopping, reason, queue;
     named: fire_at, release_at, version, definition_hash, handler, bytes, due_at, stale_at, expires_at, waiting_since,
         replayed, limited, settles, delivery, failures, forgiven, deaths, waits, parent_key, shard, shards, children,
-        expanded, reduce, skipped_until, occurrences, worker, released_at, started_at, finished_at, error;
+        expanded, reduce, skipped_until, occurrences, worker, released_at, started_at, finished_at, error,
+        priority, tenant, route, is_next, progress, checkpoint_bytes;
 }
 
 /// How many bytes the row still holds in reserve for its worker and its times.
@@ -111,9 +113,9 @@ impl Write {
                     value = sql!("VALUES({})", name);
                 }
             }
-            // A result is never read with its run, so its absence is no news.
+            // These are never read with their run, so their absence is no news.
             assignments.push(match column.name {
-                "result" => sql!("result = COALESCE({}, result)", value),
+                "result" | "checkpoint" => sql!("{} = COALESCE({}, {})", name, value, name),
                 _ => sql!("{} = {}", name, value),
             });
         }

@@ -90,6 +90,8 @@ impl<'a> Fold<'a> {
         for report in reports {
             keys.extend(report.queued.iter().chain(&report.started).map(|claim| claim.key.as_str()));
             keys.extend(report.logs.iter().map(|chunk| chunk.key.as_str()));
+            keys.extend(report.progress.iter().map(|progress| progress.key.as_str()));
+            keys.extend(report.checkpoints.iter().map(|checkpoint| checkpoint.key.as_str()));
             keys.extend(report.subtasks.iter().map(|emitted| emitted.key.as_str()));
             keys.extend(report.finished.iter().map(|finished| finished.key.as_str()));
         }
@@ -126,6 +128,14 @@ impl<'a> Fold<'a> {
                     self.unwanted.push(Delivery { key: claim.key.clone(), delivery: claim.delivery });
                 }
             }
+        }
+        for progress in &report.progress {
+            let Some(run) = self.batch.runs.get_mut(&progress.key) else { continue };
+            attempt::note_progress(run, worker, progress);
+        }
+        for checkpoint in &report.checkpoints {
+            let Some(run) = self.batch.runs.get_mut(&checkpoint.key) else { continue };
+            attempt::save_checkpoint(run, worker, checkpoint);
         }
         for emitted in &report.subtasks {
             if self

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use tickline_core::Time;
-use tickline_core::gate::{self, Backlog, Facts, MAX_LEAD, Standing, Verdict};
+use tickline_core::gate::{self, Backlog, Facts, MAX_LEAD, Room, Standing, Verdict};
 use tickline_core::plan::JobRow;
 use tickline_core::policy::MISFIRE_AFTER;
 use tickline_core::run::Run;
@@ -48,19 +48,19 @@ impl Store {
                 && run.job.line == line
                 && offered.contains(&(run.key.as_str(), run.delivery))
         });
-        let checks = Checks::read(&mut session, line, &runs.iter().collect::<Vec<_>>(), now).await?;
-        let limits = session.limits(line).await?;
+        let settings = session.line(line).await?;
+        let checks = Checks::read(&mut session, settings, &runs.iter().collect::<Vec<_>>(), now).await?;
+        let (limits, fleet) = (session.limits(line).await?, session.fleet(&checks.line, now).await?);
+        let (tracks_results, is_heavy) = (checks.line.track_results, traffic == Traffic::Heavy);
+        let room = Room { limits: &limits, fleet: &fleet, tracks_results, is_heavy };
         let (mut released, mut stopped) = (Vec::new(), Vec::new());
         for mut run in runs {
-            let job = checks.jobs.rows.get(&run.job.name);
+            let job = checks.jobs.rows.get(&run.job.name).map(|(job, _)| &job.definition);
             let facts = checks.facts(&run);
             match gate::check(&mut run, facts) {
                 Verdict::Replan => {}
                 Verdict::Stopped => stopped.push(run),
-                Verdict::Go if job.is_none_or(|(job, _)| gate::needs_admission(&run, &job.definition, &limits)) => {
-                    run.wait(None, Some(run.release_at));
-                    stopped.push(run);
-                }
+                Verdict::Go if gate::holds_back(&mut run, job, &room, now) => stopped.push(run),
                 Verdict::Go => released.push(run),
             }
         }
@@ -131,7 +131,8 @@ pub(crate) struct Checks {
 }
 
 impl Checks {
-    pub(crate) async fn read(session: &mut Session, line: &str, runs: &[&Run], now: Time) -> Result<Self> {
+    pub(crate) async fn read(session: &mut Session, settings: Line, runs: &[&Run], now: Time) -> Result<Self> {
+        let line = settings.name.as_str();
         let jobs = CurrentJobs::read(session, line, runs).await?;
         let seen_until = session.progress(line).await?.seen_until;
         let may_pile_up = names(runs.iter().copied().filter(|run| run.stale_at.is_some()));
@@ -143,7 +144,7 @@ impl Checks {
                 *worst = Backlog::of(&run, seen_until).max(*worst);
             }
         }
-        Ok(Self { line: session.line(line).await?, seen_until, jobs, backlogs, now })
+        Ok(Self { line: settings, seen_until, jobs, backlogs, now })
     }
 
     pub(crate) fn facts(&self, run: &Run) -> Facts {

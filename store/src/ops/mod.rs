@@ -2,6 +2,7 @@
 //! published.
 
 pub(crate) mod admit;
+mod choose;
 pub(crate) mod fold_reports;
 pub(crate) mod gate;
 mod parents;

@@ -327,5 +327,5 @@ async fn create(session: &mut Session, fresh: Vec<Run>, plans: &HashMap<&str, &P
 }
 
 pub(crate) fn outbound(version: &Version, run: &Run) -> Outbound {
-    Outbound { run: version.message(run), release_at: run.release_at, worker: None }
+    Outbound { run: version.message(run), release_at: run.release_at, worker: None, partition: None, is_movable: true }
 }

@@ -2,6 +2,7 @@
 
 use tickline_core::Time;
 use tickline_core::definition::JobId;
+use tickline_core::limit::ALL_TENANTS;
 use tickline_core::run::Run;
 use tickline_core::timetable::Timetable;
 use tickline_core::vocabulary::{Source, State};
@@ -11,7 +12,7 @@ use super::Lines;
 use super::lines::SCANNER_PATIENCE;
 use super::pairing::Part;
 use super::workflows::covers;
-use crate::admin::{Limit, LineHealth, StoredJob};
+use crate::admin::{Ahead, Limit, LineHealth, StoredJob};
 use crate::db::Session;
 use crate::ledger::reads::occurrences::Counted;
 use crate::{Result, Store};
@@ -31,6 +32,8 @@ pub struct Evidence {
     pub holdup: Option<Holdup>,
     /// Its oldest run that is due and has not ended.
     pub open: Option<Run>,
+    /// Set if `open` waits for a limit or a worker.
+    pub wait: Option<Wait>,
     /// The handlers of the line's live workers.
     pub handlers: Vec<String>,
     pub limits: Vec<Limit>,
@@ -38,6 +41,14 @@ pub struct Evidence {
     pub seen_until: Time,
     /// When its first version that is still kept was stored.
     pub known_since: Option<Time>,
+}
+
+/// Where a run stands in its queue, and what holds it at this moment.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wait {
+    pub ahead: Ahead,
+    pub is_held_by_shared_limit: bool,
+    pub is_held_by_tenant_limit: bool,
 }
 
 /// The job furthest up a run's workflow that has not succeeded for it, as far as the caller may look.
@@ -69,6 +80,10 @@ impl Store {
             None => None,
         };
         let open = session.oldest_open_run(id, at.unwrap_or(now)).await?;
+        let wait = match open.as_ref().filter(|run| run.is_in_queue()) {
+            Some(run) => Some(session.wait_of(run, now).await?),
+            None => None,
+        };
         let handlers = session.live_handlers(&id.line).await?;
         let planning = sqlx::query("SELECT 1 FROM tickline_line_status WHERE planned_until > ? LIMIT 1");
         let any_planning = session.value::<bool>(planning.bind(now - SCANNER_PATIENCE)).await?.is_some();
@@ -85,6 +100,7 @@ impl Store {
             last,
             holdup,
             open,
+            wait,
             handlers,
             limits,
             seen_until,
@@ -94,6 +110,14 @@ impl Store {
 }
 
 impl Session {
+    async fn wait_of(&mut self, run: &Run, now: Time) -> Result<Wait> {
+        let mut allowance = self.allowance(&run.job.line, now).await?;
+        self.learn_tenants(&run.job.line, &mut allowance, vec![run.tenant_id()]).await?;
+        let is_held_by_shared_limit = !allowance.has_room(&run.handler, ALL_TENANTS);
+        let is_held_by_tenant_limit = !is_held_by_shared_limit && !allowance.has_room(&run.handler, run.tenant_id());
+        Ok(Wait { ahead: self.ahead_of(run).await?, is_held_by_shared_limit, is_held_by_tenant_limit })
+    }
+
     async fn holdup(&mut self, run: &Run, lines: Lines<'_>, now: Time) -> Result<Option<Holdup>> {
         let graph = self.graph([run.job.clone()], now).await?;
         let (mut holdup, mut next) = (None, Some(Part::of(run.clone())));

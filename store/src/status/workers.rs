@@ -3,13 +3,18 @@
 use std::collections::HashMap;
 
 use chrono::TimeDelta;
+use sqlx::mysql::MySqlRow;
 use sqlx::types::Json;
 use tickline_core::Time;
+use tickline_core::fleet::{Fleet, Member};
 use tickline_core::heartbeat::{self, Worker};
 use tickline_schemas::{Heartbeat, WorkerState, limits};
 
-use crate::Result;
 use crate::db::{Named, Raw, Session, by_name, sql};
+use crate::{Line, Result};
+
+/// A tracker that is at work has set a silent worker offline this long after its grace period.
+const NOTICED_WITHIN: TimeDelta = TimeDelta::seconds(10);
 
 impl Session {
     pub(crate) async fn workers(&mut self, line: &str, ids: &[impl AsRef<str>]) -> Result<Vec<Worker>> {
@@ -48,13 +53,27 @@ impl Session {
         self.execute_in(ids, |ids| sql!("{} WHERE line = {} AND worker IN {}", update, line, ids)).await.map(drop)
     }
 
-    /// Each worker that takes runs, with its handlers.
-    pub(crate) async fn online_workers(&mut self, line: &str) -> Result<Vec<(String, Vec<String>)>> {
+    /// The workers that take runs, without their loads.
+    ///
+    /// A capacity counts only while its worker is heard. So with no tracker, runs are dealt and do not wait for one.
+    pub(crate) async fn fleet(&mut self, line: &Line, now: Time) -> Result<Fleet> {
         let select = sql!(
-            "SELECT worker, handlers FROM tickline_heartbeats WHERE state = 'online' AND line = {} ORDER BY worker",
-            line
+            "SELECT worker, handlers, concurrency, \
+               IF(seen_at + INTERVAL (grace_ms * 1000) MICROSECOND > {}, capacity, NULL) AS capacity \
+             FROM tickline_heartbeats FORCE INDEX (by_state) WHERE state = 'online' AND line = {} ORDER BY worker",
+            now - NOTICED_WITHIN,
+            line.name
         );
-        self.map(select, |row| Ok((row.named("worker")?, row.named::<Json<_>>("handlers")?.0))).await
+        let member = |row: &MySqlRow| {
+            let capacity = row.named::<Option<&str>>("capacity")?.and_then(|text| serde_json::from_str(text).ok());
+            Ok(Member::new(
+                row.named("worker")?,
+                row.named::<Json<_>>("handlers")?.0,
+                row.named("concurrency")?,
+                capacity,
+            ))
+        };
+        Ok(Fleet::new(self.map(select, member).await?, line.track_results))
     }
 
     /// When each live worker made its last heartbeat, by the database's clock as far as the worker knows it.
@@ -84,7 +103,7 @@ impl Session {
                 WorkerState::Offline => "offline",
             };
             sql!(
-                "({},{},{},{},{},{},{},{},{},{},{},{},{},{})",
+                "({},{},{},{},{},{},{},{},{},{},{},{},{},{},{})",
                 line,
                 worker,
                 state,
@@ -92,6 +111,7 @@ impl Session {
                 limits::cut_text(beat.client.clone(), 255),
                 serde_json::to_string(&beat.handlers).unwrap_or_default(),
                 beat.concurrency,
+                beat.capacity.as_ref().and_then(|capacity| serde_json::to_string(capacity).ok()),
                 beat.runs.len(),
                 beat.stuck,
                 beat.grace_ms.clamp(1_000, 86_400_000),
@@ -101,10 +121,11 @@ impl Session {
                 now
             )
         });
-        let head = "INSERT INTO tickline_heartbeats (line, worker, state, host, client, handlers, concurrency, running, \
-                    stuck, grace_ms, clock_offset_ms, beat_at, started_at, seen_at)";
+        let head = "INSERT INTO tickline_heartbeats (line, worker, state, host, client, handlers, concurrency, capacity, \
+                    running, stuck, grace_ms, clock_offset_ms, beat_at, started_at, seen_at)";
         let tail = "ON DUPLICATE KEY UPDATE state = VALUES(state), lost = 0, handlers = VALUES(handlers), \
-                    concurrency = VALUES(concurrency), running = VALUES(running), stuck = VALUES(stuck), \
+                    concurrency = VALUES(concurrency), capacity = VALUES(capacity), \
+                    running = VALUES(running), stuck = VALUES(stuck), \
                     clock_offset_ms = VALUES(clock_offset_ms), beat_at = VALUES(beat_at), seen_at = VALUES(seen_at)";
         self.insert(Raw(head), rows.collect(), Raw(tail)).await
     }

@@ -61,6 +61,7 @@ async fn snoozing_draining_and_a_busy_worker_use_no_attempt() {
 async fn a_run_waits_ten_minutes_for_its_handler_to_be_deployed() {
     let (mut w, mut run) = one_run("max_attempts = 1").await;
     for seconds in [300, 599, 610] {
+        w.beat("w1", &[]).await;
         w.end(&run, Outcome::NoHandler).await;
         assert_eq!(w.history("j").await, ["0 waiting no_handler"]);
         run = w.run_at(seconds).await;

@@ -18,6 +18,7 @@ const JOBS: &[(&str, &str)] = &[
     ("name = 'a '", "name_has_no_outer_space_or_control_character"),
     ("name = ' a'", "name_has_no_outer_space_or_control_character"),
     ("name = 'a\nb'", "name_has_no_outer_space_or_control_character"),
+    ("tenant = REPEAT('t', 192)", "tenant_is_at_most_191_characters"),
     ("handler = ''", "handler_is_1_to_191_characters"),
     ("handler = REPEAT('h', 192)", "handler_is_1_to_191_characters"),
     ("payload = JSON_QUOTE(REPEAT('a', 262143))", "payload_is_at_most_256_kib"),
@@ -68,6 +69,7 @@ const OTHERS: &[(&str, &str)] = &[
     ("limits SET line = 'a'", "limit_has_a_rate_or_a_concurrency"),
     ("limits SET line = 'a', rate = 0", "rate_and_burst_are_at_least_1"),
     ("limits SET line = 'a', rate = 1, burst = 0", "rate_and_burst_are_at_least_1"),
+    ("limits SET line = 'a', concurrency = 1, each_tenant = 2", "each_tenant_is_true_or_false"),
     ("limits SET line = 'a', concurrency = -1", "concurrency_is_not_negative"),
     ("limits SET line = 'a', rate = 1, per = '0s'", "per_is_a_duration_like_1s_or_5m"),
 ];

@@ -32,6 +32,8 @@ async fn a_concurrency_is_never_exceeded_and_no_kind_of_end_leaks_a_slot() {
     w.silence_until(20).await;
     assert_eq!(w.run_at(30).await.name, "0", "the dead worker's run has its slot back");
     w.sql("DELETE FROM tickline_limits").await;
+    w.nothing_at(30).await;
+    w.beat("w2", &[]).await;
     assert_eq!(w.runs_at(30).await.len(), 6);
 }
 
@@ -56,7 +58,7 @@ async fn a_limit_holds_for_dispatchers_that_admit_at_once() {
     w.scan().await;
     w.gate().await;
     for wanted in [3, 0] {
-        let admit = async || w.store.admit("shop", w.now).await.unwrap().outbound.len();
+        let admit = async || w.store.admit("shop", &mut Default::default(), w.now).await.unwrap().outbound.len();
         let (a, b, c) = tokio::join!(admit(), admit(), admit());
         assert_eq!(a + b + c, wanted);
     }

@@ -14,6 +14,7 @@ mod isolation;
 mod limits;
 mod logs;
 mod pipeline;
+mod placing;
 mod policies;
 mod reach;
 mod repair;

@@ -1,10 +1,12 @@
 //! A schema, a clock that tests move, a user's SQL session, and the services' passes with two lists in Kafka's place.
 
+use std::collections::HashMap;
 use std::sync::Mutex;
 
 use chrono::TimeDelta;
 use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection, Row};
 use tickline_core::Time;
+use tickline_core::queue::Turns;
 use tickline_core::vocabulary::State;
 use tickline_devstack::testing::{self, TestDatabase};
 use tickline_schemas::{Control, Delivery, Run};
@@ -91,6 +93,7 @@ pub(crate) struct World {
     /// Past the gate, and not yet taken by a worker.
     pub(crate) released: Vec<Outbound>,
     pub(crate) controls: Vec<Control>,
+    turns: HashMap<String, Turns>,
 }
 
 impl World {
@@ -116,6 +119,7 @@ impl World {
             delayed: Vec::new(),
             released: Vec::new(),
             controls: Vec::new(),
+            turns: HashMap::new(),
         }
     }
 
@@ -292,7 +296,8 @@ impl World {
         let mut busy = false;
         for (line, due) in self.store.lines_to_admit(self.now).await.unwrap() {
             if due <= self.now {
-                let admitted = self.store.admit(&line, self.now).await.unwrap();
+                let admitted =
+                    self.store.admit(&line, self.turns.entry(line.clone()).or_default(), self.now).await.unwrap();
                 busy |= admitted.more || !admitted.outbound.is_empty() || !admitted.ended.is_empty();
                 self.publish(admitted.outbound, admitted.tracked).await;
             }

@@ -7,10 +7,10 @@ const USERS_TABLES: [&str; 5] = ["jobs", "lines", "calendars", "calendar_days", 
 const EVERY_COLUMN: &str = r#"
 INSERT INTO tickline_jobs (line, name, handler, payload, schedule, timezone, dialect, starts_at, ends_at, calendar,
     jitter, timeout, max_attempts, backoff, expires_after, misfire, overlap, routing_key, script, paused, description,
-    owner, managed_by)
+    owner, managed_by, priority, tenant)
 VALUES ('billing', '对账 "a"/b', 'Report', '{ "z":1.50,\r\n\t"a": 12345678901234567890123, "s": "\\u00e9 '''''' 单" }\n',
     '0 0 2 ? * 2', 'Asia/Shanghai', 'quartz', '2027-01-01 00:00:00.123', '2037-01-01', 'cn', '1s', '1h 30m', 3, '5s',
-    '1d', 'skip', 'queue', 'k ', '\n#!/bin/sh\necho """ \\\n\\ ''', TRUE, 'a\rb\0\n\Z', '', 'repo');
+    '1d', 'skip', 'queue', 'k ', '\n#!/bin/sh\necho """ \\\n\\ ''', TRUE, 'a\rb\0\n\Z', '', 'repo', -5, '店 7');
 INSERT INTO tickline_jobs (line, name, handler, run_at, shards, payload) VALUES ('billing', 'a', 'h', '2030-01-01', 4, 'null');
 INSERT INTO tickline_jobs (line, name, handler, run_at_ms) VALUES ('billing', 'far', 'h', 253402300799999);
 INSERT INTO tickline_jobs (line, name, handler, broadcast, depends_on, description)
@@ -21,6 +21,7 @@ INSERT INTO tickline_calendars VALUES ('cn', 'sat,mon', '2037-12-31', '中国'),
 INSERT INTO tickline_calendar_days VALUES ('cn', '2027-01-01', FALSE, '元旦\n假'), ('cn', '2027-02-07', TRUE, NULL);
 INSERT INTO tickline_limits (line, handler, rate, per, burst, concurrency)
 VALUES ('billing', 'Report', 5, '1m', 2, 0), ('billing', NULL, NULL, '1s', NULL, 9);
+INSERT INTO tickline_limits (line, handler, concurrency, each_tenant) VALUES ('billing', 'h', 2, TRUE);
 "#;
 
 async fn contents(database: &Database) -> Vec<String> {
@@ -61,6 +62,20 @@ async fn an_export_changes_nothing_where_it_came_from_and_restores_every_column_
         .await;
     assert!(columns.len() > 40);
     columns.iter().for_each(|column| assert_has(&exported, &[&format!("{column} = ")]));
+}
+
+#[tokio::test]
+async fn a_handlers_shared_limit_and_its_limit_for_each_tenant_are_two_sections() {
+    let database = Database::new().await;
+    let limit = |keys: &str| format!("[[limit]]\nline = 'ops'\nhandler = 'h'\n{keys}\n");
+    let shared = limit("concurrency = 9");
+    database.apply(&[shared.clone(), limit("each_tenant = true\nconcurrency = 1")].concat(), &[]).ok();
+    let changed = database.apply(&limit("each_tenant = true\nconcurrency = 2"), &[]).ok().out;
+    assert_has(&changed, &["~ limit ops/h for each tenant\n    concurrency: 1 -> 2"]);
+    let stored = "SELECT concurrency FROM tickline_limits ORDER BY each_tenant";
+    assert_eq!(database.rows(stored).await, ["9", "2"]);
+    let twice = [shared, limit("each_tenant = false\nrate = 1")].concat();
+    assert_has(&database.apply(&twice, &[]).refused(), &["is also defined"]);
 }
 
 #[tokio::test]

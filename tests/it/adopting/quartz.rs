@@ -100,6 +100,8 @@ async fn imported_jobs_fire_when_quartz_says_and_keep_their_settings() {
     ];
     assert_eq!(database.rows(settings).await, expected);
     assert_eq!(database.rows("SELECT COUNT(*) FROM tickline_jobs WHERE NOT paused").await, ["0"]);
+    let priorities = "SELECT name, priority FROM tickline_jobs WHERE priority <> 0 ORDER BY name";
+    assert_eq!(database.rows(priorities).await, ["last-friday|-4", "nightly|5", "once|-2147483648"]);
     let remarks = [
         "left out: trigger five-months",
         "left out: calendar lunch",

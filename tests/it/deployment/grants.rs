@@ -31,7 +31,8 @@ async fn on_the_printed_schema_and_grants_a_team_runs_its_own_line_and_reaches_n
     let view = |name: &str| format!("tickline_team_my_team_{name}");
     let (jobs, requests) = (view("jobs"), view("requests"));
     rig.sql(&format!(
-        "INSERT INTO {jobs} (line, name, handler) VALUES ('my-team', 'ours', 'typo'); UPDATE {jobs} SET handler = 'note'"
+        "INSERT INTO {jobs} (line, name, handler, priority, tenant) VALUES ('my-team', 'ours', 'typo', 3, 'shop-7'); \
+         UPDATE {jobs} SET handler = 'note'"
     ))
     .await;
     rig.until(&format!("SELECT COUNT(*) FROM {} WHERE definition LIKE '%note%'", view("job_versions")), "1").await;
@@ -42,6 +43,8 @@ async fn on_the_printed_schema_and_grants_a_team_runs_its_own_line_and_reaches_n
     .await;
     rig.until(&format!("SELECT state FROM {requests} ORDER BY id"), "done, refused").await;
     rig.until(&format!("SELECT name, state FROM {}", view("run_history")), "ours succeeded").await;
+    let ours = format!("SELECT priority, tenant, progress_done FROM {}", view("run_history"));
+    assert_eq!(rig.value(&ours).await, "3 shop-7 NULL");
     for name in ["jobs", "attempt_history", "job_versions", "workers"] {
         rig.until(&format!("SELECT DISTINCT line FROM {}", view(name)), "my-team").await;
     }

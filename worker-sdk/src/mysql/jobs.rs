@@ -12,6 +12,8 @@ use sqlx::{AssertSqlSafe, MySql, MySqlConnection};
 const LAST_TIMESTAMP: i64 = i32::MAX as i64 * 1000 + 999;
 /// The last millisecond of the year 9999.
 const LAST_MILLIS: i64 = 253_402_300_799_999;
+/// Outside strict mode the server would cut a longer tenant, and so could make two tenants one.
+const TENANT_CHARS: usize = 191;
 /// Between them, these two make one statement run in UTC whatever the session's zone is: the first for MariaDB, the
 /// second for MySQL. Converting to the session's zone instead would be ambiguous in a repeated hour.
 const UTC_BEFORE: &str = "/*M! SET STATEMENT time_zone = '+00:00' FOR */";
@@ -73,6 +75,8 @@ pub struct Job {
     timeout: Option<Duration>,
     expires_after: Option<Duration>,
     routing_key: Option<String>,
+    priority: Option<i32>,
+    tenant: Option<String>,
 }
 
 /// Why a job was not written.
@@ -101,6 +105,8 @@ impl Job {
             timeout: None,
             expires_after: None,
             routing_key: None,
+            priority: None,
+            tenant: None,
         }
     }
 
@@ -135,9 +141,19 @@ impl Job {
         Self { expires_after: Some(lateness), ..self }
     }
 
-    /// Runs with one key go to one worker, in order.
+    /// Runs with one key run one after another, in order, and usually on the same worker.
     pub fn routing_key(self, key: impl Into<String>) -> Self {
         Self { routing_key: Some(key.into()), ..self }
+    }
+
+    /// Among runs that wait for a worker or a limit, higher starts first. Default 0.
+    pub fn priority(self, priority: i32) -> Self {
+        Self { priority: Some(priority), ..self }
+    }
+
+    /// Whom the job works for, in at most 191 characters. Waiting runs of one priority are served tenant by tenant.
+    pub fn tenant(self, tenant: impl Into<String>) -> Self {
+        Self { tenant: Some(tenant.into()), ..self }
     }
 }
 
@@ -154,14 +170,23 @@ impl Jobs {
     }
 
     /// Adds the job. If the line has one of that name, sets all that a [`Job`] holds and keeps its other columns.
+    /// It keeps its priority and its tenant too, unless `job` sets them.
     pub async fn schedule(&self, connection: &mut MySqlConnection, job: Job) -> Result<(), JobError> {
         const COLUMNS: &str = "run_at, run_at_ms, schedule, handler, payload, timezone, max_attempts, backoff, timeout, \
                                expires_after, routing_key";
-        let updates = COLUMNS.split(", ").map(|column| format!("{column} = VALUES({column})")).collect::<Vec<_>>();
+        if job.tenant.as_ref().is_some_and(|tenant| tenant.chars().count() > TENANT_CHARS) {
+            return Err(JobError::Invalid(format!("a tenant has at most {TENANT_CHARS} characters; use a shorter id")));
+        }
+        // Named only if they are set, so that a program which does not know them leaves them alone.
+        let optional = [job.priority.map(|_| "priority"), job.tenant.as_ref().map(|_| "tenant")];
+        let columns: Vec<&str> = COLUMNS.split(", ").chain(optional.into_iter().flatten()).collect();
+        let updates = columns.iter().map(|column| format!("{column} = VALUES({column})")).collect::<Vec<_>>();
         let statement = format!(
-            "{UTC_BEFORE} INSERT {UTC_HINT} INTO {} ({COLUMNS}, line, name) \
-             VALUES ({RUN_AT}, {RUN_AT_MS}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON DUPLICATE KEY UPDATE {}",
+            "{UTC_BEFORE} INSERT {UTC_HINT} INTO {} ({}, line, name) \
+             VALUES ({RUN_AT}, {RUN_AT_MS}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?{}) ON DUPLICATE KEY UPDATE {}",
             self.table,
+            columns.join(", "),
+            ", ?".repeat(optional.iter().flatten().count()),
             updates.join(", "),
         );
         let mut query = with_time(statement, job.when)?.bind(job.handler).bind(job.payload.map_err(JobError::Invalid)?);
@@ -169,7 +194,14 @@ impl Jobs {
         for duration in [job.backoff, job.timeout, job.expires_after] {
             query = query.bind(duration.map(duration_text));
         }
-        query.bind(job.routing_key).bind(&self.line).bind(job.name).execute(connection).await?;
+        query = query.bind(job.routing_key);
+        if let Some(priority) = job.priority {
+            query = query.bind(priority);
+        }
+        if let Some(tenant) = job.tenant {
+            query = query.bind(tenant);
+        }
+        query.bind(&self.line).bind(job.name).execute(connection).await?;
         Ok(())
     }
 

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use tickline_bus::Record;
-use tickline_schemas::{Heartbeat, LogChunk, Outcome, ResultsRequest, Run, Undecodable, WorkerState};
+use tickline_schemas::{
+    Capacity, Checkpoint, Heartbeat, LogChunk, Outcome, Progress, ResultsRequest, Run, Undecodable, WorkerState,
+};
 
 use super::cancels::Cancels;
 use super::messages::{Action, Arrival, Ending, Event, Moment, Now, RunId, StopReason, millis};
@@ -14,6 +16,8 @@ use super::runs::Runs;
 use super::slots::{Limits, Slots};
 
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
+/// A change of capacity brings the next heartbeat forward, but no nearer to the last than this.
+const BEATS_APART: Duration = Duration::from_millis(200);
 /// How long an idle worker still waits for Kafka, if no result depends on it.
 const FAREWELL_WAIT: Duration = Duration::from_secs(6);
 
@@ -42,9 +46,12 @@ pub(crate) struct Machine<W> {
     lanes: HashMap<String, usize>,
     runs: Runs<W>,
     cancels: Cancels,
-    /// Records and broadcasts that have not had their answer.
+    /// Runs that have not had their answer: from the partitions, and from the control topic.
     offered: Option<Vec<Result<Arrival, Undecodable>>>,
-    broadcasts: Vec<Arrival>,
+    direct: Vec<Arrival>,
+    partitions: Vec<u32>,
+    /// What the last heartbeat said, and when.
+    told: (Capacity, Moment),
     /// The batch that has the answers to the last records.
     commit_after: Option<BatchNumber>,
     sweep_at: Moment,
@@ -59,11 +66,13 @@ impl<W> Machine<W> {
     pub(crate) fn new(config: Config<W>) -> Self {
         Self {
             lanes: config.names.iter().cloned().zip(0..).collect(),
-            runs: Runs::new(config.id.clone(), Slots::new(config.concurrency, &config.limits)),
+            runs: Runs::new(config.id.clone(), Slots::new(config.concurrency, &config.limits), config.limits.len()),
             config,
             cancels: Cancels::default(),
             offered: None,
-            broadcasts: Vec::new(),
+            direct: Vec::new(),
+            partitions: Vec::new(),
+            told: Default::default(),
             commit_after: None,
             sweep_at: Moment::ZERO,
             state: WorkerState::Online,
@@ -78,6 +87,10 @@ impl<W> Machine<W> {
         match event {
             Event::Records(offered) => self.offered = Some(offered.into_iter().map(records::run).collect()),
             Event::Committed(outcome) => self.runs.settle_claim(outcome),
+            Event::Assigned(partitions) => {
+                self.partitions = partitions;
+                self.announce_capacity();
+            }
             Event::IntakeClosed => self.intake_closed = true,
             Event::OldControl(record) => self.obey(&record, true, now),
             Event::Control(record) => self.obey(&record, false, now),
@@ -85,6 +98,14 @@ impl<W> Machine<W> {
             Event::Logged(id, offset, text) => {
                 let Some(run) = self.runs.running(id) else { return };
                 self.runs.outbox.log(LogChunk::new(&run.key, run.delivery, offset, &text));
+            }
+            Event::Progressed(id, done, total, note) => {
+                let Some(run) = self.runs.running(id) else { return };
+                self.runs.outbox.progress(Progress { key: run.key.clone(), delivery: run.delivery, done, total, note });
+            }
+            Event::Saved(id, value) => {
+                let Some(run) = self.runs.running(id) else { return };
+                self.runs.outbox.checkpoint(Checkpoint { key: run.key.clone(), delivery: run.delivery, value });
             }
             Event::Emitted(id, chunk) => {
                 let Some(run) = self.runs.running(id) else { return };
@@ -128,6 +149,9 @@ impl<W> Machine<W> {
         self.runs.start_claimed();
         self.runs.grant_slots();
         self.answer_arrivals();
+        if self.runs.look() {
+            self.announce_capacity();
+        }
         if self.state == WorkerState::Draining && self.runs.have_all_ended() {
             let until = if self.runs.outbox.unreported_endings() > 0 { self.deadline } else { now.moment };
             self.enter(WorkerState::Offline, until.max(now.moment + FAREWELL_WAIT));
@@ -167,7 +191,7 @@ impl<W> Machine<W> {
             let is_cancelled = |run: &Run| self.cancels.covers(&run.key, run.delivery);
             self.runs.stop_all(is_cancelled, Outcome::Cancelled, StopReason::Cancelled);
         }
-        self.broadcasts.extend(message.run.filter(|_| is_current).map(|event| records::broadcast(event, record)));
+        self.direct.extend(message.run.filter(|_| is_current).map(|event| records::direct(event, record)));
         self.runs.actions.extend(message.results.map(Action::Results));
         if message.drain && is_current {
             self.leave(now.moment);
@@ -176,13 +200,13 @@ impl<W> Machine<W> {
 
     /// Answers what has arrived, unless that takes a `start_by` and the clock's first answer is still awaited.
     fn answer_arrivals(&mut self) {
-        let mut arrivals = self.offered.iter().flatten().flatten().chain(&self.broadcasts);
+        let mut arrivals = self.offered.iter().flatten().flatten().chain(&self.direct);
         if self.state != WorkerState::Online {
             self.runs.actions.extend(self.offered.take().map(|_| Action::Decline));
         } else if self.runs.clock.unsure_until().is_some() && arrivals.any(|arrival| arrival.run.start_by.is_some()) {
             return;
         }
-        std::mem::take(&mut self.broadcasts).into_iter().for_each(|arrival| self.answer(arrival));
+        std::mem::take(&mut self.direct).into_iter().for_each(|arrival| self.answer(arrival));
         let Some(offered) = self.offered.take() else { return };
         for arrival in offered {
             match arrival {
@@ -208,7 +232,7 @@ impl<W> Machine<W> {
     }
 
     /// The run's handler, with the payload read; or why the run ends here.
-    fn examine(&self, Arrival { run, broadcast, .. }: &Arrival) -> Result<(usize, W), Box<Ending>> {
+    fn examine(&self, Arrival { run, is_direct, is_movable, .. }: &Arrival) -> Result<(usize, W), Box<Ending>> {
         if self.cancels.covers(&run.key, run.delivery) {
             return Err(Ending::of(Outcome::Cancelled).into());
         }
@@ -219,7 +243,7 @@ impl<W> Machine<W> {
         if self.runs.clock.has_expired(run) {
             return Err(Ending::of(Outcome::Expired).into());
         }
-        if !broadcast && run.routing_key.is_none() && self.runs.is_busy_for(run, lane) {
+        if (*is_movable || (!is_direct && run.routing_key.is_none())) && self.runs.is_busy_for(run, lane) {
             return Err(Ending::of(Outcome::Busy).into());
         }
         let work = (self.config.prepare)(lane, run.payload.get()).map_err(|why| {
@@ -239,20 +263,50 @@ impl<W> Machine<W> {
         lane.ok_or_else(|| format!("worker {id} has no handler named {:?}", run.handler))
     }
 
+    /// Each handler as a heartbeat lists it, with its lane.
+    fn listed_handlers(&self) -> impl Iterator<Item = (&str, usize)> {
+        let Config { names, script_lane, fallback_lane, .. } = &self.config;
+        let wildcards = [script_lane.map(|lane| ("#!", lane)), fallback_lane.map(|lane| ("*", lane))];
+        names.iter().map(String::as_str).zip(0..).chain(wildcards.into_iter().flatten())
+    }
+
+    fn capacity(&self) -> Capacity {
+        let wanted = |lane| self.runs.wanted(lane).map(|runs| runs.try_into().unwrap_or(u32::MAX));
+        let limited = self.listed_handlers().filter_map(|(name, lane)| Some((name.to_owned(), wanted(Some(lane))?)));
+        Capacity {
+            runs: wanted(None).unwrap_or(0),
+            handlers: limited.collect(),
+            partitions: if self.runs.demand.is_clogged() { Vec::new() } else { self.partitions.clone() },
+            full: self.runs.demand.is_full(),
+        }
+    }
+
+    /// Brings the next heartbeat forward, if the last has become misleading.
+    fn announce_capacity(&mut self) {
+        let (new, (old, told_at)) = (self.capacity(), &self.told);
+        let is_off = |(new, old): (&u32, &u32)| new.abs_diff(*old) > old / 4;
+        let mut counts = new.handlers.values().zip(old.handlers.values()).chain([(&new.runs, &old.runs)]);
+        if new.full != old.full || new.partitions != old.partitions || counts.any(is_off) {
+            let outbox = &mut self.runs.outbox;
+            outbox.heartbeat_at = outbox.heartbeat_at.min(outbox.now.max(*told_at + BEATS_APART));
+        }
+    }
+
     /// Sends the open batch if it is due, with a heartbeat after all its events if that is.
     fn send(&mut self, now: Now) {
-        let Self { config, runs, .. } = self;
-        if runs.outbox.due().is_none_or(|due| due > now.moment) {
+        if self.runs.outbox.due().is_none_or(|due| due > now.moment) {
             return;
         }
-        if runs.outbox.heartbeat_at <= now.moment {
+        if self.runs.outbox.heartbeat_at <= now.moment {
+            self.told = (self.capacity(), now.moment);
+            let handlers = self.listed_handlers().map(|(name, _)| name.to_owned()).collect();
+            let Self { config, runs, .. } = self;
             runs.outbox.heartbeat_at = now.moment.saturating_add(config.grace / 5);
             self.said_offline = self.state == WorkerState::Offline;
-            let wildcards = [config.script_lane.map(|_| "#!".into()), config.fallback_lane.map(|_| "*".into())];
             let heartbeat = Heartbeat {
                 at: now.wall,
                 state: self.state,
-                handlers: config.names.iter().cloned().chain(wildcards.into_iter().flatten()).collect(),
+                handlers,
                 concurrency: config.concurrency.try_into().unwrap_or(u32::MAX),
                 runs: runs.listed(),
                 grace_ms: millis(config.grace),
@@ -261,10 +315,11 @@ impl<W> Machine<W> {
                 stuck: runs.stuck() as u32,
                 clock_wanted: !self.said_offline && runs.clock.ask(),
                 clock_offset_ms: runs.clock.offset_ms(),
+                capacity: Some(self.told.0.clone()),
             };
             runs.outbox.heartbeat(heartbeat);
         }
-        runs.actions.push(Action::Send(runs.outbox.seal()));
+        self.runs.actions.push(Action::Send(self.runs.outbox.seal()));
     }
 
     /// Leaving goes: intake first, then a bounded wait for handlers, and the last heartbeat last.

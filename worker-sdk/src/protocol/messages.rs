@@ -25,6 +25,8 @@ pub(crate) enum Event {
     Records(Vec<Record>),
     /// The outcome of [`Action::Commit`].
     Committed(Result<(), String>),
+    /// The partitions of the runs topic that are the worker's now.
+    Assigned(Vec<u32>),
     /// The worker has left its group.
     IntakeClosed,
     /// From the control topic, while it is being read up to its end.
@@ -34,6 +36,10 @@ pub(crate) enum Event {
     Acknowledged,
     /// A piece of a log, with the number of bytes before it.
     Logged(RunId, u64, String),
+    /// So many steps of so many are done, with a note.
+    Progressed(RunId, u64, u64, String),
+    /// The handler goes on when the next [`Action::Send`] is acknowledged.
+    Saved(RunId, Json),
     /// The map step goes on when the next [`Action::Send`] is acknowledged.
     Emitted(RunId, Chunk),
     /// A reduce step wants the page that starts at this index.
@@ -56,7 +62,7 @@ pub(crate) enum Action<W> {
     Decline,
     Start(RunId, Arrival, W),
     Stop(RunId, StopReason),
-    /// Say what handlers have logged since the last time.
+    /// Say what handlers have logged since the last time, and how far they have come.
     CollectLogs,
     /// Give this page to the reduce step that waits for it.
     Results(ResultsPage),
@@ -71,8 +77,10 @@ pub(crate) struct Arrival {
     pub(crate) run: Arc<Run>,
     pub(crate) event: String,
     pub(crate) traceparent: Option<String>,
-    /// It came by the control topic, so it has no offset and no other worker can take it.
-    pub(crate) broadcast: bool,
+    /// It came by the control topic, so it has no offset.
+    pub(crate) is_direct: bool,
+    /// Its record says that it may be handed back for another worker.
+    pub(crate) is_movable: bool,
 }
 
 /// Why a handler is told to stop.

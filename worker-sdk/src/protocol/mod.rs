@@ -14,6 +14,7 @@
 //! | `machine` | What each event leads to, each record's answer, heartbeats, and leaving |
 //! | `runs` | A held run's life, from its claim to its end |
 //! | `slots` | Which waiting run goes next |
+//! | `demand` | Whether the worker is full, and how many runs it asks for |
 //! | `outbox` | What is reported when, and in how many records |
 //! | `clock`, `pace`, `cancels` | The database's time; how far to claim ahead; what was cancelled |
 //! | `records` | How records are read |
@@ -21,6 +22,7 @@
 
 mod cancels;
 mod clock;
+mod demand;
 mod machine;
 mod messages;
 mod outbox;

@@ -5,7 +5,9 @@
 use std::time::Duration;
 
 use tickline_schemas::limits::RECORD_BYTES;
-use tickline_schemas::{Claim, Finished, Heartbeat, LogChunk, Report, ResultsRequest, Subtask, Subtasks, Undecodable};
+use tickline_schemas::{
+    Checkpoint, Claim, Finished, Heartbeat, LogChunk, Progress, Report, ResultsRequest, Subtask, Subtasks, Undecodable,
+};
 
 use super::messages::Moment;
 
@@ -62,6 +64,15 @@ impl Outbox {
         self.room_for(quoted_len(&chunk.key) + quoted_len(&chunk.text)).logs.push(chunk);
     }
 
+    pub(super) fn progress(&mut self, progress: Progress) {
+        self.room_for(quoted_len(&progress.key) + quoted_len(&progress.note)).progress.push(progress);
+    }
+
+    pub(super) fn checkpoint(&mut self, checkpoint: Checkpoint) {
+        self.room_for(quoted_len(&checkpoint.key) + checkpoint.value.get().len()).checkpoints.push(checkpoint);
+        self.hurry();
+    }
+
     pub(super) fn subtasks(&mut self, chunk: Subtasks) {
         self.room_for(quoted_len(&chunk.key) + chunk.items.iter().map(weight).sum::<usize>()).subtasks.push(chunk);
     }
@@ -85,7 +96,8 @@ impl Outbox {
 
     /// Nothing may be added between this and [`seal`](Self::seal), so that it is exact at its place in the stream.
     pub(super) fn heartbeat(&mut self, heartbeat: Heartbeat) {
-        let names = heartbeat.handlers.iter().chain(heartbeat.runs.iter().map(|run| &run.key));
+        let limited = heartbeat.capacity.iter().flat_map(|capacity| capacity.handlers.keys());
+        let names = heartbeat.handlers.iter().chain(limited).chain(heartbeat.runs.iter().map(|run| &run.key));
         let bytes = names.map(|name| listed_len(name)).sum::<usize>() + quoted_len(&heartbeat.host);
         self.room_for(bytes).heartbeat = Some(heartbeat);
     }

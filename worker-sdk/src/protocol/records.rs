@@ -2,7 +2,7 @@
 
 use tickline_bus::Record;
 use tickline_schemas::limits::{ERROR_BYTES, LOG_BYTES, cut_text};
-use tickline_schemas::{Control, RunEvent, TRACEPARENT_HEADER, Undecodable, key};
+use tickline_schemas::{Control, MOVABLE_HEADER, RunEvent, TRACEPARENT_HEADER, Undecodable, key};
 
 use super::messages::Arrival;
 
@@ -10,8 +10,9 @@ pub(super) fn run(record: Record) -> Result<Arrival, Undecodable> {
     let error = match serde_json::from_slice::<RunEvent>(&record.value) {
         Ok(event) if (1..=key::MAX_CHARS).contains(&event.data.key.chars().count()) => {
             let traceparent = record.header(TRACEPARENT_HEADER).map(Into::into);
+            let is_movable = record.header(MOVABLE_HEADER).is_some();
             let text = String::from_utf8(record.value).unwrap_or_default();
-            return Ok(Arrival { run: event.data.into(), event: text, traceparent, broadcast: false });
+            return Ok(Arrival { run: event.data.into(), event: text, traceparent, is_direct: false, is_movable });
         }
         Ok(_) => format!("a run's key has 1 to {} characters", key::MAX_CHARS),
         Err(error) => error.to_string(),
@@ -32,8 +33,9 @@ pub(super) fn control(record: &Record, worker: &str) -> Option<Control> {
     message.ok().filter(|message| message.worker.as_deref().is_none_or(|addressee| addressee == worker))
 }
 
-pub(super) fn broadcast(event: RunEvent, record: &Record) -> Arrival {
+pub(super) fn direct(event: RunEvent, record: &Record) -> Arrival {
     let text = serde_json::to_string(&event).unwrap_or_default();
     let traceparent = record.header(TRACEPARENT_HEADER).map(Into::into);
-    Arrival { run: event.data.into(), event: text, traceparent, broadcast: true }
+    let is_movable = record.header(MOVABLE_HEADER).is_some();
+    Arrival { run: event.data.into(), event: text, traceparent, is_direct: true, is_movable }
 }

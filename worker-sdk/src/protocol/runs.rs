@@ -9,6 +9,7 @@ use tickline_schemas::limits::{ERROR_BYTES, cut_text};
 use tickline_schemas::{Delivery, Finished, Outcome, Run, Subtasks, Time};
 
 use super::clock::Clock;
+use super::demand::Demand;
 use super::messages::{Action, Arrival, Chunk, Ending, Moment, Now, RunId, StopReason, millis};
 use super::outbox::{BatchNumber, Outbox, listed_len};
 use super::pace::Pace;
@@ -18,6 +19,10 @@ use super::slots::Slots;
 const STUCK_AFTER: Duration = Duration::from_secs(3);
 /// A run that was reported as started is handed back if slow handlers keep it from a slot for this long.
 const ANNOUNCED_WAIT: Duration = Duration::from_secs(1);
+/// A movable run is handed back when handlers have kept it from a slot for this long. It is over the demand's lead.
+const PATIENCE: Duration = Duration::from_millis(600);
+/// How often waits and the demand are looked at, while they can change.
+const LOOK_EVERY: Duration = Duration::from_millis(50);
 /// A producer that times out on a slow broker may write a record twice, seconds apart. So many are known again.
 const SPENT_DELIVERIES: usize = 100_000;
 /// A heartbeat lists every run, and must fit one record.
@@ -54,6 +59,10 @@ pub(super) struct Runs<W> {
     pub(super) actions: Vec<Action<W>>,
     slots: Slots,
     pace: Pace,
+    pub(super) demand: Demand,
+    /// The last run that came could be handed back, so the next probably can too.
+    gets_movable: bool,
+    look_at: Moment,
     held: BTreeMap<RunId, Held<W>>,
     last_id: RunId,
     uncommitted: BTreeSet<RunId>,
@@ -69,13 +78,16 @@ pub(super) struct Runs<W> {
 }
 
 impl<W> Runs<W> {
-    pub(super) fn new(worker: String, slots: Slots) -> Self {
+    pub(super) fn new(worker: String, slots: Slots, lanes: usize) -> Self {
         Self {
             clock: Clock::default(),
             outbox: Outbox::new(worker),
             actions: Vec::new(),
             slots,
             pace: Pace::default(),
+            demand: Demand::new(lanes),
+            gets_movable: false,
+            look_at: Moment::ZERO,
             held: BTreeMap::new(),
             last_id: 0,
             uncommitted: BTreeSet::new(),
@@ -89,6 +101,10 @@ impl<W> Runs<W> {
     }
 
     pub(super) fn set_time(&mut self, now: Now) {
+        // A longer gap is the process standing still, which is no handler's doing.
+        let passed = now.moment.saturating_sub(self.now()).min(2 * LOOK_EVERY);
+        let share = self.slots.pass_time(passed, now.moment);
+        self.demand.pass_time(now.moment, if self.gets_movable { share } else { 0.0 }, self.slots.has_free_slot());
         (self.clock.now, self.outbox.now) = (now, now.moment);
         self.pace.set_time(now.moment);
         self.outbox.is_busy = self.pace.is_busy();
@@ -97,12 +113,44 @@ impl<W> Runs<W> {
     /// How many more runs the worker should take.
     pub(super) fn room(&self) -> usize {
         let listable = LISTED_BYTES.saturating_sub(self.listed_bytes) / LONGEST_LISTED;
-        self.slots.room(self.pace.ahead(), self.now()).min(listable)
+        let overflow = if self.gets_movable && self.demand.reads_on() { self.slots.overflow_room() } else { 0 };
+        self.slots.room(self.pace.ahead(), self.now()).max(overflow).min(listable)
+    }
+
+    /// The most runs that the worker wants: of one lane, if that has limits of its own, or else in all.
+    pub(super) fn wanted(&self, lane: Option<usize>) -> Option<usize> {
+        let Some(lane) = lane else {
+            let slots = self.slots.concurrency().saturating_sub(self.stuck.len());
+            // Dealt runs fill each slot as it comes free, so the best run of all must be waiting here by then.
+            return Some(slots.saturating_add(self.demand.ahead(None, slots).max(self.demand.is_clogged().into())));
+        };
+        self.slots.wanted(lane, |slots| self.demand.ahead(Some(lane), slots), self.now())
+    }
+
+    /// Hands back the runs that another worker might start sooner. Returns whether it was time to look.
+    pub(super) fn look(&mut self) -> bool {
+        if self.now() < self.look_at || !self.gets_movable {
+            return false;
+        }
+        self.look_at = self.now() + LOOK_EVERY;
+        if !self.demand.is_fast() {
+            self.demand.note_waiting(self.slots.waiting(), self.slots.concurrency());
+            let mut overdue = self.select(|_, held| {
+                held.phase == Phase::Waiting && held.work.as_ref().is_some_and(|(arrival, _)| arrival.is_movable)
+            });
+            overdue.retain(|id| self.slots.kept_for(*id) >= PATIENCE);
+            for id in overdue {
+                self.demand.note_full();
+                self.end(id, Ending::of(Outcome::Busy));
+            }
+        }
+        true
     }
 
     pub(super) fn wake_at(&self) -> Option<Moment> {
         let alarm = self.alarms.first().map(|(at, _)| *at);
-        [alarm, self.slots.next_token(self.now()), self.pace.fades_at()].into_iter().flatten().min()
+        let look = (self.gets_movable && !(self.held.is_empty() && self.demand.is_at_rest())).then_some(self.look_at);
+        [alarm, look, self.slots.next_token(self.now()), self.pace.fades_at()].into_iter().flatten().min()
     }
 
     /// What a heartbeat lists: all whose end has not been reported.
@@ -136,12 +184,14 @@ impl<W> Runs<W> {
     /// Claims a run: as `started` if it gets a slot, and else as `queued`.
     pub(super) fn add(&mut self, arrival: Arrival, lane: usize, work: W) {
         self.last_id += 1;
-        let (id, run, broadcast) = (self.last_id, arrival.run.clone(), arrival.broadcast);
+        let (id, run, is_direct, is_movable) =
+            (self.last_id, arrival.run.clone(), arrival.is_direct, arrival.is_movable);
+        self.gets_movable = is_movable || (is_direct && self.gets_movable);
         // The event, the payload's text and the payload's value.
-        self.slots.add(id, &run, lane, 3 * arrival.event.len());
+        self.slots.add(id, &run, lane, 3 * arrival.event.len(), is_direct);
         self.identities.insert(self.identity(&run));
         self.listed_bytes += listed_len(&run.key);
-        self.uncommitted.extend((!broadcast).then_some(id));
+        self.uncommitted.extend((!is_direct).then_some(id));
         let work = Some((arrival, work));
         self.held
             .insert(id, Held { run, phase: Phase::Waiting, work, announced: None, told_to_stop: None, alarm: None });
@@ -149,7 +199,8 @@ impl<W> Runs<W> {
         let Some(held) = self.held.get_mut(&id).filter(|held| held.phase == Phase::Waiting) else { return };
         let claim = self.clock.claim(&held.run);
         // Behind quick handlers a slot is moments away, and a second report would cost more than that.
-        if !broadcast && self.pace.ahead() > 0 && self.slots.lacks_only_a_slot(id) {
+        let is_near = if is_movable { self.slots.waiting() <= self.pace.ahead() } else { !is_direct };
+        if is_near && self.pace.ahead() > 0 && self.slots.lacks_only_a_slot(id) {
             held.announced = Some((self.outbox.started(claim), self.clock.now.moment));
         } else {
             self.outbox.queued(claim);
@@ -253,6 +304,9 @@ impl<W> Runs<W> {
     /// Reports the run's end, unless that was done when it got stuck, and frees what it holds.
     pub(super) fn end(&mut self, id: RunId, ending: Ending) {
         let Some(held) = self.held.get(&id) else { return };
+        if let (Phase::Running(_, since), Some(lane)) = (held.phase, self.slots.lane_of(id)) {
+            self.demand.note_end(lane, self.clock.now.moment - since);
+        }
         if self.stuck.remove(&id) {
             tracing::info!(run.key = held.run.key, "the handler that did not stop has ended");
         } else {

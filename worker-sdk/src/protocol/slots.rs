@@ -1,14 +1,17 @@
 //! Which waiting run goes next: slots, token buckets, routing keys, and one delivery of a key at a time.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use tickline_schemas::Run;
 
+use super::demand::LEAD;
 use super::messages::{Moment, RunId};
 
 const MAX_WAITING: usize = 2048;
+const OVERFLOW: usize = 1024;
 const MAX_WAITING_BYTES: usize = 32 << 20;
 const LANE_BYTES: usize = 8 << 20;
 /// Timers are late by about this much. A bucket makes up for it, or a small burst would cap the rate.
@@ -32,8 +35,14 @@ impl Default for Limits {
     }
 }
 
+/// The least starts first: the highest priority, what was sent to this worker alone, and then the oldest.
+type Rank = (Reverse<i32>, Reverse<bool>, RunId);
+
 struct Ticket {
     lane: usize,
+    rank: Rank,
+    /// Its lane's `taken_for` when it came.
+    since: Duration,
     /// Hashes of its routing key and its key. They are taken in this order, so no two runs wait for each other.
     locks: Vec<u64>,
     held: usize,
@@ -54,7 +63,9 @@ struct Lane {
     waiting: usize,
     waiting_bytes: usize,
     /// Waiting runs that hold their locks.
-    ready: BTreeSet<RunId>,
+    ready: BTreeSet<Rank>,
+    /// For how long handlers, or the lack of a token, have kept its runs from starting.
+    taken_for: Duration,
 }
 
 impl Lane {
@@ -107,13 +118,14 @@ impl Slots {
         Self { concurrency, lanes: lanes.collect(), ..Self::default() }
     }
 
-    /// Ids rise, and the lowest that can start goes first. `bytes` is the memory that the run takes.
-    pub(super) fn add(&mut self, id: RunId, run: &Run, lane: usize, bytes: usize) {
+    /// Ids rise. `bytes` is the memory that the run takes.
+    pub(super) fn add(&mut self, id: RunId, run: &Run, lane: usize, bytes: usize, is_direct: bool) {
         let names = run.routing_key.iter().map(|key| (0, key)).chain([(1, &run.key)]);
         let locks = names.map(|name| self.hasher.hash_one(name)).collect();
         self.lanes[lane].waiting += 1;
         self.lanes[lane].waiting_bytes += bytes;
-        self.tickets.insert(id, Ticket { lane, locks, held: 0, bytes, granted: false, launched: false });
+        let (rank, since) = ((Reverse(run.priority), Reverse(is_direct), id), self.lanes[lane].taken_for);
+        self.tickets.insert(id, Ticket { lane, rank, since, locks, held: 0, bytes, granted: false, launched: false });
         self.take_locks(id);
     }
 
@@ -124,7 +136,7 @@ impl Slots {
         }
         let open = self.lanes.iter_mut().filter(|lane| !lane.ready.is_empty() && lane.can_start(now));
         let lane = open.min_by_key(|lane| lane.ready.first().copied())?;
-        let id = lane.ready.pop_first()?;
+        let (.., id) = lane.ready.pop_first()?;
         let ticket = self.tickets.get_mut(&id)?;
         ticket.granted = true;
         if let Some((interval, full_at)) = &mut lane.bucket {
@@ -158,7 +170,7 @@ impl Slots {
         } else {
             lane.waiting -= 1;
             lane.waiting_bytes -= ticket.bytes;
-            lane.ready.remove(&id);
+            lane.ready.remove(&ticket.rank);
         }
         if let Some(queue) = ticket.locks.get(ticket.held).and_then(|lock| self.locks.get_mut(lock)) {
             queue.retain(|waiter| *waiter != id);
@@ -171,6 +183,51 @@ impl Slots {
             self.tickets.entry(heir).and_modify(|ticket| ticket.held += 1);
             self.take_locks(heir);
         }
+    }
+
+    /// Counts `passed`, which ends `now`, towards the waits. Returns the share of the slots that have handlers.
+    pub(super) fn pass_time(&mut self, passed: Duration, now: Moment) -> f64 {
+        let share = |runs: usize, slots: usize| (runs as f64 / slots.max(1) as f64).min(1.0);
+        let of_all = share(self.running - self.lanes.iter().map(|lane| lane.starting).sum::<usize>(), self.concurrency);
+        for lane in self.lanes.iter_mut().filter(|lane| lane.waiting > 0) {
+            let of_own = lane.limits.concurrency.map_or(0.0, |most| share(lane.running - lane.starting, most));
+            lane.taken_for += if lane.token_wait(now).is_zero() { passed.mul_f64(of_all.max(of_own)) } else { passed };
+        }
+        of_all
+    }
+
+    /// For how long handlers, or the lack of a token, have kept a waiting run from starting.
+    pub(super) fn kept_for(&self, id: RunId) -> Duration {
+        self.tickets.get(&id).map_or(Duration::ZERO, |ticket| self.lanes[ticket.lane].taken_for - ticket.since)
+    }
+
+    pub(super) fn lane_of(&self, id: RunId) -> Option<usize> {
+        Some(self.tickets.get(&id)?.lane)
+    }
+
+    pub(super) fn concurrency(&self) -> usize {
+        self.concurrency
+    }
+
+    pub(super) fn has_free_slot(&self) -> bool {
+        self.running < self.concurrency
+    }
+
+    pub(super) fn waiting(&self) -> usize {
+        self.tickets.len() - self.running
+    }
+
+    /// The most runs that a lane with limits of its own wants. `ahead` says how many may wait for so many slots.
+    pub(super) fn wanted(&self, lane: usize, ahead: impl Fn(usize) -> usize, now: Moment) -> Option<usize> {
+        let lane = Some(&self.lanes[lane]).filter(|lane| lane.is_limited())?;
+        let slots = lane.limits.concurrency.unwrap_or(usize::MAX).min(self.concurrency);
+        let tokens = lane.bucket.map_or(usize::MAX, |(interval, full_at)| {
+            let soon = LEAD.saturating_add(interval.saturating_mul(lane.limits.burst));
+            let earned = soon.saturating_sub(full_at.saturating_sub(now)).as_nanos() / interval.as_nanos().max(1);
+            earned.try_into().unwrap_or(usize::MAX)
+        });
+        let most = slots.saturating_add(ahead(slots)).min(lane.running.saturating_add(tokens));
+        Some(most.min(slots.saturating_add(lane.limits.queue)))
     }
 
     /// Whether no limit of its handler, no routing key and no other delivery stands before a waiting run.
@@ -199,7 +256,13 @@ impl Slots {
         let slots = self.concurrency.saturating_add(ahead).saturating_sub(self.running + next_in_line);
         // With every queue full, whatever is taken would only be sent back.
         let queues = lanes().map(Lane::queue_room).fold(0, usize::saturating_add);
-        slots.min(queues).min(MAX_WAITING.saturating_sub(self.tickets.len() - self.running))
+        slots.min(queues).min(MAX_WAITING.saturating_sub(self.waiting()))
+    }
+
+    /// How many more runs to take while the worker reads on only to hand them back. That paces it for the tracker.
+    pub(super) fn overflow_room(&self) -> usize {
+        let bytes = self.lanes.iter().map(|lane| lane.waiting_bytes).sum::<usize>();
+        if bytes < MAX_WAITING_BYTES { OVERFLOW.saturating_sub(self.waiting()) } else { 0 }
     }
 
     /// When a run that waits for nothing but a token gets it.
@@ -217,7 +280,7 @@ impl Slots {
             self.locks.insert(*lock, VecDeque::new());
             ticket.held += 1;
         }
-        self.lanes[ticket.lane].ready.insert(id);
+        self.lanes[ticket.lane].ready.insert(ticket.rank);
     }
 }
 
@@ -237,7 +300,7 @@ mod tests {
         let start = Moment::ZERO;
         let limits = Limits { rate: Some((100, Duration::from_secs(1))), burst: 5, ..Limits::default() };
         let mut slots = Slots::new(1000, &[limits]);
-        (0..500).for_each(|id| slots.add(id, &run(id, None), 0, 100));
+        (0..500).for_each(|id| slots.add(id, &run(id, None), 0, 100, false));
         let mut now = start + Duration::from_secs(60);
         let end = now + Duration::from_millis(1005);
         let launch_all =
@@ -261,7 +324,7 @@ mod tests {
         let (now, slow) = (Moment::ZERO, Limits { concurrency: Some(1), queue: 2, ..Limits::default() });
         for (limits, room) in [(vec![slow], 0), (vec![slow, Limits::default()], 7)] {
             let mut slots = Slots::new(8, &limits);
-            (0..3).for_each(|id| slots.add(id, &run(id, None), 0, 100));
+            (0..3).for_each(|id| slots.add(id, &run(id, None), 0, 100, false));
             assert_eq!((slots.grant(now), slots.grant(now)), (Some(0), None));
             assert_eq!((slots.is_crowded(0), slots.room(0, now)), (true, room));
         }
@@ -282,7 +345,7 @@ mod tests {
             for (id, (action, lane, key, route)) in (0..).zip(steps.into_iter().chain(endings)) {
                 if action < 2 {
                     let route = (route < 3).then_some(route);
-                    slots.add(id, &run(key, route), lane, 100);
+                    slots.add(id, &run(key, route), lane, 100, false);
                     held.push(Held { id, lane, key, route, running: false });
                 } else if !held.is_empty() {
                     let index = if action == 2 { Some(key % held.len()) } else { held.iter().position(|run| run.running) };

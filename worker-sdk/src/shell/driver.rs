@@ -46,7 +46,7 @@ pub(super) struct Driver {
     running: BTreeMap<RunId, Running>,
     /// Lets intake commit.
     commit: Option<oneshot::Sender<()>>,
-    /// Map steps that wait for the next batch of reports.
+    /// Handlers that wait for the next batch of reports.
     emitters: Vec<oneshot::Sender<()>>,
     failure: Option<Error>,
 }
@@ -140,7 +140,15 @@ impl Driver {
                 Event::IntakeClosed
             }
             // Dropping the reply tells the handler that its run has ended.
-            Message::Subtasks(id, ..) | Message::ResultsWanted(id, ..) if !self.machine.is_running(id) => return,
+            Message::Subtasks(id, ..) | Message::Checkpoint(id, ..) | Message::ResultsWanted(id, ..)
+                if !self.machine.is_running(id) =>
+            {
+                return;
+            }
+            Message::Checkpoint(id, value, saver) => {
+                self.emitters.push(saver);
+                Event::Saved(id, value)
+            }
             Message::Subtasks(id, chunk, emitter) => {
                 self.emitters.push(emitter);
                 Event::Emitted(id, chunk)
@@ -156,6 +164,7 @@ impl Driver {
                 for (offset, text) in lock(&context.0.log).take() {
                     self.tell(Event::Logged(id, offset, text));
                 }
+                progress(id, &context).into_iter().for_each(|event| self.tell(event));
                 ending.fan_out = lock(&context.0.emitted).fan_out().filter(|_| ending.outcome == Outcome::Succeeded);
                 Event::Ended(id, ending)
             }
@@ -186,6 +195,9 @@ impl Driver {
             for (offset, text) in if context.0.reason().is_some() { log.take() } else { log.take_if_due() } {
                 self.machine.handle(Event::Logged(*id, offset, text), self.now());
             }
+            if let Some(event) = progress(*id, context) {
+                self.machine.handle(event, self.now());
+            }
         }
     }
 
@@ -214,6 +226,11 @@ impl Driver {
             ))),
         }
     }
+}
+
+/// What the handler has said of its progress since the last time.
+fn progress(id: RunId, context: &Context) -> Option<Event> {
+    lock(&context.0.progress).take().map(|(done, total, note)| Event::Progressed(id, done, total, note))
 }
 
 fn config(worker: &Worker) -> Config<Work> {

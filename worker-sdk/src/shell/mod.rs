@@ -65,7 +65,8 @@ async fn serve(worker: Worker, handlers: Handle, on_signals: bool, leave: Cancel
     let mut consumer = Consumer::new(&settings, &group).map_err(Error::new)?;
     consumer.subscribe(&[topics.runs(&line)]);
     let (room, wanted) = watch::channel(0);
-    tokio::spawn(Intake { consumer, room: wanted, inbox }.run(leave).in_current_span());
+    let partitions = (Vec::new(), tokio::time::Instant::now());
+    tokio::spawn(Intake { consumer, room: wanted, inbox, partitions }.run(leave).in_current_span());
     tracing::info!(concurrency, "the worker is online");
     driver.run(messages, control, reporter, room).await
 }

@@ -81,3 +81,22 @@ async fn a_time_after_2038_goes_to_run_at_ms_and_each_move_clears_the_other_colu
     jobs.reschedule(&mut db, "far", When::Schedule("@daily".into())).await.unwrap();
     assert_eq!(rows(&mut db, times).await, ["- -"]);
 }
+
+#[tokio::test]
+async fn a_priority_and_a_tenant_are_written_only_where_they_are_set() {
+    let ((_database, mut db), jobs) = (session().await, Jobs::new("orders"));
+    let job = Job::new("close-42", "close", When::After(Duration::ZERO)).routing_key("k");
+    for (job, expected) in [
+        (job.clone(), "k 0"),
+        (job.clone().priority(i32::MIN).tenant("it's 店"), "k -2147483648 it's 店"),
+        (job.clone().tenant("shop-7"), "k -2147483648 shop-7"),
+        (job.clone().priority(0), "k 0 shop-7"),
+        (job.clone(), "k 0 shop-7"),
+    ] {
+        jobs.schedule(&mut db, job).await.unwrap();
+        assert_eq!(rows(&mut db, "routing_key, priority, tenant").await, [expected]);
+    }
+    jobs.schedule(&mut db, job.clone().tenant("店".repeat(191))).await.unwrap();
+    let refused = jobs.schedule(&mut db, job.tenant("店".repeat(192))).await;
+    assert!(matches!(&refused, Err(JobError::Invalid(why)) if why.contains("191")), "{refused:?}");
+}

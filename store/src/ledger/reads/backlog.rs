@@ -57,17 +57,21 @@ impl Session {
                 "SELECT line, lack, CAST(COUNT(*) AS UNSIGNED) AS runs, MIN(since) AS since, MIN(run_key) AS example_key \
                  FROM (SELECT line, run_key, \
                    CASE WHEN waiting_since IS NOT NULL OR reason = 'no_handler' THEN 'handler' \
-                     WHEN state IN ('released', 'queued') OR reason = 'worker_busy' THEN 'worker' \
+                     WHEN state IN ('released', 'queued') OR reason IN ('worker_busy', 'no_worker') THEN 'worker' \
                      WHEN state = 'sent' THEN 'release' ELSE 'admission' END AS lack, \
                    COALESCE(waiting_since, CASE WHEN state = 'sent' THEN release_at \
-                     WHEN reason IN ('no_handler', 'worker_busy') THEN COALESCE(released_at, release_at) \
+                     WHEN reason IN ('no_handler', 'worker_busy', 'no_worker') THEN COALESCE(released_at, release_at) \
                      ELSE due_at END) AS since FROM (",
             );
-            select.union(groups, |head, Group { line, state }| {
+            // A run that waits in its queue has no time to be looked at.
+            let timed = groups.iter().map(|group| (group, " AND due_at IS NOT NULL ORDER BY due_at LIMIT "));
+            let waiting = groups.iter().filter(|group| group.state == State::Waiting);
+            let heads: Vec<_> = timed.chain(waiting.map(|group| (group, " AND due_at IS NULL LIMIT "))).collect();
+            select.union(&heads, |head, (Group { line, state }, rest)| {
                 head.push("SELECT line, run_key, state, reason, release_at, released_at, waiting_since, due_at")
                     .bind(" FROM tickline_runs FORCE INDEX (by_state) WHERE state = ", state.as_str())
                     .bind(" AND line = ", line)
-                    .bind(" AND due_at IS NOT NULL ORDER BY due_at LIMIT ", sample);
+                    .bind(rest, sample);
             });
             select.bind(") heads) waits WHERE waits.since <= ", before).push(" GROUP BY line, lack");
             backlogs.append(
@@ -75,6 +79,15 @@ impl Session {
             );
         }
         Ok(backlogs)
+    }
+
+    /// How many runs went to workers before `before` and have not started, counted no further than `cap`.
+    pub(crate) async fn count_unstarted(&mut self, line: &str, before: Time, cap: u32) -> Result<u32> {
+        let select = sqlx::query(
+            "SELECT CAST(COUNT(*) AS UNSIGNED) FROM (SELECT 1 FROM tickline_runs FORCE INDEX (by_state) \
+             WHERE state IN ('released', 'queued') AND line = ? AND due_at < ? LIMIT ?) unstarted",
+        );
+        Ok(self.value(select.bind(line).bind(before).bind(cap)).await?.unwrap_or(0))
     }
 
     /// Each count stops at `cap`.

@@ -53,6 +53,20 @@ pub struct RunSummary {
     pub skipped_until: Option<DateTime<Utc>>,
     /// How many occurrences it stands for: more than one in a skipped stretch.
     pub occurrences: u32,
+    /// Among runs that wait for a worker or a limit, higher starts first.
+    #[serde(default)]
+    pub priority: i32,
+    pub tenant: Option<String>,
+    #[sqlx(json(nullable))]
+    pub progress: Option<RunProgress>,
+}
+
+/// How far a run has come, as its handler last said.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct RunProgress {
+    pub done: u64,
+    pub total: u64,
+    pub note: Option<String>,
 }
 
 /// A run.
@@ -169,7 +183,8 @@ fn select_summaries() -> Builder {
         "SELECT run_key, line, name, handler, version, {SHOWN_STATE} AS state, reason, error, source, kind, parent_key, \
          shard, children, worker, fire_at, release_at, released_at, started_at, finished_at, skipped_until, occurrences, \
          CAST(failures + (state IN ('running', 'joining', 'succeeded', 'delivered')) AS UNSIGNED) AS attempts, \
-         stopping IS NOT NULL AS stopping, IF(state = 'retrying', due_at, NULL) AS retry_at \
+         stopping IS NOT NULL AS stopping, IF(state = 'retrying', due_at, NULL) AS retry_at, \
+         priority, tenant, progress \
          FROM tickline_runs FORCE INDEX (PRIMARY)"
     ))
 }

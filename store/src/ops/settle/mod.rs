@@ -10,7 +10,7 @@ use tickline_schemas::Control;
 
 use super::fold_reports::cancellations;
 use crate::db::Session;
-use crate::ledger::{Batch, names};
+use crate::ledger::{Batch, Filter, names};
 use crate::{Result, Store};
 
 /// What one transaction settled.
@@ -56,7 +56,9 @@ async fn wake_successors(
     now: Time,
 ) -> Result<()> {
     let ended: Vec<&Run> = ended.iter().copied().filter(|run| run.settles).collect();
-    let keys = session.heads_of_queues(line, &names(ended.clone()), now).await?;
+    let (mut heads, _) = session.fronts(line, &names(ended.clone()), Filter::QueuedBy(now), 1).await?;
+    heads.dedup_by(|later, first| later.job == first.job);
+    let keys: Vec<String> = heads.into_iter().map(|head| head.key).collect();
     batch.change(session, &keys, |run| wake(run, Reason::Overlap, now)).await?;
 
     let scheduled: Vec<&Run> = ended.into_iter().filter(|run| run.source == Source::Schedule).collect();

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use tickline_schemas::{ClockAnswer, Control, Outcome, Report, Run, Time};
+use tickline_schemas::{Capacity, ClockAnswer, Control, Outcome, Report, Run, Time};
 
-use super::{WORKER, broadcast, cancel, later, machine, record, records, run};
+use super::{WORKER, broadcast, cancel, later, machine, movable, record, records, run};
 use crate::protocol::{Action, Ending, Event, Machine, Now};
 
 struct Bench(Machine<()>, Now);
@@ -51,6 +51,29 @@ impl Bench {
         [answers, self.on(Event::Committed(Ok(())))]
     }
 
+    /// Lets time pass while Kafka answers at once. Returns the runs that were handed back, and the last capacity.
+    fn pass(&mut self, millis: u64) -> (Vec<String>, Option<Capacity>) {
+        let (mut busy, mut capacity) = (Vec::new(), None);
+        for _ in 0..millis / 10 {
+            self.1 = later(self.1, Duration::from_millis(10));
+            for action in self.0.advance(self.1) {
+                match action {
+                    Action::Send(reports) => {
+                        for report in reports {
+                            let refused = report.finished.into_iter().filter(|end| end.outcome == Outcome::Busy);
+                            busy.extend(refused.map(|end| end.key));
+                            capacity = report.heartbeat.and_then(|beat| beat.capacity).or(capacity);
+                        }
+                        self.0.handle(Event::Acknowledged, self.1);
+                    }
+                    Action::Commit => self.0.handle(Event::Committed(Ok(())), self.1),
+                    _ => {}
+                }
+            }
+        }
+        (busy, capacity)
+    }
+
     fn end(&mut self, id: u64, outcome: Outcome) -> String {
         self.on(Event::Ended(id, Ending::of(outcome)))
     }
@@ -60,6 +83,8 @@ fn said(report: &Report) -> Vec<String> {
     let mut words = Vec::from_iter(report.queued.iter().map(|claim| format!("queued {}", claim.key)));
     words.extend(report.started.iter().map(|claim| format!("started {}", claim.key)));
     words.extend(report.logs.iter().map(|chunk| format!("log {}", chunk.text)));
+    words.extend(report.progress.iter().map(|own| format!("{}/{} {}", own.done, own.total, own.note)));
+    words.extend(report.checkpoints.iter().map(|own| format!("saved {}", own.value)));
     words.extend(report.finished.iter().map(|end| format!("{:?} {}", end.outcome, end.key)));
     words.extend(report.undecodable.iter().map(|record| format!("undecodable {}", record.value)));
     words.extend(report.heartbeat.iter().map(|beat| {
@@ -180,4 +205,71 @@ fn a_worker_that_leaves_while_kafka_is_away_says_how_many_ends_are_unreported() 
     worker.on(Event::Leave);
     worker.end(1, Outcome::Succeeded);
     assert_eq!([worker.wait(24_999), worker.wait(1)], ["", "exit with 1 unreported"]);
+}
+
+#[test]
+fn a_full_worker_says_so_reads_on_and_hands_back_what_may_move() {
+    let mut worker = Bench::online(1);
+    worker.0.handle(Event::Assigned(vec![4]), worker.1);
+    worker.0.handle(movable([run("long", "any")]), worker.1);
+    let handlers = [("one".to_owned(), 1)].into();
+    assert_eq!(worker.pass(600).1, Some(Capacity { runs: 1, handlers, partitions: vec![4], full: true }));
+    assert!(worker.0.room() > 100);
+
+    worker.0.handle(records([run("fixed", "any")]), worker.1);
+    worker.pass(50);
+    worker.0.handle(movable([run("next", "any")]), worker.1);
+    assert_eq!(worker.pass(550).0, [""; 0]);
+    assert_eq!(worker.pass(2_000).0, ["next"]);
+
+    worker.0.handle(Event::Ended(1, Ending::of(Outcome::Succeeded)), worker.1);
+    worker.pass(50);
+    worker.0.handle(Event::Ended(2, Ending::of(Outcome::Succeeded)), worker.1);
+    assert_eq!(worker.pass(1_500).1.map(|capacity| capacity.full), Some(false));
+    assert_eq!(worker.0.room(), 1);
+}
+
+#[test]
+fn a_worker_whose_runs_may_not_move_leaves_them_in_kafka() {
+    let mut worker = Bench::online(1);
+    worker.0.handle(records([run("long", "any")]), worker.1);
+    assert_eq!(worker.pass(3_000).1.map(|capacity| capacity.full), Some(false));
+    assert_eq!(worker.0.room(), 0);
+}
+
+#[test]
+fn a_stall_of_kafka_is_no_backlog() {
+    let mut worker = Bench::online(1);
+    assert_eq!(worker.on(movable([run("a", "any"), run("b", "any")])), "send queued b, started a");
+    assert!((0..30).all(|_| worker.wait(50).is_empty()));
+    worker.0.handle(Event::Acknowledged, worker.1);
+    let (busy, capacity) = worker.pass(100);
+    assert!(busy.is_empty() && !capacity.is_some_and(|capacity| capacity.full));
+}
+
+#[test]
+fn behind_short_handlers_a_worker_asks_for_more_than_its_slots_and_a_backlog_is_overtaken() {
+    let mut worker = Bench::online(1);
+    worker.0.handle(Event::Assigned(vec![0]), worker.1);
+    let urgent = Run { priority: 1, ..run("urgent", "any") };
+    worker.0.handle(movable((0..200).map(|key| run(&key.to_string(), "any")).chain([urgent])), worker.1);
+    let mut last = None;
+    for id in [1, 201, 2] {
+        last = worker.pass(120).1.or(last);
+        assert!(worker.0.is_running(id), "{id}");
+        worker.0.handle(Event::Ended(id, Ending::of(Outcome::Succeeded)), worker.1);
+    }
+    let capacity = worker.pass(200).1.or(last).unwrap();
+    assert_eq!((capacity.runs, capacity.partitions), (5, vec![]), "0.4 s of work, and not through the partition");
+}
+
+#[test]
+fn a_checkpoint_is_sent_at_once_and_progress_before_the_end() {
+    let mut worker = Bench::online(1);
+    worker.claim([run("a", "any")]);
+    assert_eq!(worker.on(Event::Saved(1, serde_json::value::to_raw_value(&9).unwrap())), "send saved 9");
+    worker.on(Event::Acknowledged);
+    assert_eq!(worker.on(Event::Progressed(1, 9, 25, "rows".into())), "");
+    worker.end(1, Outcome::Returned);
+    assert_eq!(worker.wait(5), "send 9/25 rows, Returned a");
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use tickline_bus::{Partition, Record};
-use tickline_schemas::{Control, Delivery, Run, RunEvent};
+use tickline_schemas::{Control, Delivery, MOVABLE_HEADER, Run, RunEvent};
 
 use super::{Config, Event, Limits, Machine, Now};
 
@@ -45,6 +45,12 @@ fn record(value: &impl Serialize) -> Record {
 
 fn records(runs: impl IntoIterator<Item = Run>) -> Event {
     Event::Records(runs.into_iter().map(|run| record(&RunEvent::from(run))).collect())
+}
+
+/// As [`records`], on a line whose services place runs.
+fn movable(runs: impl IntoIterator<Item = Run>) -> Event {
+    let marked = |run| Record { headers: vec![(MOVABLE_HEADER.into(), "1".into())], ..record(&RunEvent::from(run)) };
+    Event::Records(runs.into_iter().map(marked).collect())
 }
 
 fn cancel(key: &str, delivery: u32) -> Record {

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tickline_schemas::{Outcome, Report, Run, WorkerState};
 
-use super::{broadcast, cancel, later, machine, records, run};
+use super::{broadcast, cancel, later, machine, movable, records, run};
 use crate::protocol::{Action, Ending, Event, Machine, Now, RunId};
 
 const SLOTS: usize = 3;
@@ -81,6 +81,7 @@ impl World {
             2 => run.routing_key = Some("route".into()),
             3 => run.timeout_ms = Some(100),
             4 => run.start_by = Some(self.now.wall + Duration::from_secs(1)),
+            5 => run.priority = 1,
             _ => {}
         }
         run
@@ -93,7 +94,7 @@ impl World {
                 self.offer = Some((runs.iter().map(|run| (run.key.clone(), run.delivery)).collect(), false));
                 // A slow broker may take a record twice.
                 runs.extend(runs.first().filter(|run| run.handler == "any" && run.key == "0").cloned());
-                records(runs)
+                if self.deliveries.is_multiple_of(3) { records(runs) } else { movable(runs) }
             }
             Step::Broadcast(key) if self.state != Some(WorkerState::Offline) => {
                 let run = self.delivery(key, 7);

@@ -1,4 +1,4 @@
--- A one-shot's time in Unix milliseconds, which no zone of a session or a driver can shift.
+-- A one-shot's time in Unix milliseconds, which no zone of a session or a driver can shift; a priority; a tenant.
 --
 -- A new CHECK makes the server copy the table, and writes to it wait until that is done. So the same statement replaces
 -- six by ones that mean the same and cost less: the server compiles a pattern for each write that reaches it, even with
@@ -6,6 +6,9 @@
 
 ALTER TABLE tickline_jobs
   ADD COLUMN run_at_ms BIGINT NULL,
+  ADD COLUMN priority INT NOT NULL DEFAULT 0,
+  ADD COLUMN tenant VARCHAR(255) NULL,
+  ADD CONSTRAINT tickline_tenant_is_at_most_191_characters CHECK (CHAR_LENGTH(tenant) <= 191),
   ADD CONSTRAINT tickline_run_at_ms_is_milliseconds_from_1973_to_9999_not_seconds
     CHECK (run_at_ms BETWEEN 100000000000 AND 253402300799999),
   ADD CONSTRAINT tickline_run_at_ms_is_not_with_run_at_or_schedule
