@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::job::{Job, Millis};
 use crate::schedule::Kind;
 
@@ -54,10 +56,26 @@ pub(crate) struct Execution {
     pub(crate) attempt: u32,
     pub(crate) delivery: u32,
     pub(crate) revision: u32,
+    pub(crate) priority: i32,
+    pub(crate) tenant: Option<String>,
     pub(crate) worker: String,
     pub(crate) started: Millis,
     /// `None` if its process died first.
     pub(crate) ended: Option<(Millis, Ending)>,
+    /// The checkpoint that it was given.
+    pub(crate) resumed: Option<Checkpoint>,
+    /// Each checkpoint that it began to save, and when.
+    pub(crate) tried: Vec<(Millis, Checkpoint)>,
+    /// The last of those that was acknowledged.
+    pub(crate) saved: Option<Checkpoint>,
+}
+
+/// What a handler saves after a step. It names its origin, so that it cannot pass for another run's or delivery's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub(crate) run: String,
+    pub(crate) delivery: u32,
+    pub(crate) step: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +106,9 @@ pub(crate) struct Row {
     pub(crate) attempts: u32,
     pub(crate) finished_at: Option<Millis>,
     pub(crate) skipped_until: Option<Millis>,
+    pub(crate) priority: i64,
+    /// Empty for none.
+    pub(crate) tenant: String,
 }
 
 impl Row {

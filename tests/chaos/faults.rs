@@ -22,6 +22,7 @@ use crate::load::{BUSY_LINES, Load, QUIET_LINE};
 use crate::proxy::{Link, Proxy};
 use crate::report::stamp;
 use crate::schedule::{Fault, Kind, Role, Server};
+use crate::small_line::SMALL_LINE;
 use crate::worker;
 
 /// Commits are as durable without it, and every handler makes one.
@@ -93,8 +94,8 @@ impl<'a> Faults<'a> {
             | Kind::ClockAhead(role)
             | Kind::ClockBehind(role)
             | Kind::Restart(role)
-            | Kind::ScaleDown(role) => self.on_process(fault, role, line, target % 2).await,
-            Kind::ScaleUp(role) => self.on_process(fault, role, line, 2).await,
+            | Kind::ScaleDown(role) => self.on_place(fault, role, line, target % 2).await,
+            Kind::ScaleUp(role) => self.on_place(fault, role, line, 2).await,
             Kind::WorkersAway => self.on_process(fault, Role::Worker, QUIET_LINE, 0).await,
             Kind::KillBoth(role) => {
                 let (one, other) = (self.fleet.lease(role, line, 0).await, self.fleet.lease(role, line, 1).await);
@@ -118,6 +119,16 @@ impl<'a> Faults<'a> {
         writeln!(&self.log, "{} to {}  {kind}  {victim}", stamp(began), stamp(ended))?;
         self.struck.borrow_mut().push(Struck { kind, alone, began, ended });
         Ok(())
+    }
+
+    /// A worker's fault also strikes the same place in the small line, which has no probes to time a fault of its own.
+    async fn on_place(&self, fault: Fault, role: Role, line: &str, index: usize) -> (Millis, String) {
+        if role != Role::Worker {
+            return self.on_process(fault, role, line, index).await;
+        }
+        let (busy, small) =
+            tokio::join!(self.on_process(fault, role, line, index), self.on_process(fault, role, SMALL_LINE, index));
+        (busy.0.min(small.0), format!("{} {}", busy.1, small.1))
     }
 
     async fn on_process(&self, fault: Fault, role: Role, line: &str, index: usize) -> (Millis, String) {

@@ -17,6 +17,7 @@ use crate::load::{BUSY_LINES, QUIET_LINE};
 use crate::report::stamp;
 use crate::schedule::Role;
 use crate::skew::{self, Skew};
+use crate::small_line::SMALL_LINE;
 use crate::worker;
 
 /// Short, so that an absent scanner soon matters.
@@ -68,7 +69,7 @@ impl Slot {
 impl Fleet {
     pub(crate) fn new(dir: &Path, database_url: String, brokers: String) -> Result<Self> {
         let services = Role::SERVICES.map(|role| (role, None, 3));
-        let workers = BUSY_LINES.map(|line| (Role::Worker, Some(line), 3));
+        let workers = [BUSY_LINES[0], BUSY_LINES[1], SMALL_LINE].map(|line| (Role::Worker, Some(line), 3));
         let groups = services.into_iter().chain(workers).chain([(Role::Worker, Some(QUIET_LINE), 1)]);
         let slot = |role, line, index| Slot {
             role,
@@ -193,7 +194,10 @@ impl Fleet {
         if let Some(line) = slot.line {
             command = self.command(&std::env::current_exe()?);
             command.args(["--exact", crate::WORKER_ENTRY, "--nocapture"]);
-            command.env(worker::LINE, line).env(worker::SKEW, skew.to_string());
+            command
+                .env(worker::LINE, line)
+                .env(worker::INDEX, slot.index.to_string())
+                .env(worker::SKEW, skew.to_string());
         } else {
             command = self.command(Path::new(env!("CARGO_BIN_EXE_tickline")));
             command.args(["serve", "--role", &slot.role.to_string(), "--listen", "127.0.0.1:0", "--horizon", HORIZON]);

@@ -31,6 +31,8 @@ pub(crate) struct Task {
     /// So many attempts fail, after making the effect.
     pub(crate) failures: u32,
     pub(crate) subtasks: u32,
+    /// So many steps come before the effect, each with a checkpoint.
+    pub(crate) steps: u32,
     pub(crate) aborts: bool,
 }
 
@@ -104,6 +106,8 @@ pub(crate) struct Job {
     pub(crate) misfire: &'static str,
     pub(crate) overlap: &'static str,
     pub(crate) routing_key: Option<&'static str>,
+    pub(crate) priority: i32,
+    pub(crate) tenant: Option<&'static str>,
     pub(crate) shards: Option<u32>,
     pub(crate) broadcast: bool,
     /// As `line/name`. Such a job has no schedule in its row, and its root's in `edits`.
@@ -123,6 +127,8 @@ impl Job {
             misfire: "fire_once",
             overlap: "allow",
             routing_key: None,
+            priority: 0,
+            tenant: None,
             shards: None,
             broadcast: false,
             parents: Vec::new(),

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context as _, Result, bail};
 use tickline_worker::Context;
 
-use crate::evidence::{Ending, Execution};
+use crate::evidence::{Checkpoint, Ending, Execution};
 use crate::job::{Millis, now};
 
 pub(crate) struct Journal {
@@ -37,7 +37,7 @@ impl Journal {
     pub(crate) fn start(&self, ctx: &Context, revision: u32) -> Entry<'_> {
         let call = self.calls.fetch_add(1, Ordering::Relaxed);
         let rest = format!(
-            "{}\t{}/{}\t{}\t{}\t{}\t{}\t{}\t{revision}",
+            "{}\t{}/{}\t{}\t{}\t{}\t{}\t{}\t{revision}\t{}\t{}",
             ctx.key(),
             ctx.line(),
             ctx.name(),
@@ -46,6 +46,8 @@ impl Journal {
             ctx.shard().map_or("-".to_owned(), |shard| shard.to_string()),
             ctx.attempt(),
             ctx.delivery(),
+            ctx.priority(),
+            ctx.tenant().unwrap_or("-"),
         );
         self.write("start", call, &rest);
         Entry { journal: self, call, ending: Ending::Stopped }
@@ -54,6 +56,13 @@ impl Journal {
     fn write(&self, what: &str, call: u64, rest: &str) {
         let line = format!("{what}\t{call}\t{}\t{rest}\n", now() - self.skew);
         (&self.file).write_all(line.as_bytes()).expect("cannot write the journal");
+    }
+}
+
+impl Entry<'_> {
+    /// `what` is `resumed`, `saving` or `saved`.
+    pub(crate) fn note(&self, what: &str, checkpoint: &Checkpoint) {
+        self.journal.write(what, self.call, &serde_json::to_string(checkpoint).unwrap());
     }
 }
 
@@ -80,7 +89,7 @@ fn read_one(worker: &str, text: &str, executions: &mut Vec<Execution>) -> Result
     // A kill can cut a write where it crosses a page.
     for line in text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')) {
         match line.split('\t').collect::<Vec<_>>()[..] {
-            ["start", call, at, key, job, fire_at, handler, shard, attempt, delivery, revision] => {
+            ["start", call, at, key, job, fire_at, handler, shard, attempt, delivery, revision, priority, tenant] => {
                 open.insert(call, executions.len());
                 executions.push(Execution {
                     key: key.into(),
@@ -91,10 +100,21 @@ fn read_one(worker: &str, text: &str, executions: &mut Vec<Execution>) -> Result
                     attempt: attempt.parse()?,
                     delivery: delivery.parse()?,
                     revision: revision.parse()?,
+                    priority: priority.parse()?,
+                    tenant: (tenant != "-").then(|| tenant.to_owned()),
                     worker: worker.into(),
                     started: at.parse()?,
-                    ended: None,
+                    ..Execution::default()
                 });
+            }
+            [what @ ("resumed" | "saving" | "saved"), call, at, checkpoint] => {
+                let execution = &mut executions[*open.get(call).context("a checkpoint has no start")?];
+                let checkpoint: Checkpoint = serde_json::from_str(checkpoint)?;
+                match what {
+                    "resumed" => execution.resumed = Some(checkpoint),
+                    "saving" => execution.tried.push((at.parse()?, checkpoint)),
+                    _ => execution.saved = Some(checkpoint),
+                }
             }
             ["end", call, at, ending] => {
                 let ending = match ending {
@@ -104,7 +124,7 @@ fn read_one(worker: &str, text: &str, executions: &mut Vec<Execution>) -> Result
                 };
                 executions[open.remove(call).context("an end has no start")?].ended = Some((at.parse()?, ending));
             }
-            _ => bail!("{line:?} is neither a start nor an end"),
+            _ => bail!("{line:?} is not a start, a checkpoint or an end"),
         }
     }
     Ok(())

@@ -55,7 +55,7 @@ impl Ledger {
     pub(crate) async fn history(&self) -> Result<Vec<Row>> {
         let query = format!(
             "SELECT run_key, CONCAT(line, '/', name), {}, kind, parent_key, shard, shards, state, reason, error, \
-             attempts, {}, {} FROM tickline_run_history",
+             attempts, {}, {}, priority, tenant FROM tickline_run_history",
             millis("fire_at"),
             millis("finished_at"),
             millis("skipped_until"),
@@ -74,6 +74,8 @@ impl Ledger {
             attempts: row.get_unchecked(10),
             finished_at: number(row, 11),
             skipped_until: number(row, 12),
+            priority: number(row, 13).unwrap_or_default(),
+            tenant: text(row, 14),
         };
         Ok(self.rows(&query).await?.iter().map(read).collect())
     }

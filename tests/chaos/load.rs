@@ -7,14 +7,15 @@ use chrono::DateTime;
 
 use crate::job::{Calendar, DAY, Edit, Job, LIMITED, MAX_ATTEMPTS, Millis, Rule, Task, Timing, ZONE, now};
 use crate::ledger::Ledger;
+use crate::small_line::{self, EXPORT, EXPORTS_IN_ALL, EXPORTS_OF_A_TENANT, SMALL_LINE};
 
 pub(crate) const BUSY_LINES: [&str; 2] = ["orders", "billing"];
 /// Has one worker and no probes, so that it can be left without workers.
 pub(crate) const QUIET_LINE: &str = "reports";
 
 const MISFIRES: [&str; 3] = ["fire_once", "skip", "catch_up"];
-/// About how many runs a second the probes, the edited jobs and the jobs of each kind make.
-const BASE_RATE: usize = 45;
+/// About how many runs a second the probes, the edited jobs, the jobs of each kind and the small line make.
+const BASE_RATE: usize = 49;
 /// Recurring jobs begin and end this long after the statement that says so.
 pub(crate) const LEAD: Millis = 4_000;
 
@@ -26,7 +27,7 @@ pub(crate) struct Load {
 impl Load {
     /// Writes all that jobs refer to, and a first job in each line.
     pub(crate) async fn prepare(&self) -> Result<()> {
-        let lines = [BUSY_LINES[0], BUSY_LINES[1], QUIET_LINE];
+        let lines = [BUSY_LINES[0], BUSY_LINES[1], QUIET_LINE, SMALL_LINE];
         let day = |day: i64| DateTime::from_timestamp_millis(day * DAY).unwrap().date_naive();
         let days = days().map(|at| format!("('make-up', '{0}', TRUE), ('holidays', '{0}', FALSE)", day(at)));
         let statements = [
@@ -42,6 +43,11 @@ impl Load {
                 "REPLACE INTO tickline_limits (line, handler, rate, concurrency) VALUES ('{}', '{}', 10, {})",
                 lines[1], LIMITED.0, LIMITED.1
             ),
+            format!(
+                "REPLACE INTO tickline_limits (line, handler, concurrency, each_tenant) VALUES \
+                 ('{SMALL_LINE}', '{EXPORT}', {EXPORTS_OF_A_TENANT}, TRUE), \
+                 ('{SMALL_LINE}', '{EXPORT}', {EXPORTS_IN_ALL}, FALSE)"
+            ),
         ];
         for statement in statements {
             self.ledger.write(&statement).await?;
@@ -52,7 +58,8 @@ impl Load {
     /// Writes the recurring jobs, for about `rate` runs a second in all.
     pub(crate) async fn begin(&self, rate: usize) -> Result<()> {
         let from = now() + LEAD;
-        self.add(plain(0..plain_jobs(rate), from).chain(one_of_each_kind(from)).collect()).await.map(drop)
+        let jobs = plain(0..plain_jobs(rate), from).chain(one_of_each_kind(from)).chain(small_line::jobs(from));
+        self.add(jobs.collect()).await.map(drop)
     }
 
     /// Adds jobs to a load of `rate` runs a second, for about `higher`.
@@ -147,7 +154,8 @@ fn days() -> [i64; 3] {
 }
 
 pub(crate) const TABLE: &str = "tickline_jobs (line, name, handler, payload, schedule, run_at, starts_at, paused, \
-    misfire, overlap, routing_key, shards, broadcast, depends_on, calendar, timezone, max_attempts, backoff)";
+    misfire, overlap, routing_key, shards, broadcast, depends_on, calendar, timezone, max_attempts, backoff, \
+    priority, tenant)";
 
 /// The values for [`TABLE`]. All the text is the harness's own, and has no quote in it.
 pub(crate) fn row(job: &Job, rule: Rule) -> String {
@@ -155,7 +163,7 @@ pub(crate) fn row(job: &Job, rule: Rule) -> String {
     let parents = (!job.parents.is_empty()).then(|| serde_json::to_string(&job.parents).unwrap());
     let timing = if parents.is_some() { ["NULL"; 3].map(str::to_owned) } else { timing(rule) };
     format!(
-        "('{}', '{}', '{}', {}, {}, {}, '{}', '{}', {}, {}, {}, {}, {}, '{}', {MAX_ATTEMPTS}, '300ms')",
+        "('{}', '{}', '{}', {}, {}, {}, '{}', '{}', {}, {}, {}, {}, {}, '{}', {MAX_ATTEMPTS}, '300ms', {}, {})",
         job.line,
         job.name,
         job.handler,
@@ -170,6 +178,8 @@ pub(crate) fn row(job: &Job, rule: Rule) -> String {
         quoted(parents.as_deref()),
         quoted(job.calendar.as_ref().map(|calendar| calendar.name)),
         if job.calendar.is_some() { ZONE.0 } else { "UTC" },
+        job.priority,
+        job.tenant.map_or("DEFAULT".to_owned(), |tenant| format!("'{tenant}'")),
     )
 }
 

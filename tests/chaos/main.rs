@@ -16,6 +16,8 @@ mod proxy;
 mod report;
 mod schedule;
 mod skew;
+mod small_line;
+mod steps;
 mod trial;
 mod worker;
 

@@ -24,6 +24,10 @@ pub(crate) fn summary(settings: Settings, evidence: &Evidence, verdict: &Verdict
         ("Occurrences checked", verdict.occurrences),
         ("Occurrences of a row that was overwritten or deleted before a scanner read it", verdict.overlooked),
         ("Duplicates under the same key", verdict.duplicates),
+        ("Runs whose first start was not their first delivery", verdict.passed_on),
+        ("Handlers that a drain stopped", verdict.drained),
+        ("Handlers that began from a checkpoint", verdict.resumed),
+        ("Runs whose place in a routing key's order was checked", verdict.ordered),
     ];
     let mut text = format!("Mode `{:?}`, seed {}, {} s.\n\n", settings.mode, settings.seed, took / 1_000);
     text += "| Figure | Count |\n|---|--:|\n";

@@ -101,7 +101,7 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     async fn conduct(&self) -> Result<()> {
-        // Eleven processes that start at once can keep cold servers from answering one of them in time.
+        // Thirteen processes that start at once can keep cold servers from answering one of them in time.
         self.fleet.during_start(self.workers_online()).await?;
         let (first_rate, full_rate) = self.schedule.rates(self.settings.runs);
         self.load.begin(first_rate).await?;

@@ -15,8 +15,12 @@ use tickline_worker::{Completion, Context, Failure, IdempotencyStore, Worker};
 use crate::evidence::Ending;
 use crate::job::{LIMITED, Task, sleep};
 use crate::journal::Journal;
+use crate::small_line::{self, DRAIN_TIMEOUT, SMALL_LINE};
+use crate::steps;
 
 pub(crate) const LINE: &str = "CHAOS_WORKER_LINE";
+/// Its place among the workers of its line.
+pub(crate) const INDEX: &str = "CHAOS_WORKER_INDEX";
 pub(crate) const SKEW: &str = "CHAOS_WORKER_SKEW_MS";
 /// Folders of the trial, in which a worker runs.
 pub(crate) const JOURNALS: &str = "journals";
@@ -48,9 +52,15 @@ async fn work() -> Result<()> {
     let pool = MySqlPoolOptions::new().max_connections(24).acquire_timeout(Duration::from_secs(10));
     let store = MySqlStore::new(pool.test_before_acquire(false).connect_with(options).await?).await?;
     let mut worker = Worker::from_env(var(LINE)?)?.idempotency_store(Forgetful);
+    let mut handlers = vec!["work", LIMITED.0, "part", "total"];
+    if var(LINE)? == SMALL_LINE {
+        let (concurrency, more) = small_line::WORKERS[var(INDEX)?.parse::<usize>()?];
+        worker = worker.concurrency(concurrency).drain_timeout(Duration::from_millis(DRAIN_TIMEOUT.unsigned_abs()));
+        handlers.extend_from_slice(more);
+    }
     let journal = Journal::create(Path::new(JOURNALS), worker.id(), var(SKEW)?.parse()?)?;
     let shared = Arc::new((store, journal));
-    for name in ["work", LIMITED.0, "part", "total"] {
+    for name in handlers {
         let shared = Arc::clone(&shared);
         worker = worker.handler(name, move |ctx, task| handle(Arc::clone(&shared), ctx, task));
     }
@@ -61,7 +71,11 @@ async fn work() -> Result<()> {
 async fn handle(shared: Arc<(MySqlStore, Journal)>, ctx: Context, task: Task) -> Result<Option<Box<RawValue>>> {
     let (store, journal) = &*shared;
     let mut entry = journal.start(&ctx, task.revision);
-    let outcome = store.run_once(&ctx, |transaction| perform(&ctx, transaction, task)).await;
+    // The steps are outside the transaction, which MySQL would end while a checkpoint waited for Kafka.
+    let outcome = match steps::take(&ctx, task, &entry).await {
+        Ok(()) => store.run_once(&ctx, |transaction| perform(&ctx, transaction, task)).await,
+        Err(error) => Err(error),
+    };
     entry.ending = if outcome.is_ok() { Ending::Succeeded } else { Ending::Failed };
     outcome
 }

@@ -28,6 +28,10 @@ pub(super) fn check(case: &Case, row: &Row, verdict: &mut Verdict) {
         report(Breach::Effects, &format!("{effects} effects"));
     }
 
+    if !calls.is_empty() && (row.priority != i64::from(job.priority) || row.tenant != job.tenant.unwrap_or_default()) {
+        report(Breach::Misrecorded, "the priority or the tenant is not its job's");
+    }
+
     if !row.is_final() {
         report(Breach::NotFinal, "it is open");
     } else if !row.succeeded() {

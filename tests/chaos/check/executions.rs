@@ -1,14 +1,18 @@
-//! Whether handlers started on time, once, and in the order that their jobs ask for.
+//! Whether handlers started on time, once, after their parents, and with their job's priority and tenant.
 
 use std::collections::BTreeSet;
 
 use super::{Breach, Case, Verdict, group};
-use crate::evidence::{Ending, Execution};
-use crate::job::{Job, LIMITED, Millis};
+use crate::evidence::{Ending, Execution, Struck};
+use crate::job::{Job, Millis};
 use crate::report::stamp;
+use crate::schedule::{Kind, Role};
+use crate::small_line::{DRAIN_TIMEOUT, SMALL_LINE};
 
 pub(super) fn check(case: &Case, verdict: &mut Verdict) {
     verdict.runs = case.calls_by_key.len();
+    verdict.passed_on = case.calls_by_key.values().filter(|calls| calls[0].delivery > 1).count();
+    verdict.drained = case.evidence.executions.iter().filter(|call| was_drained(case, call)).count();
     for call in &case.evidence.executions {
         if call.started < call.fire_at {
             verdict.report(Breach::Early, format!("by {} ms: {call:?}", call.fire_at - call.started));
@@ -16,7 +20,11 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
         if case.rows.get(call.key.as_str()).is_none_or(|row| (&row.job, row.fire_at) != (&call.job, call.fire_at)) {
             verdict.report(Breach::Misrecorded, format!("the history lacks {call:?}"));
         }
-        let parents = case.jobs.get(&call.job).into_iter().flat_map(|job| &job.parents);
+        let job = case.jobs.get(&call.job);
+        if job.is_some_and(|job| job.priority != call.priority || job.tenant != call.tenant.as_deref()) {
+            verdict.report(Breach::Disobeyed, format!("the priority or the tenant is not its job's: {call:?}"));
+        }
+        let parents = job.into_iter().flat_map(|job| &job.parents);
         for parent in parents.filter(|parent| !had_succeeded(case, parent, call)) {
             verdict.report(Breach::Order, format!("{call:?} started before {parent} had succeeded"));
         }
@@ -25,7 +33,6 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
         verdict.report(Breach::Effects, format!("{key} has an effect that no handler made"));
     }
     check_duplicates(case, verdict);
-    check_concurrency(case, verdict);
     case.evidence.jobs.iter().filter(|job| job.broadcast).for_each(|job| check_reach(case, job, verdict));
 }
 
@@ -36,8 +43,8 @@ fn had_succeeded(case: &Case, parent: &str, child: &Execution) -> bool {
 
 fn check_duplicates(case: &Case, verdict: &mut Verdict) {
     for calls in case.calls_by_key.values() {
-        // Each call that returned an error asks for one more.
-        let asked = |call: &&&Execution| matches!(call.ended, Some((_, Ending::Failed)));
+        // Each call that returned an error, or that a drain stopped, asks for one more.
+        let asked = |call: &&&Execution| matches!(call.ended, Some((_, Ending::Failed))) || was_drained(case, call);
         let duplicates = calls.len() - 1 - calls[..calls.len() - 1].iter().filter(asked).count();
         verdict.duplicates += duplicates;
         if duplicates > 0 && !case.is_disturbed(calls[0].started, calls[calls.len() - 1].started) {
@@ -55,30 +62,14 @@ fn check_duplicates(case: &Case, verdict: &mut Verdict) {
     }
 }
 
-fn check_concurrency(case: &Case, verdict: &mut Verdict) {
-    let job = |call: &Execution| case.jobs.get(&call.job);
-    // A worker that was given up on may still be running, and no limit counts that.
-    let was_kept = |call: &&Execution| {
-        let calls = case.calls(&call.key);
-        calls.iter().all(|other| other.delivery == call.delivery && other.worker == call.worker)
-            && !case.evidence.deaths.contains_key(&call.key)
+/// Whether the call outlasted the drain timeout of a leaving worker. Only the small line's is short enough for that.
+fn was_drained(case: &Case, call: &Execution) -> bool {
+    let Some((at, Ending::Stopped)) = call.ended else { return false };
+    let stopped_it = |fault: &Struck| {
+        matches!(fault.kind, Kind::Restart(Role::Worker) | Kind::ScaleUp(Role::Worker) | Kind::ScaleDown(Role::Worker))
+            && (fault.began + DRAIN_TIMEOUT..=fault.ended).contains(&at)
     };
-    let all = &case.evidence.executions;
-    let kept = || all.iter().filter(was_kept);
-    let exclusive = group(kept(), |call| (job(call)?.overlap != "allow").then_some(&call.job));
-    let routed = group(all, |call| Some((job(call)?.routing_key?, &call.worker)));
-    let limited: Vec<_> = kept().filter(|call| call.handler == LIMITED.0).collect();
-    let groups = exclusive.values().chain(routed.values()).map(|calls| (calls, 1)).chain([(&limited, LIMITED.1)]);
-    for (calls, most) in groups {
-        let mut running: Vec<(Millis, &Execution)> = Vec::new();
-        for (end, call) in calls.iter().filter_map(|call| Some((call.ended?.0, *call))) {
-            running.retain(|(end, _)| *end > call.started);
-            running.push((end, call));
-            if running.len() > most {
-                verdict.report(Breach::Order, format!("over {most} at once: {running:?}"));
-            }
-        }
-    }
+    case.jobs.get(&call.job).is_some_and(|job| job.line == SMALL_LINE) && case.evidence.faults.iter().any(stopped_it)
 }
 
 /// With no fault about, a worker gets every broadcast between its first and its last.

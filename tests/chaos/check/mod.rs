@@ -1,9 +1,12 @@
 //! The checker: a pure comparison of the jobs and their edits, what handlers wrote down, and the history.
 
+mod checkpoints;
+mod concurrency;
 mod endings;
 mod executions;
 mod occurrences;
 pub(crate) mod recovery;
+mod routing;
 mod tests;
 
 use std::collections::{BTreeMap, HashMap};
@@ -28,11 +31,12 @@ pub(crate) enum Breach {
     Unexplained,
     Misrecorded,
     Order,
+    Checkpoint,
     Exit,
 }
 
 impl Breach {
-    pub(crate) const ALL: [Self; 12] = [
+    pub(crate) const ALL: [Self; 13] = [
         Self::Missed,
         Self::Early,
         Self::NotFinal,
@@ -44,6 +48,7 @@ impl Breach {
         Self::Unexplained,
         Self::Misrecorded,
         Self::Order,
+        Self::Checkpoint,
         Self::Exit,
     ];
 
@@ -60,6 +65,7 @@ impl Breach {
             Self::Unexplained => "Unexplained skips, cancels and failures",
             Self::Misrecorded => "The history contradicts the handlers",
             Self::Order => "Dependency, overlap, routing or concurrency broken",
+            Self::Checkpoint => "Checkpoints lost or made up",
             Self::Exit => "Exits that no fault asked for",
         }
     }
@@ -78,6 +84,11 @@ pub(crate) struct Verdict {
     pub(crate) occurrences: usize,
     pub(crate) overlooked: usize,
     pub(crate) duplicates: usize,
+    /// Runs that were delivered more than once before they first started, as when a worker was full.
+    pub(crate) passed_on: usize,
+    pub(crate) drained: usize,
+    pub(crate) resumed: usize,
+    pub(crate) ordered: usize,
 }
 
 impl Verdict {
@@ -95,6 +106,9 @@ pub(crate) fn check(evidence: &Evidence) -> Verdict {
     evidence.jobs.iter().for_each(|job| occurrences::check(&case, job, &mut verdict));
     evidence.history.iter().for_each(|row| endings::check(&case, row, &mut verdict));
     executions::check(&case, &mut verdict);
+    concurrency::check(&case, &mut verdict);
+    routing::check(&case, &mut verdict);
+    checkpoints::check(&case, &mut verdict);
     evidence.exits.iter().for_each(|exit| verdict.report(Breach::Exit, exit.clone()));
     verdict
 }

@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 
 use super::recovery::time_to_recover;
 use super::{Breach, check};
-use crate::evidence::{Ending, Evidence, Execution, Probe, Row, Struck};
+use crate::evidence::{Checkpoint, Ending, Evidence, Execution, Probe, Row, Struck};
 use crate::job::{Calendar, Edit, Job, Millis, Rule, Timing};
 use crate::schedule::{Kind, Role, Server};
+use crate::small_line::{DRAIN_TIMEOUT, EXPORT, SMALL_LINE};
 
 const TIMES: [Millis; 4] = [10_000, 20_000, 30_000, 40_000];
+const DEPLOY: Kind = Kind::Restart(Role::Worker);
+const KILL: Kind = Kind::Kill(Role::Worker);
 const RULE: Rule =
     Rule { timing: Timing::Every { period: 10_000, from: 10_000 }, until: Some(40_000), paused: false, revision: 0 };
 
@@ -20,7 +23,11 @@ fn clean() -> Evidence {
 }
 
 fn add_job(evidence: &mut Evidence, name: &str) {
-    let job = Job { edits: vec![Edit { sent: 0, acked: 1, rule: Some(RULE) }], ..Job::new("l", name, RULE.timing) };
+    add_job_in(evidence, "l", name);
+}
+
+fn add_job_in(evidence: &mut Evidence, line: &'static str, name: &str) {
+    let job = Job { edits: vec![Edit { sent: 0, acked: 1, rule: Some(RULE) }], ..Job::new(line, name, RULE.timing) };
     evidence.versions.insert(job.id(), vec![0]);
     for fire_at in TIMES {
         let (key, job) = (format!("{name}@{fire_at}"), job.id());
@@ -75,6 +82,49 @@ fn edit(evidence: &mut Evidence, at: Millis, rule: Option<Rule>) {
 
 fn fault(kind: Kind, began: Millis, ended: Millis) -> Struck {
     Struck { kind, alone: true, began, ended }
+}
+
+/// Ends the first call with `ending`, and has its run succeed in another call, of 3 ms.
+fn repeat_first(evidence: &mut Evidence, ending: Ending, started: Millis) {
+    let ended = Some((started + 3, Ending::Succeeded));
+    let again = Execution { started, ended, delivery: 2, ..evidence.executions[0].clone() };
+    evidence.executions[0].ended = Some((10_005, ending));
+    evidence.executions.push(again);
+}
+
+/// The breaches after `spoil` and a fault of `kind`, when two jobs of the small line share a routing key.
+///
+/// Unspoilt, their first runs take 10,000 to 10,005 and 10,010 to 10,015, on different workers.
+fn routed(kind: Kind, spoil: impl FnOnce(&mut Evidence)) -> Vec<Breach> {
+    after(|evidence| {
+        *evidence = Evidence::default();
+        for name in ["tick", "tock"] {
+            add_job_in(evidence, SMALL_LINE, name);
+        }
+        evidence.jobs.iter_mut().for_each(|job| job.routing_key = Some("key"));
+        for call in &mut evidence.executions[4..] {
+            call.worker = "other".into();
+            (call.started, call.ended) = (call.fire_at + 10, Some((call.fire_at + 15, Ending::Succeeded)));
+        }
+        evidence.faults.push(fault(kind, 9_000, 11_000));
+        spoil(evidence);
+    })
+}
+
+fn checkpoint(run: &str, step: u32) -> Checkpoint {
+    Checkpoint { run: run.into(), delivery: 1, step }
+}
+
+/// The breaches after a fault of `kind`, when a call has saved step 2, has tried step 3, and its retry gets `given`.
+fn resuming(kind: Kind, given: Option<Checkpoint>) -> Vec<Breach> {
+    after(|evidence| {
+        repeat_last(evidence).resumed = given;
+        let first = &mut evidence.executions[3];
+        first.ended = Some((40_005, Ending::Failed));
+        first.tried = (1..=3).map(|step| (40_001, checkpoint("tick@40000", step))).collect();
+        first.saved = Some(checkpoint("tick@40000", 2));
+        evidence.faults.push(fault(kind, 40_002, 41_000));
+    })
 }
 
 #[test]
@@ -221,6 +271,96 @@ fn an_overlap_and_a_step_before_its_parent_are_reported() {
         evidence.jobs[1].parents.push("l/tick".into());
     };
     assert_eq!((after(overlapping), after(hasty)), (vec![Breach::Order], vec![Breach::Order]));
+}
+
+#[test]
+fn a_priority_or_a_tenant_that_is_not_the_jobs_is_reported() {
+    assert_eq!(after(|evidence| evidence.executions[0].priority = 1), [Breach::Disobeyed]);
+    assert_eq!(after(|evidence| evidence.executions[0].tenant = Some("shop".into())), [Breach::Disobeyed]);
+    assert_eq!(after(|evidence| evidence.history[0].priority = 1), [Breach::Misrecorded]);
+    assert_eq!(after(|evidence| evidence.history[0].tenant = "shop".into()), [Breach::Misrecorded]);
+}
+
+#[test]
+fn runs_over_a_tenants_limit_or_over_the_shared_one_are_reported() {
+    let at_once = |tenants: &[&'static str]| {
+        after(|evidence| {
+            for (index, &tenant) in tenants.iter().enumerate() {
+                add_job(evidence, &format!("export-{index}"));
+                evidence.jobs[index + 1].tenant = Some(tenant);
+                let first = (index + 1) * TIMES.len();
+                evidence.history[first..].iter_mut().for_each(|row| row.tenant = tenant.into());
+                for call in &mut evidence.executions[first..] {
+                    (call.handler, call.tenant) = (EXPORT.into(), Some(tenant.into()));
+                }
+            }
+        })
+    };
+    assert_eq!(at_once(&["a", "a", "b"]), []);
+    assert_eq!(at_once(&["a", "a", "a"]), [Breach::Order]);
+    assert_eq!(at_once(&["a", "a", "b", "b"]), [Breach::Order]);
+}
+
+#[test]
+fn a_swap_in_a_routing_key_needs_a_harsh_fault() {
+    let swap = |evidence: &mut Evidence| {
+        let first = &mut evidence.executions[0];
+        (first.started, first.ended) = (10_020, Some((10_025, Ending::Succeeded)));
+    };
+    assert_eq!(routed(DEPLOY, |_| {}), []);
+    assert_eq!(routed(DEPLOY, swap), [Breach::Order]);
+    assert_eq!(routed(KILL, swap), []);
+}
+
+#[test]
+fn a_failed_run_lets_later_ones_of_its_key_pass_but_a_drained_one_does_not() {
+    let again = |ending, started| routed(DEPLOY, |evidence| repeat_first(evidence, ending, started));
+    assert_eq!(again(Ending::Failed, 10_020), []);
+    assert_eq!(again(Ending::Stopped, 10_006), []);
+    assert_eq!(again(Ending::Stopped, 10_020), [Breach::Order]);
+}
+
+#[test]
+fn an_overlap_in_a_routing_key_is_reported_unless_a_run_may_have_been_given_up_on() {
+    assert_eq!(routed(DEPLOY, |evidence| repeat_first(evidence, Ending::Failed, 10_012)), [Breach::Order]);
+    let until = |end| routed(KILL, |evidence| evidence.executions[0].ended = Some((end, Ending::Succeeded)));
+    assert_eq!(until(10_012), [Breach::Order]);
+    assert_eq!(until(17_000), []);
+}
+
+#[test]
+fn a_stopped_call_may_start_again_only_after_the_small_lines_drain_timeout() {
+    let stopped = |line, kind, began| {
+        after(|evidence| {
+            *evidence = Evidence::default();
+            add_job_in(evidence, line, "tick");
+            repeat_first(evidence, Ending::Stopped, 10_020);
+            evidence.faults.push(fault(kind, began, 11_000));
+        })
+    };
+    let in_time = 10_005 - DRAIN_TIMEOUT;
+    assert_eq!(stopped(SMALL_LINE, DEPLOY, in_time), []);
+    assert_eq!(stopped(SMALL_LINE, DEPLOY, in_time + 1), [Breach::NeedlessDuplicate]);
+    assert_eq!(stopped(SMALL_LINE, Kind::Restart(Role::Tracker), in_time), [Breach::NeedlessDuplicate]);
+    assert_eq!(stopped("l", DEPLOY, in_time), [Breach::NeedlessDuplicate]);
+}
+
+#[test]
+fn losing_an_acknowledged_checkpoint_needs_a_harsh_fault() {
+    for step in [2, 3] {
+        assert_eq!(resuming(DEPLOY, Some(checkpoint("tick@40000", step))), []);
+    }
+    for given in [None, Some(checkpoint("tick@40000", 1))] {
+        assert_eq!(resuming(DEPLOY, given.clone()), [Breach::Checkpoint]);
+        assert_eq!(resuming(KILL, given), []);
+    }
+}
+
+#[test]
+fn a_checkpoint_that_the_run_never_tried_to_save_is_reported_whatever_the_faults() {
+    for given in [checkpoint("tick@40000", 4), checkpoint("tick@30000", 2)] {
+        assert_eq!(resuming(KILL, Some(given)), [Breach::Checkpoint]);
+    }
 }
 
 #[test]
