@@ -131,6 +131,15 @@ impl Bed {
         self.status("Questions").await
     }
 
+    /// How many rows and index entries MySQL has asked its storage engines for, over all sessions.
+    pub(crate) async fn rows_read(&self) -> Result<u64> {
+        let mut sum = 0;
+        for row in self.pool.fetch_all("SHOW GLOBAL STATUS LIKE 'Handler_read_%'").await? {
+            sum += row.try_get::<String, _>(1)?.parse::<u64>().context("cannot read MySQL's Handler_read counters")?;
+        }
+        Ok(sum)
+    }
+
     async fn status(&self, name: &str) -> Result<u64> {
         let row = self.pool.fetch_one(AssertSqlSafe(format!("SHOW GLOBAL STATUS LIKE '{name}'"))).await?;
         row.try_get::<String, _>(1)?.parse().with_context(|| format!("cannot read MySQL's {name}"))

@@ -25,6 +25,17 @@ pub(crate) const APP_P99: &str = "app_p99_ms";
 pub(crate) const ORDERS_CPU: &str = "orders_cpu_us";
 pub(crate) const THREADS: &str = "threads";
 pub(crate) const DESCRIPTORS: &str = "descriptors";
+/// From a worker's being online to its first start.
+pub(crate) const FIRST_START: &str = "first_start_ms";
+/// The slot time on offer until a backlog ended, over the time that its handlers took.
+pub(crate) const STRETCH: &str = "slot_time_ratio";
+pub(crate) const BIG_TENANT_STARTS: &str = "big_tenant_starts";
+pub(crate) const QUEUED_ROWS: &str = "queued_rows_per_release";
+pub(crate) const THROTTLED_ROWS: &str = "throttled_rows_per_release";
+/// How many runs waited in MySQL when the first round began.
+pub(crate) const WAITING: &str = "waiting";
+/// How many runs were still waited for at the cap. With any, the round's figures are lower bounds.
+pub(crate) const CUT_OFF: &str = "cut_off_runs";
 /// Every result has these, if only as nulls.
 pub(crate) const HEADLINE: [&str; 5] = [RUNS_PER_S, P50, P99, MAX, PEAK_RSS];
 
@@ -68,7 +79,7 @@ pub(crate) struct Measurement {
     pub(crate) system: System,
     pub(crate) workload: Workload,
     pub(crate) rounds: Vec<Round>,
-    /// What the rounds are compared with: the quiet line alone, or the smaller stock of jobs.
+    /// What the rounds are compared with: the quiet line alone, or the smaller stock of jobs or backlog.
     pub(crate) baseline: Vec<Round>,
     /// Over all that ran, warm-ups and rates that were not held included.
     pub(crate) audit: Audit,
@@ -83,6 +94,16 @@ impl Measurement {
     pub(crate) fn add(&mut self, round: Round) {
         println!("  round {}: {round}", self.rounds.len() + 1);
         self.rounds.push(round);
+    }
+
+    /// Adds a round that gave up on `cut_off` runs. They count as lost, except that the first release is known to
+    /// take longer than the cap.
+    pub(crate) fn add_capped(&mut self, mut round: Round, cut_off: usize) {
+        round.set(CUT_OFF, cut_off as f64);
+        self.add(round);
+        if self.system != System::FirstRelease {
+            self.count(Audit { lost: cut_off, duplicated: 0 });
+        }
     }
 
     pub(crate) fn count(&mut self, Audit { lost, duplicated }: Audit) {

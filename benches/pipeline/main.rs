@@ -1,8 +1,10 @@
 //! Tickline beside db-scheduler, Quartz and the database's own ceiling. `docs/performance.md` has the method.
 
 mod bed;
+mod calls;
 mod ceiling;
 mod chart;
+mod endpoint;
 mod figures;
 mod journal;
 mod ledger;
@@ -54,8 +56,8 @@ async fn run(options: &Options) -> Result<()> {
     }
     let bed = Bed::start().await?;
     println!("{}", bed.description());
-    let bench = Bench { bed: &bed, options, sizes: options.sizes() };
-    if agenda.iter().any(|(_, system)| *system == System::Tickline) {
+    let bench = Bench { bed: &bed, options, sizes: options.sizes(), binary: options.binary() };
+    if agenda.iter().any(|(_, system)| matches!(system, System::Tickline | System::FirstRelease)) {
         bench.warm_kafka().await?;
     }
     for (workload, system) in agenda {

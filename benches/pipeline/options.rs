@@ -47,6 +47,7 @@ pub(crate) struct Options {
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum System {
     Tickline,
+    FirstRelease,
     DbScheduler,
     Quartz,
     Ceiling,
@@ -68,6 +69,12 @@ pub(crate) enum Workload {
     Neighbour,
     Scale,
     Steps,
+    Beside,
+    Joining,
+    Canary,
+    Urgent,
+    Tenants,
+    Backlogs,
     Idle,
     Lines,
 }
@@ -75,6 +82,10 @@ pub(crate) enum Workload {
 impl Workload {
     fn applies_to(self, system: System) -> bool {
         match self {
+            Self::Beside | Self::Joining | Self::Canary | Self::Backlogs => {
+                matches!(system, System::Tickline | System::FirstRelease)
+            }
+            _ if system == System::FirstRelease => false,
             Self::Sustained => true,
             Self::Burst | Self::Steady | Self::Immediate => system != System::Ceiling,
             Self::Orders => matches!(system, System::Tickline | System::DbScheduler),
@@ -110,6 +121,18 @@ pub(crate) struct Sizes {
     pub(crate) stored: u32,
     pub(crate) lines: u32,
     pub(crate) steps: u32,
+    /// How long runs that should start soon are waited for. A wait that reaches it is a lower bound.
+    pub(crate) cap: TimeDelta,
+    /// The short runs in a round of `beside` or `canary`.
+    pub(crate) arrivals: u32,
+    /// The backlog that a worker joins.
+    pub(crate) grinding: u32,
+    /// The backlog of `urgent` and `tenants`, and the larger one of `backlogs`.
+    pub(crate) waiting: u32,
+    /// The urgent runs in a round.
+    pub(crate) urgent: u32,
+    /// Short enough that a backlog of 1,000 does not run dry.
+    pub(crate) backlog_window: TimeDelta,
 }
 
 const FULL: Sizes = Sizes {
@@ -132,6 +155,12 @@ const FULL: Sizes = Sizes {
     stored: 5_000_000,
     lines: 500,
     steps: 50,
+    cap: TimeDelta::seconds(30),
+    arrivals: 40,
+    grinding: 800,
+    waiting: 100_000,
+    urgent: 5,
+    backlog_window: TimeDelta::seconds(9),
 };
 
 const QUICK: Sizes = Sizes {
@@ -154,6 +183,12 @@ const QUICK: Sizes = Sizes {
     stored: 100_000,
     lines: 50,
     steps: 10,
+    cap: TimeDelta::seconds(15),
+    arrivals: 20,
+    grinding: 200,
+    waiting: 10_000,
+    urgent: 3,
+    backlog_window: TimeDelta::seconds(6),
 };
 
 impl Options {

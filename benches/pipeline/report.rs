@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
 use crate::bed::output_dir;
-use crate::figures::{HEADLINE, Measurement, Summary, number};
+use crate::figures::{CUT_OFF, HEADLINE, Measurement, Summary, number};
 use crate::options::{System, Workload};
 use crate::{chart, targets};
 
@@ -51,8 +51,9 @@ impl Report {
                 println!("| {workload}, baseline | {system} | {} | | |", cells(each.baseline_summary()));
             }
             let failed = if each.error.is_some() { ", FAILED" } else { "" };
-            let figures = cells(each.summary());
-            println!("| {workload}{failed} | {system} | {figures} | {} | {} |", audit.lost, audit.duplicated);
+            let is_cut_off = each.summary().spread(CUT_OFF).is_some_and(|runs| runs.max > 0.0);
+            let (bound, figures) = (if is_cut_off { ", at least" } else { "" }, cells(each.summary()));
+            println!("| {workload}{bound}{failed} | {system} | {figures} | {} | {} |", audit.lost, audit.duplicated);
         }
         self.print_costs();
         targets::print(self);

@@ -3,11 +3,13 @@
 use std::fmt;
 
 use crate::figures::{
-    APP_P99, CORE_PERCENT, CPU, MAX, ORDERS_CPU, P50, P99, PEAK_RSS, RUNS_PER_S, STATEMENTS_PER_S, THREADS, number,
+    APP_P99, BIG_TENANT_STARTS, CORE_PERCENT, CPU, FIRST_START, MAX, ORDERS_CPU, P50, P99, PEAK_RSS, QUEUED_ROWS,
+    RUNS_PER_S, STATEMENTS_PER_S, STRETCH, THREADS, THROTTLED_ROWS, number,
 };
 use crate::options::System::{Ceiling, DbScheduler, Quartz, Tickline};
 use crate::options::Workload::{
-    Burst, History, Idle, Immediate, Lines, Neighbour, Orders, Overload, Rush, Scale, Steady, Steps, Sustained,
+    Backlogs, Beside, Burst, Canary, History, Idle, Immediate, Joining, Lines, Neighbour, Orders, Overload, Rush,
+    Scale, Steady, Steps, Sustained, Tenants, Urgent,
 };
 use crate::report::Report;
 
@@ -42,6 +44,7 @@ impl fmt::Display for Bound {
 pub(crate) fn print(report: &Report) {
     use Bound::{AtLeast, AtMost, Under};
     let own = |workload, name| report.figure(Tickline, workload, name);
+    let worst = |workload, name| Some(report.find(Tickline, workload)?.summary().spread(name)?.max);
     let to_peer = |peer, workload, name| Some(own(workload, name)? / report.figure(peer, workload, name)?);
     let to_baseline =
         |workload, name| Some(own(workload, name)? / report.find(Tickline, workload)?.baseline_summary().figure(name)?);
@@ -75,6 +78,14 @@ pub(crate) fn print(report: &Report) {
         ("idle: SQL statements a second", own(Idle, STATEMENTS_PER_S), Under(50.0)),
         ("idle: % of a core", own(Idle, CORE_PERCENT), Under(3.0)),
         ("steps: median from a parent's end to its child's start, ms", own(Steps, P50), Under(50.0)),
+        ("beside: p99 wait, ms", own(Beside, P99), Under(1_000.0)),
+        ("joining: from online to the first start, ms", own(Joining, FIRST_START), Under(1_000.0)),
+        ("joining: slot time ÷ handler time", own(Joining, STRETCH), AtMost(1.15)),
+        ("canary: p99 wait, ms", own(Canary, P99), Under(1_000.0)),
+        ("urgent: worst wait after a slot came free, ms", worst(Urgent, MAX), Under(1_000.0)),
+        ("tenants: most starts of the big tenant meanwhile", worst(Tenants, BIG_TENANT_STARTS), Under(500.0)),
+        ("backlogs: queued, rows a release ÷ those with 1,000", to_baseline(Backlogs, QUEUED_ROWS), AtMost(2.0)),
+        ("backlogs: throttled, rows a release ÷ those with 1,000", to_baseline(Backlogs, THROTTLED_ROWS), AtMost(2.0)),
         ("lines: threads", own(Lines, THREADS), Under(100.0)),
         ("lines: the quiet line's worst lateness, ms", own(Lines, MAX), Under(250.0)),
     ];

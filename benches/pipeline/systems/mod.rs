@@ -1,6 +1,8 @@
 //! The schedulers, behind what the workloads need of them. Each starts from empty tables and ends when dropped.
 
 pub(crate) mod db_scheduler;
+pub(crate) mod first_release;
+pub(crate) mod fleet;
 pub(crate) mod java;
 pub(crate) mod quartz;
 pub(crate) mod tickline;

@@ -1,7 +1,7 @@
 //! `tickline serve` and an SDK worker.
 
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -40,6 +40,7 @@ pub(crate) struct Setup {
 /// The services, on topics that nothing has used before.
 pub(crate) struct Services<'a> {
     bed: &'a Bed,
+    binary: PathBuf,
     children: Vec<(&'static str, Child)>,
     topics: Topics,
 }
@@ -47,16 +48,21 @@ pub(crate) struct Services<'a> {
 impl<'a> Services<'a> {
     pub(crate) fn start(bench: &Bench<'a>, setup: Setup) -> Result<Self> {
         let topics = Topics::new(&format!("bench{}", Utc::now().timestamp_millis()));
-        let mut services = Self { bed: bench.bed, children: Vec::new(), topics };
+        let mut services = Self { bed: bench.bed, binary: bench.binary.clone(), children: Vec::new(), topics };
         let names: &[&str] = if setup.process_per_role { &["scanner", "dispatcher", "tracker"] } else { &["serve"] };
         for name in names {
-            let mut command = services.command(&bench.options.binary());
+            let mut command = services.own_command();
             command.args(["serve", "--listen", "127.0.0.1:0", "--log", "warn"]);
             command.args(setup.process_per_role.then(|| format!("--role={name}")));
             command.args(setup.horizon.map(|horizon| format!("--horizon={}s", horizon.num_seconds())));
             services.children.push((name, command.spawn()?));
         }
         Ok(services)
+    }
+
+    /// The services' own program, with their settings.
+    pub(super) fn own_command(&self) -> Command {
+        self.command(&self.binary)
     }
 
     fn command(&self, program: &Path) -> Command {
@@ -93,15 +99,24 @@ impl<'a> Services<'a> {
 
     /// Creates the line if need be, and returns once the tracker has heard from its new worker.
     pub(crate) async fn worker(&mut self, line: &str) -> Result<Journal> {
-        self.bed.execute(format!("INSERT IGNORE INTO tickline_lines (line) VALUES ('{line}')")).await?;
-        self.wait_for_topics(&[line.to_owned()]).await?;
+        self.open_line(line).await?;
         let journal = Journal::spawn(self.command(&std::env::current_exe()?).args(["--worker", line])).await?;
-        wait_until("the worker was online", async || {
-            self.ensure_alive()?;
-            Ok(self.bed.count(format!("SELECT COUNT(*) FROM tickline_workers WHERE line = '{line}'")).await? > 0)
-        })
-        .await?;
+        self.wait_for_workers(line, 1).await?;
         Ok(journal)
+    }
+
+    /// Creates the line if need be, and returns once it has its topics.
+    pub(super) async fn open_line(&mut self, line: &str) -> Result<()> {
+        self.bed.execute(format!("INSERT IGNORE INTO tickline_lines (line) VALUES ('{line}')")).await?;
+        self.wait_for_topics(&[line.to_owned()]).await
+    }
+
+    pub(super) async fn wait_for_workers(&mut self, line: &str, workers: usize) -> Result<()> {
+        wait_until("the workers were online", async || {
+            self.ensure_alive()?;
+            Ok(self.bed.count(format!("SELECT COUNT(*) FROM tickline_workers WHERE line = '{line}'")).await? >= workers)
+        })
+        .await
     }
 }
 
@@ -207,8 +222,8 @@ impl Scheduler for Tickline<'_> {
 /// The measured program makes the tables, since another build may have other migrations.
 pub(crate) async fn empty_tables(bench: &Bench<'_>) -> Result<()> {
     bench.bed.clear().await?;
-    let binary = bench.options.binary();
-    let output = Command::new(&binary).arg("migrate").env("TICKLINE_DATABASE_URL", bench.bed.database_url()).output();
+    let binary = &bench.binary;
+    let output = Command::new(binary).arg("migrate").env("TICKLINE_DATABASE_URL", bench.bed.database_url()).output();
     let output = output.await.with_context(|| format!("cannot start {}", binary.display()))?;
     ensure!(output.status.success(), "cannot migrate: {}", String::from_utf8_lossy(&output.stderr));
     Ok(())

@@ -1,14 +1,19 @@
 //! What is measured, and on which system.
 
 mod alone;
+mod backlogs;
 mod history;
 mod lateness;
 mod lines;
 mod orders;
+mod overtaking;
+mod placing;
 mod steps;
 mod sustained;
 
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
 use chrono::TimeDelta;
 
 use crate::bed::Bed;
@@ -16,15 +21,17 @@ use crate::ceiling;
 use crate::figures::{Measurement, RUNS_PER_S};
 use crate::options::{Options, Sizes, System, Workload};
 use crate::report::Report;
-use crate::systems::Scheduler;
 use crate::systems::db_scheduler::DbScheduler;
 use crate::systems::quartz::Quartz;
 use crate::systems::tickline::{Setup, Tickline};
+use crate::systems::{Scheduler, first_release};
 
 pub(crate) struct Bench<'a> {
     pub(crate) bed: &'a Bed,
     pub(crate) options: &'a Options,
     pub(crate) sizes: Sizes,
+    /// The `tickline` that makes the tables and runs the services.
+    pub(crate) binary: PathBuf,
 }
 
 /// The period of a workload's recurring jobs.
@@ -43,6 +50,15 @@ impl Bench<'_> {
             }
             (System::DbScheduler, workload) => self.on(DbScheduler::start(self, workload).await?, measurement).await,
             (System::Quartz, _) => self.on(Quartz::start(self).await?, measurement).await,
+            (System::FirstRelease, _) => {
+                let (binary, sizes) = (first_release::program().await?, self.options.sizes());
+                Bench { bed: self.bed, options: self.options, sizes, binary }.on_either_release(measurement).await
+            }
+            (System::Tickline, Workload::Beside | Workload::Joining | Workload::Canary | Workload::Backlogs) => {
+                self.on_either_release(measurement).await
+            }
+            (System::Tickline, Workload::Urgent) => self.urgent(measurement).await,
+            (System::Tickline, Workload::Tenants) => self.tenants(measurement).await,
             (System::Tickline, Workload::Sustained) => self.sustained(measurement).await,
             (System::Tickline, Workload::Overload) => self.overload(sustained, measurement).await,
             (System::Tickline, Workload::Cost) => self.cost(sustained, measurement).await,
@@ -59,6 +75,17 @@ impl Bench<'_> {
             (System::Tickline, Workload::Lines) => self.lines(measurement).await,
             (System::Tickline, Workload::Steps) => self.steps(measurement).await,
             (System::Tickline, _) => self.on(Tickline::start(self, Setup::default()).await?, measurement).await,
+        }
+    }
+
+    /// The workloads that need nothing that the first release lacks.
+    async fn on_either_release(&self, measurement: &mut Measurement) -> Result<()> {
+        match measurement.workload {
+            Workload::Beside => self.beside(measurement).await,
+            Workload::Joining => self.joining(measurement).await,
+            Workload::Canary => self.canary(measurement).await,
+            Workload::Backlogs => self.backlogs(measurement).await,
+            other => bail!("the first release cannot run {other}"),
         }
     }
 
