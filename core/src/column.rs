@@ -236,7 +236,10 @@ pub(crate) fn json(column: &'static str, text: &str) -> Result<(), Fault> {
 }
 
 pub(crate) fn names(column: &'static str, text: &str) -> Result<Vec<String>, Fault> {
-    let wanted = r#"must be a JSON array of job names, such as ["import", "other-line/job"]"#;
+    let wanted = match column {
+        "tags" => r#"must be a JSON array of strings, such as ["finance", "nightly"]"#,
+        _ => r#"must be a JSON array of job names, such as ["import", "other-line/job"]"#,
+    };
     serde_json::from_str(text).map_err(|_| Fault::new(column, format!("{column} {} {wanted}", excerpt(text))))
 }
 

@@ -13,7 +13,7 @@ use crate::column::Shape::{Choice, Duration, Flag, Instant, Json, Long, Millis, 
 use crate::column::{Cell, Column, words};
 use crate::schedule::Schedule;
 use crate::table::{self, Record, Table};
-use crate::vocabulary::{Dialect, Misfire, Overlap};
+use crate::vocabulary::{DayOff, Dialect, Misfire, Overlap, RunIf};
 use crate::{Time, check};
 
 /// A job's identity.
@@ -93,11 +93,11 @@ columns! {
     /// Stored beside the JSON, so that it stays as it was written and can be left unread.
     #[serde(skip)]
     payload: Option<String> = Json, "JSON for the handler", flag_help("JSON, or @FILE");
-    schedule: Option<String> = Text(255), "Cron, @daily, @every 90s or @fixed_delay 90s",
+    schedule: Option<String> = Text(255), "Cron, @daily, @every 90s, @fixed_delay 90s or an RRULE",
         timing(),
         placeholder("EXPR"),
-        flag_help("Cron, '@daily', '@every 90s' or '@fixed_delay 90s'"),
-        api_help("Cron, `@daily`, `@every 90s` or `@fixed_delay 90s`.");
+        flag_help("Cron, '@daily', '@every 90s', '@fixed_delay 90s' or 'RRULE:FREQ=WEEKLY;INTERVAL=2'"),
+        api_help("Cron, `@daily`, `@every 90s`, `@fixed_delay 90s`, or a rule such as `RRULE:FREQ=WEEKLY;INTERVAL=2`.");
     run_at: Option<Time> = Instant, "One shot",
         flag_help("One shot: RFC 3339, now, or +30m"),
         api_help("One shot; not with `schedule`."),
@@ -120,6 +120,13 @@ columns! {
     starts_at: Option<Time> = Instant, "When the schedule starts to apply", timing();
     ends_at: Option<Time> = Instant, "When it stops", timing();
     calendar: Option<String> = Name, "Fire only on this calendar's working days", timing(), placeholder("NAME");
+    day_off: Option<String> = Choice(words::<DayOff>), "For an occurrence on a day that the calendar has off",
+        or("skip"),
+        timing(),
+        api_help("`skip` (the default) drops it; `next` and `previous` move it to that working day.");
+    working_day: Option<i64> = Number(-31, 31), "Fire only on the month's nth working day; -1 is the last",
+        timing(),
+        refusing(|day| *day == Cell::Number(0), "is 0; the first working day is 1, and the last is -1");
     jitter: Option<String> = Duration, "Start up to this much later, to spread load",
         api_help("A duration such as `500ms`, `30s` or `1h30m`, as are `timeout`, `backoff` and `expires_after`.");
     timeout: Option<String> = Duration, "The longest that one attempt may take";
@@ -141,12 +148,21 @@ columns! {
         placeholder("JOB"),
         flag_help("A parent, as NAME or LINE/NAME; may be repeated"),
         api_help("Each as `name` or `line/name`.");
+    run_if: Option<String> = Choice(words::<RunIf>), "What its parents must have done",
+        or("all_succeeded"),
+        api_help("`all_succeeded` (the default), `all_ended`, `any_failed` or `any_succeeded`.");
     script: Option<String> = Script, "For a worker that runs scripts",
         flag_help("Text, or @FILE, for a worker that runs scripts"),
         api_help("Only an admin may change it.");
     paused: bool = Flag, "Plan no runs";
     description: Option<String> = Long, "What it is for";
     owner: Option<String> = Text(255), "Who looks after it";
+    tags: Option<String> = Names, "Labels for search, bulk actions and alert routes",
+        placeholder("TAG"),
+        flag_help("A label for search, bulk actions and alert routes; may be repeated");
+    deadline: Option<String> = Duration, "Alert if an occurrence has not succeeded this long after its fire time";
+    alert_after: Option<i64> = Number(1, 1000), "Alert only from this many failed runs in a row", or("1");
+    metrics: bool = Flag, "Export its last success and its last duration as metrics";
     managed_by: Option<String> = Text(255), "The job file that it comes from";
 }
 
@@ -196,6 +212,11 @@ impl Definition {
     /// A one-shot's fire time, whichever column has it.
     pub fn once_at(&self) -> Option<Time> {
         self.run_at.or_else(|| Time::from_timestamp_millis(self.run_at_ms?))
+    }
+
+    /// None if the column is not a list of strings, which makes the job invalid.
+    pub fn tag_list(&self) -> Vec<String> {
+        self.tags.as_deref().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 
     /// Everything but the payload.

@@ -110,6 +110,8 @@ impl Version {
             shard: run.shard,
             shards: run.shards,
             parents: BTreeMap::new(),
+            parent_states: BTreeMap::new(),
+            workflow_payload: None,
             log_bytes: None,
             priority: run.priority,
             tenant: run.tenant.clone(),

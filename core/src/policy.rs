@@ -9,7 +9,7 @@ use crate::column;
 use crate::definition::{Definition, JobId};
 use crate::excerpt::excerpt;
 use crate::fleet::Need;
-use crate::vocabulary::{Misfire, Overlap, Queue, Word};
+use crate::vocabulary::{Misfire, Overlap, Queue, RunIf, Word};
 
 /// An occurrence that is later than this is a misfire.
 pub const MISFIRE_AFTER: TimeDelta = TimeDelta::minutes(1);
@@ -38,6 +38,8 @@ pub struct Policy {
     pub overlap: Overlap,
     pub spread: Spread,
     pub parents: Vec<JobId>,
+    pub run_if: RunIf,
+    pub deadline: Option<TimeDelta>,
     /// The handler in whose place a script runs.
     scripted: Option<String>,
 }
@@ -47,6 +49,9 @@ impl Policy {
     pub fn of(line: &str, definition: &Definition) -> Result<Self, Fault> {
         if let Some(payload) = &definition.payload {
             column::json("payload", payload)?;
+        }
+        if let Some(tags) = &definition.tags {
+            column::names("tags", tags)?;
         }
         let spread = match (definition.shards, definition.broadcast) {
             (Some(shards), _) => Spread::Shards(count("shards", shards, limits::SHARDS)?),
@@ -63,6 +68,8 @@ impl Policy {
             overlap: word("overlap", &definition.overlap)?.unwrap_or(Overlap::Allow),
             spread,
             parents: parents(line, definition)?,
+            run_if: word("run_if", &definition.run_if)?.unwrap_or(RunIf::AllSucceeded),
+            deadline: positive_span("deadline", &definition.deadline)?,
             scripted: definition.script.as_ref().map(|_| definition.handler.clone()),
         })
     }
@@ -130,7 +137,7 @@ fn positive_span(column: &'static str, text: &Option<String>) -> Result<Option<T
     }
 }
 
-fn word<W: Word>(column: &'static str, text: &Option<String>) -> Result<Option<W>, Fault> {
+pub(crate) fn word<W: Word>(column: &'static str, text: &Option<String>) -> Result<Option<W>, Fault> {
     let Some(text) = text else { return Ok(None) };
     column::choice(column, text, &column::words::<W>()).map(|()| W::parse(text.trim_end()))
 }

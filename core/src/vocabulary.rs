@@ -198,6 +198,25 @@ words! {
 }
 
 words! {
+    /// What becomes of an occurrence on a day that its calendar has off.
+    DayOff {
+        Skip = "skip",
+        Next = "next",
+        Previous = "previous",
+    }
+}
+
+words! {
+    /// What a step asks of its parents.
+    RunIf {
+        AllSucceeded = "all_succeeded",
+        AllEnded = "all_ended",
+        AnyFailed = "any_failed",
+        AnySucceeded = "any_succeeded",
+    }
+}
+
+words! {
     /// What a row of `tickline_requests` asks for.
     Action {
         Run = "run",

@@ -170,6 +170,9 @@ pub struct Finished {
     /// With `succeeded`: the handler to run, with the same payload, when all subtasks have succeeded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reduce: Option<String>,
+    /// With `succeeded`: the handler found nothing to do. The run is skipped, with the steps that need its success.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nothing_to_do: bool,
 }
 
 /// The ways in which a delivery ends.

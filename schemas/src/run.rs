@@ -88,6 +88,12 @@ pub struct Run {
     /// The results of the jobs that this one depends on, by `line/name`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parents: BTreeMap<String, Json>,
+    /// The state of each job that this one depends on, by `line/name`: `succeeded`, `failed`, `skipped` or `cancelled`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub parent_states: BTreeMap<String, String>,
+    /// The payload that was given to the manual run that this run is, or follows from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workflow_payload: Option<Json>,
     /// The job's stored script. A worker runs it only if its operator allowed scripts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub script: Option<String>,

@@ -344,7 +344,7 @@ impl<W> Runs<W> {
         }
         let (subtasks, reduce) = fan_out.map_or((None, None), |fan_out| (Some(fan_out.count), fan_out.reduce));
         let (key, delivery, retry_after_ms) = (run.key.clone(), run.delivery, retry_after.map(millis));
-        let end = Finished { key, delivery, outcome, started_at, at, result, error, retry_after_ms, subtasks, reduce };
+        let end = Finished { key, delivery, outcome, started_at, at, result, error, retry_after_ms, subtasks, reduce, nothing_to_do: false };
         self.outbox.finished(end);
     }
 
