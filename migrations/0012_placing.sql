@@ -16,17 +16,6 @@ ALTER TABLE tickline_runs
   ADD COLUMN checkpoint_bytes INT UNSIGNED NOT NULL DEFAULT 0,
   ADD COLUMN checkpoint MEDIUMTEXT NULL;
 
-CREATE OR REPLACE SQL SECURITY INVOKER VIEW tickline_run_history AS
-SELECT line, name, run_key, fire_at, shard, shards, source, kind, parent_key, handler, version,
-       CASE state WHEN 'queued' THEN 'released' WHEN 'joining' THEN 'running' ELSE state END AS state,
-       reason, error, result,
-       failures + (state IN ('running', 'joining', 'succeeded', 'delivered')) AS attempts,
-       released_at, started_at, finished_at, worker, skipped_until, occurrences, priority, tenant,
-       CAST(JSON_EXTRACT(progress, '$.done') AS UNSIGNED) AS progress_done,
-       CAST(JSON_EXTRACT(progress, '$.total') AS UNSIGNED) AS progress_total,
-       JSON_UNQUOTE(JSON_EXTRACT(progress, '$.note')) AS progress_note
-FROM tickline_runs;
-
 -- `place` is the priority negated, so that the index lists the best first. `tenant` and `route` are hashes. A row that
 -- the first release writes has an empty `queue`, and admission files it anew.
 ALTER TABLE tickline_slots

@@ -14,6 +14,8 @@ mod problem;
 mod upkeep;
 mod why;
 mod write;
+mod withhold;
+mod calendar_file;
 
 use std::sync::Arc;
 
@@ -26,7 +28,6 @@ pub use api::job_fields::{Job, JobFields, NamedJob};
 pub use api::jobs::Search;
 pub use api::limits::LimitFields;
 pub use api::lines::LineFields;
-pub use api::requests::Replay;
 pub use api::runs::OfJob;
 pub use api::tokens::{CreatedToken, TokenFields};
 pub use page::Page;

@@ -93,7 +93,7 @@ pub fn gives_up_on_handler(run: &mut Run, remedy: &str, now: Time) -> bool {
 pub fn finish(run: &mut Run, worker: &str, report: &Finished, policy: Option<&Policy>, now: Time) -> Option<Attempt> {
     let started_at = report.started_at.map(|at| believable(at, run.release_at, now));
     let ended_at = believable(report.at, started_at.unwrap_or(run.release_at), now);
-    let reason = reason_of(report.outcome, run, now);
+    let reason = reason_of(report, run, now);
     let attempt = Attempt {
         key: run.key.clone(),
         delivery: report.delivery,
@@ -162,6 +162,7 @@ pub fn is_unwanted(run: &Run, delivery: u32) -> bool {
 /// Whether `report` is the success that gives the run its subtasks.
 pub fn maps(run: &Run, report: &Finished) -> bool {
     report.outcome == Outcome::Succeeded
+        && !report.nothing_to_do
         && (report.subtasks.is_some_and(|count| count > 0) || report.reduce.is_some())
         && run.state != State::Succeeded
         && run.children.is_none()
@@ -210,6 +211,10 @@ fn fall_short(run: &mut Run, reason: Reason, report: &Finished, policy: Option<&
         TimeDelta::milliseconds(millis.min(LONGEST_RETRY_AFTER.num_milliseconds().unsigned_abs()).cast_signed())
     });
     match reason {
+        Reason::NothingToDo => {
+            run.end(State::Skipped, Some(reason), now);
+            run.error = None;
+        }
         Reason::Expired => run.expire(now),
         Reason::Misfire => run.misfire(now),
         Reason::Snoozed => run.hand_back(reason, now + asked.unwrap_or(DEFERRAL_CAP)),
@@ -251,8 +256,9 @@ fn fail(run: &mut Run, reason: Reason, asked: Option<TimeDelta>, policy: Option<
     run.state = State::Retrying;
 }
 
-fn reason_of(outcome: Outcome, run: &Run, now: Time) -> Option<Reason> {
-    Some(match outcome {
+fn reason_of(report: &Finished, run: &Run, now: Time) -> Option<Reason> {
+    Some(match report.outcome {
+        Outcome::Succeeded if report.nothing_to_do => Reason::NothingToDo,
         Outcome::Succeeded => return None,
         Outcome::Failed => Reason::HandlerFailed,
         Outcome::FailedPermanently => Reason::FailedPermanently,

@@ -84,6 +84,7 @@ fn child(parent: &Run, kind: Kind, key: String, shard: Option<u32>, now: Time) -
         definition_hash: parent.definition_hash,
         handler: parent.handler.clone(),
         bytes: parent.bytes,
+        given_bytes: parent.given_bytes,
         priority: parent.priority,
         tenant: parent.tenant.clone(),
         replayed: parent.replayed,
@@ -100,6 +101,8 @@ pub struct Tally {
     pub succeeded: u32,
     /// Runs of a broadcast whose worker left before it had done them.
     pub excused: u32,
+    /// Those of `succeeded` that found nothing to do. Subtasks are not among them: their map step did find something.
+    pub idle: u32,
     pub failed: u32,
     pub cancelled: u32,
     /// The reduce step is among them.
@@ -111,8 +114,10 @@ impl Tally {
     /// Adds `count` children that ended alike.
     pub fn add(&mut self, kind: Kind, state: State, reason: Option<Reason>, count: u32) {
         self.reduced |= kind == Kind::Reduce;
+        let is_idle = reason == Some(Reason::NothingToDo);
+        self.idle += if is_idle && kind != Kind::Subtask { count } else { 0 };
         *match state {
-            _ if state.is_success() => &mut self.succeeded,
+            _ if state.is_success() || is_idle => &mut self.succeeded,
             State::Skipped if reason == Some(Reason::WorkerGone) => &mut self.excused,
             State::Cancelled => &mut self.cancelled,
             _ => &mut self.failed,
@@ -144,7 +149,10 @@ pub fn join(parent: &mut Run, tally: &Tally, now: Time) -> Option<Run> {
             ..child(parent, Kind::Reduce, key::reduce(&parent.key), None, now)
         });
     } else {
-        parent.end(State::Succeeded, None, now);
+        match tally.idle > 0 && (tally.reduced || tally.idle == tally.succeeded) {
+            true => parent.end(State::Skipped, Some(Reason::NothingToDo), now),
+            false => parent.end(State::Succeeded, None, now),
+        }
         parent.error = None;
     }
     parent.finished_at = tally.last_end.or(parent.finished_at);

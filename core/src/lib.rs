@@ -35,6 +35,11 @@ pub mod vocabulary;
 pub mod webhook;
 pub mod workflow;
 pub mod zone_change;
+pub mod deadline;
+pub mod selection;
+pub mod condition;
+pub mod rerun;
+mod verbs;
 
 pub use tickline_schemas::Time;
 

@@ -317,7 +317,11 @@ impl Planner<'_> {
                 version.bind_planned(&mut run, timetable);
                 run.stale_at = run.stale_at.filter(|_| !fires_once);
                 (run.delivery, run.waits) = (run.delivery + 1, 0);
-                run.send(now);
+                // One that was skipped far ahead, and then wanted after all, has no place in the delay buckets.
+                match run.fire_at > now + self.facts.horizon * 2 {
+                    true => run.wait(None, Some(run.release_at)),
+                    false => run.send(now),
+                }
             }
             self.plan.changed.push(run);
         }

@@ -1,9 +1,10 @@
-//! What a row of `tickline_requests` does: run now, retry, cancel or backfill. Its answer claims only what it did.
+//! What a row of `tickline_requests` does. Its answer claims only what it did.
+//!
+//! Retry, cancel and backfill are here; `run` is in [`crate::rerun`], and the others are in `verbs`.
 
 use std::ops::RangeInclusive;
 
 use chrono::TimeDelta;
-use tickline_schemas::key;
 
 use crate::Time;
 use crate::definition::JobId;
@@ -31,7 +32,14 @@ pub struct Request {
     pub to: Option<Time>,
     /// A retry takes the job's present definition.
     pub latest: bool,
-    /// The other lines whose steps it may cancel or backfill, with commas between them.
+    /// For a run or a retry, in place of the job's.
+    pub payload: Option<String>,
+    pub note: Option<String>,
+    /// The fire time that a run is for.
+    pub fire_at: Option<Time>,
+    /// A run takes every job of the workflow.
+    pub whole_workflow: bool,
+    /// The other lines whose steps it may act on, with commas between them.
     pub also_lines: Option<String>,
     pub requested_by: Option<String>,
     pub requested_at: Time,
@@ -101,14 +109,6 @@ impl Request {
         stored.filter(is_own).cloned().ok_or_else(|| Outcome::Refused(format!("line {} has no run {key}", self.line)))
     }
 
-    /// Makes the run of a `run` request.
-    pub fn run_now(&mut self, version: &Version, now: Time) -> (Run, Outcome) {
-        let run = version.immediate_run(now, &key::manual_suffix(self.id), Source::Manual, now);
-        (self.run_key, self.runs) = (Some(run.key.clone()), 1);
-        let outcome = Outcome::Done(format!("created {}", run.key));
-        (run, outcome)
-    }
-
     /// The version that a retry of `run` would use, or why it is refused. `own` is the run's, if that is valid.
     pub fn version_to_retry<'a>(
         &self,
@@ -139,6 +139,9 @@ impl Request {
         now: Time,
     ) -> Result<(), Outcome> {
         let waits_for = match parents {
+            Readiness::Never(_, Reason::ConditionNotMet, why) => {
+                return Err(Outcome::Refused(format!("{} cannot run, as {why}; run the job by hand", run.key)));
+            }
             Readiness::Never(.., why) => {
                 return Err(Outcome::Refused(format!(
                     "{} cannot run, as {why}; retry or backfill that parent, or run the job by hand",
@@ -149,13 +152,15 @@ impl Request {
             Readiness::Ready => (run.fire_at > now).then(|| "it waits for its fire time".to_owned()),
         };
         let active = job.and_then(|job| job.version.as_ref()).filter(|version| !version.definition.paused);
-        match active.filter(|_| waits_for.is_some() && run.kind == Kind::Job && run.children.is_none()) {
+        let is_ordinary = run.kind == Kind::Job && run.children.is_none() && self.payload.is_none();
+        match active.filter(|_| waits_for.is_some() && is_ordinary) {
             Some(version) => {
                 run.resume(now);
                 version.bind(run, run.release_at);
             }
             None => self.replay(run, job, now),
         }
+        self.payload.iter().for_each(|payload| run.give_payload(payload));
         waits_for.iter().for_each(|why| self.remark(why));
         self.runs += 1;
         Ok(())
@@ -200,7 +205,7 @@ impl Request {
         if let Some(at) = unplanned_from.and_then(first) {
             self.remark(&format!(
                 "the occurrence at {at} has no run yet, so it and those after it will still fire: to prevent that, \
-                 pause, edit or delete the job"
+                 skip them, or pause, edit or delete the job"
             ));
         }
         match &self.run_key {
@@ -209,7 +214,7 @@ impl Request {
             None if node.is_none() => Outcome::Refused(format!("there is no job {job}")),
             None if self.to.is_some() => Outcome::Refused(format!("job {job} has no open run in that range")),
             None => Outcome::Refused(format!(
-                "job {job} has no run under way; to prevent a coming one, pause, edit or delete the job"
+                "job {job} has no run under way; to prevent a coming one, skip it, or pause, edit or delete the job"
             )),
         }
     }
@@ -273,6 +278,6 @@ impl Request {
     }
 }
 
-fn runs(count: u32) -> String {
+pub(crate) fn runs(count: u32) -> String {
     format!("{count} run{}", if count == 1 { "" } else { "s" })
 }

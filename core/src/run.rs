@@ -1,7 +1,7 @@
 //! A run's row, and the moves between its states that several rules share.
 
 use chrono::TimeDelta;
-use tickline_schemas::{Delivery, limits};
+use tickline_schemas::{Delivery, key, limits};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::Time;
@@ -98,6 +98,14 @@ pub struct Run {
     /// Like the result, it is read only where it is needed. It counts only while it has a size.
     pub checkpoint: Option<String>,
     pub checkpoint_bytes: u32,
+    /// What an operator gave it in place of its job's payload. It is read only where it is needed.
+    pub payload: Option<String>,
+    /// What was given to the manual run that it is, or follows from. It is read only where it is needed.
+    pub workflow_payload: Option<String>,
+    /// At least the size of those two, its own or those of the run that it is a child of. 0 if it has neither.
+    pub given_bytes: u32,
+    /// It has failed, and is no dead letter any more.
+    pub discarded: bool,
 }
 
 /// Compared field by field.
@@ -159,6 +167,23 @@ impl Run {
             (self.progress, self.checkpoint_bytes) = (None, 0);
         }
         (self.version, self.definition_hash) = (version, hash);
+    }
+
+    /// Has it run with `payload`. What it has done so far was other work.
+    pub fn give_payload(&mut self, payload: &str) {
+        (self.payload, self.progress, self.checkpoint_bytes) = (Some(payload.to_owned()), None, 0);
+        self.given_bytes = self.given_bytes.saturating_add(payload.len() as u32);
+    }
+
+    /// Lets its handler see what was given to the manual run of its workflow.
+    pub fn give_workflow_payload(&mut self, payload: Option<&str>) {
+        self.workflow_payload = payload.map(str::to_owned);
+        self.given_bytes += payload.map_or(0, str::len) as u32;
+    }
+
+    /// Whether it is a later step of a rerun. Where the rerun has no run of a parent, an earlier run stands in.
+    pub fn is_rerun_step(&self) -> bool {
+        self.source == Source::Backfill && !key::manual_part(&self.key).is_empty()
     }
 
     /// Stands for its tenant.
@@ -306,7 +331,7 @@ impl Run {
         (self.stale_at, self.waiting_since, self.finished_at, self.error) = (None, None, None, None);
         (self.forgiven, self.deaths, self.waits, self.is_next) = (self.failures, 0, 0, false);
         self.hand_back(Reason::Snoozed, self.release_at);
-        self.reason = None;
+        (self.reason, self.discarded) = (None, false);
         self.was_released = self.children.is_some();
         if self.was_released {
             self.state = State::Joining;

@@ -103,6 +103,15 @@ impl State {
         self.is_final() && !self.is_success()
     }
 
+    /// As users see it.
+    pub fn shown(self) -> Self {
+        match self {
+            Self::Queued => Self::Released,
+            Self::Joining => Self::Running,
+            state => state,
+        }
+    }
+
     /// Whether a worker has the run, or may have it without the tracker knowing yet.
     pub fn is_out(self) -> bool {
         matches!(self, Self::Released | Self::Queued | Self::Running)
@@ -175,6 +184,10 @@ words! {
         BadPayload = "bad_payload",
         Panicked = "panicked",
         TimedOut = "timed_out",
+        NothingToDo = "nothing_to_do",
+        ConditionNotMet = "condition_not_met",
+        SkipRequested = "skip_requested",
+        MarkedSucceeded = "marked_succeeded",
     }
 }
 
@@ -223,6 +236,9 @@ words! {
         Retry = "retry",
         Cancel = "cancel",
         Backfill = "backfill",
+        Succeed = "succeed",
+        Discard = "discard",
+        Skip = "skip",
     }
 }
 

@@ -6,10 +6,11 @@ use chrono::TimeDelta;
 use tickline_schemas::key;
 
 use crate::Time;
+use crate::condition::{self, Fate};
 use crate::definition::JobId;
 use crate::run::Run;
 use crate::timetable::{Timetable, Trigger};
-use crate::vocabulary::{Reason, State};
+use crate::vocabulary::{Reason, RunIf, State};
 
 /// A search for a fire time that several schedules share gives up after this many rounds.
 const MAX_ROUNDS: usize = 2_000;
@@ -117,12 +118,19 @@ impl Graph {
         times
     }
 
+    /// Whether its fire times can be computed.
+    pub(crate) fn has_times(&self, id: &JobId) -> bool {
+        self.root_timetables(id).is_some()
+    }
+
+    /// The last fire time of `id` at or before `until`.
+    pub(crate) fn last_fire_time(&self, id: &JobId, until: Time) -> Option<Time> {
+        agree(&self.root_timetables(id)?, until, |root, at| root.latest_between(Time::UNIX_EPOCH, at))
+    }
+
     /// The run of each parent that `child` waits for.
     pub fn awaited(&self, child: &Occurrence, parents: &[JobId], child_is_step: bool) -> Vec<Awaited> {
-        let latest = |parent: &JobId| {
-            let roots = self.root_timetables(parent)?;
-            agree(&roots, child.fire_at, |root, at| root.latest_between(Time::UNIX_EPOCH, at))
-        };
+        let latest = |parent: &JobId| self.last_fire_time(parent, child.fire_at);
         let awaited = |parent: &JobId| match (!child_is_step).then(|| latest(parent)) {
             None => Awaited::Exactly(child.in_job(parent)),
             Some(Some(fire_at)) => Awaited::Exactly(Occurrence { job: parent.clone(), fire_at, suffix: String::new() }),
@@ -164,46 +172,52 @@ impl Graph {
     /// Adds up the parents. A parent without an occurrence is given as its job alone.
     pub fn readiness(
         &self,
+        run_if: RunIf,
         parents: &[Result<Occurrence, JobId>],
         runs: &HashMap<String, Run>,
         now: Time,
     ) -> Readiness {
-        let not_run = |why: String| Readiness::Never(State::Skipped, Reason::ParentNotRun, why);
-        let mut readiness = Readiness::Ready;
-        for parent in parents {
-            let parent = match parent {
-                Ok(parent) => parent,
-                Err(job) => return not_run(format!("its parent {job} has not run yet")),
-            };
-            let key = parent.key();
-            match stored(runs, parent).map(|run| (run.state, run.reason)) {
-                Some((state, _)) if state.is_success() => {}
-                Some((State::Failed, _) | (State::Skipped, Some(Reason::ParentFailed))) => {
-                    return Readiness::Never(State::Skipped, Reason::ParentFailed, format!("{key} did not succeed"));
-                }
-                Some((State::Cancelled, _)) => {
-                    return Readiness::Never(State::Cancelled, Reason::ParentCancelled, format!("{key} was cancelled"));
-                }
-                Some((State::Skipped, _)) => return not_run(format!("{key} was skipped")),
-                None if !self.is_coming(parent, runs, now) => return not_run(format!("{key} has no run")),
-                _ => readiness = Readiness::Waiting(format!("it waits for {key}")),
-            }
+        let of_parent = |parent: &Result<Occurrence, JobId>| match parent {
+            Ok(parent) => (parent.key(), self.fate(parent, runs, now)),
+            Err(job) => (job.to_string(), Fate::NeverRan),
+        };
+        condition::judge(run_if, &parents.iter().map(of_parent).collect::<Vec<_>>())
+    }
+
+    /// What a child's handler is told of a parent's run.
+    pub fn shown_state(&self, parent: &Occurrence, runs: &HashMap<String, Run>, now: Time) -> State {
+        match stored(runs, parent) {
+            Some(run) => run.state.shown(),
+            None if self.is_coming(parent, runs, now) => State::Waiting,
+            None => State::Skipped,
         }
-        readiness
+    }
+
+    fn fate(&self, parent: &Occurrence, runs: &HashMap<String, Run>, now: Time) -> Fate {
+        match stored(runs, parent) {
+            Some(run) => Fate::of(run),
+            None if self.is_coming(parent, runs, now) => Fate::Open,
+            None => Fate::Missing,
+        }
     }
 }
 
-/// Whether a run ended for its parents' sake alone, so that a parent's later success reopens it.
+/// Whether a run ended for its parents' sake alone, so that a parent's later end can reopen it.
 fn was_blocked(run: &Run) -> bool {
-    run.state.is_final()
-        && matches!(run.reason, Some(Reason::ParentFailed | Reason::ParentCancelled | Reason::ParentNotRun))
+    use Reason::{ConditionNotMet, ParentCancelled, ParentFailed, ParentNotRun};
+    run.state.is_final() && matches!(run.reason, Some(ParentFailed | ParentCancelled | ParentNotRun | ConditionNotMet))
 }
 
-/// Tells the run of the job `node` that one of its parents' runs has succeeded.
-pub fn unblock(run: &mut Run, node: &Node, now: Time) {
-    if was_blocked(run) && node.is_active {
+/// Tells the run of the job `node` how one of its parents' runs has ended. Admission judges it anew if that may matter.
+pub fn unblock(run: &mut Run, node: &Node, parent: Fate, now: Time) {
+    // A failure must get through the steps that it skips, for one below them may be waiting for it.
+    let is_news = parent == Fate::Succeeded || (parent == Fate::Failed && run.reason != Some(Reason::ParentFailed));
+    if !was_blocked(run) || !is_news {
+        return;
+    }
+    if node.is_active {
         run.resume(now);
-    } else if was_blocked(run) {
+    } else if parent == Fate::Succeeded && run.reason != Some(Reason::ConditionNotMet) {
         let reason = if node.is_paused { Reason::JobPaused } else { Reason::JobInvalid };
         run.end_because(State::Skipped, reason, "its job was not active when its parent succeeded", now);
     }

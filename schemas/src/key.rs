@@ -49,9 +49,27 @@ pub fn nearest_subtask(key: &str) -> Option<(&str, u32)> {
     Some((parent, index.parse().ok()?))
 }
 
+/// Whether a map step emitted it.
+pub fn is_subtask(key: &str) -> bool {
+    nearest_subtask(key).is_some() && !key.ends_with("#reduce")
+}
+
+/// `key`, then the key of each run that it is a child of, up to the occurrence.
+pub fn lineage(key: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(key), |key| {
+        let (parent, part) = key.rsplit_once('#')?;
+        (!part.contains('@') && !part.starts_with("manual-") && part != "skipped").then_some(parent)
+    })
+}
+
 /// The line and the job's name, or `None` for text that is no key.
 pub fn job(key: &str) -> Option<(&str, &str)> {
     key.rsplit_once('@')?.0.split_once('/')
+}
+
+/// `None` for text that is no key.
+pub fn fire_time(key: &str) -> Option<Time> {
+    key.rsplit_once('@')?.1.split('#').next()?.parse().ok()
 }
 
 #[cfg(test)]
@@ -71,5 +89,7 @@ mod tests {
         assert_eq!((job(&plain), manual_part(&plain)), (Some(("billing", name)), ""));
         let child = shard(&(plain + &manual_suffix(7)), 3);
         assert_eq!((job(&child), manual_part(&child)), (Some(("billing", name)), "#manual-7"));
+        assert_eq!(lineage(&reduce(&child)).skip(1).collect::<Vec<_>>(), [&child, child.trim_end_matches("#shard-3")]);
+        assert_eq!(lineage(&occurrence("billing", name, Time::UNIX_EPOCH)).count(), 1);
     }
 }

@@ -89,6 +89,7 @@ pub struct Run {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parents: BTreeMap<String, Json>,
     /// The state of each job that this one depends on, by `line/name`: `succeeded`, `failed`, `skipped` or `cancelled`.
+    /// Under `any_failed` or `any_succeeded` it may be a state of a run that has not ended, such as `running`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub parent_states: BTreeMap<String, String>,
     /// The payload that was given to the manual run that this run is, or follows from.

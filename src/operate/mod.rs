@@ -12,6 +12,12 @@ mod token;
 mod values;
 mod why;
 mod workers;
+mod ask;
+mod calendar;
+mod bulk;
+mod silence;
+mod history;
+mod upcoming;
 
 use anyhow::Result;
 use clap::Subcommand;
@@ -31,6 +37,14 @@ pub(crate) enum Command {
     Run(Verb<run::Verb>),
     /// List, pause and configure lines and their limits
     Line(Verb<line::Verb>),
+    /// List calendars, and import their days from a file
+    Calendar(Verb<calendar::Verb>),
+    /// Pause, resume, run, cancel, replay or discard for many jobs at once
+    Bulk(Verb<bulk::Verb>),
+    /// List what will fire next
+    Upcoming(upcoming::Args),
+    /// Silence alerts for a time, and list who has
+    Silence(Verb<silence::Verb>),
     /// List and drain workers
     Workers(workers::Args),
     /// Say why a job did or did not run, and what to do
@@ -69,6 +83,10 @@ pub(crate) async fn run(command: Command, mut whole: clap::Command) -> Result<()
         Command::Job(args) => Session::with(&args.common, args.verb, job::run).await,
         Command::Run(args) => Session::with(&args.common, args.verb, run::run).await,
         Command::Line(args) => Session::with(&args.common, args.verb, line::run).await,
+        Command::Calendar(args) => Session::with(&args.common, args.verb, calendar::run).await,
+        Command::Bulk(args) => Session::with(&args.common, args.verb, bulk::run).await,
+        Command::Silence(args) => Session::with(&args.common, args.verb, silence::run).await,
+        Command::Upcoming(args) => Session::with(&args.common, &args, upcoming::run).await,
         Command::Token(args) => Session::with(&args.common, args.verb, token::run).await,
         Command::Workers(args) => Session::with(&args.common, args.verb, workers::run).await,
         Command::Why(args) => Session::with(&args.common, &args, why::run).await,

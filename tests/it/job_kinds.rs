@@ -11,7 +11,7 @@ use tickline_devstack::testing::eventually;
 use crate::rig::{PATIENCE, Process, Rig};
 
 /// Starts workers of an example, and waits until they are online.
-async fn workers(rig: &Rig, example: &str, line: &str, count: usize) -> Vec<Process> {
+pub(crate) async fn workers(rig: &Rig, example: &str, line: &str, count: usize) -> Vec<Process> {
     let program = Path::new(env!("CARGO_BIN_EXE_tickline")).with_file_name("examples").join(example);
     assert!(program.exists(), "build the examples first: `make test` does, and so does `cargo build --examples`");
     let start = |_| {
@@ -25,7 +25,7 @@ async fn workers(rig: &Rig, example: &str, line: &str, count: usize) -> Vec<Proc
     workers
 }
 
-async fn load(rig: &Rig, example: &str) {
+pub(crate) async fn load(rig: &Rig, example: &str) {
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("examples/{example}.sql"));
     rig.sql(&std::fs::read_to_string(file).unwrap()).await;
 }

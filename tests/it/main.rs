@@ -23,3 +23,7 @@ mod rig;
 mod serve;
 mod snapshots;
 mod zones;
+mod calendars;
+mod search;
+mod history;
+mod month_end;

@@ -1,6 +1,6 @@
 //! The routes under `/api/v1`. Each is declared once, for the router and for the OpenAPI document.
 
-mod calendars;
+pub(crate) mod calendars;
 mod cells;
 pub(crate) mod invalidated;
 pub(crate) mod job_fields;
@@ -14,6 +14,11 @@ mod stats;
 pub(crate) mod tokens;
 pub(crate) mod workers;
 mod workflows;
+pub(crate) mod bulk;
+pub(crate) mod upcoming;
+pub(crate) mod alerts;
+pub(crate) mod trends;
+pub(crate) mod erase;
 
 use axum::Router;
 use axum::http::StatusCode;
@@ -56,6 +61,11 @@ fn described() -> OpenApiRouter<Admin> {
         preview::routes(),
         stats::routes(),
         tokens::routes(),
+        erase::routes(),
+        trends::routes(),
+        alerts::routes(),
+        upcoming::routes(),
+        bulk::routes(),
     ];
     let version_1 = parts.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge);
     OpenApiRouter::with_openapi(Document::openapi()).nest("/api/v1", version_1)
@@ -70,6 +80,7 @@ pub(crate) fn routes(admin: &Admin) -> Router {
         .method_not_allowed_fallback(wrong_method)
         .route("/api/{*rest}", any(|| async { Problem::not_found("such route; /api/openapi.json lists them") }))
         .route_layer(axum::middleware::from_fn_with_state(admin.clone(), write::once))
+        .route_layer(axum::middleware::from_fn(crate::withhold::payloads))
         .with_state(admin.clone())
 }
 

@@ -10,7 +10,7 @@ use tickline_core::Time;
 use tickline_core::definition::{Definition, JobId};
 use tickline_core::run::Run;
 use tickline_core::timetable::{TICK, Timetable, Trigger};
-use tickline_core::vocabulary::JobState;
+use tickline_core::vocabulary::{JobState, RunIf, Word};
 use tickline_store::admin::{Evidence, StoredJob};
 use utoipa::ToSchema;
 
@@ -55,6 +55,9 @@ pub enum Code {
     TenantTurn,
     TenantLimit,
     RoutingKey,
+    NothingToDo,
+    ConditionNotMet,
+    SkipRequested,
 }
 
 /// The one action that puts it right.
@@ -93,8 +96,12 @@ pub struct Why {
 
 impl Why {
     fn new(code: Code, explanation: String) -> Self {
-        use Code::{Ended, NonWorkingDay, NotDue, OnRequest, Running, Starting, Succeeded};
-        let ok = matches!(code, Succeeded | Running | Starting | NotDue | OnRequest | Ended | NonWorkingDay);
+        use Code::{
+            ConditionNotMet, Ended, NonWorkingDay, NotDue, NothingToDo, OnRequest, Running, SkipRequested, Starting,
+            Succeeded,
+        };
+        let ok = matches!(code, Succeeded | Running | Starting | NotDue | OnRequest | Ended | NonWorkingDay)
+            || matches!(code, NothingToDo | ConditionNotMet | SkipRequested);
         Self {
             code,
             ok,
@@ -131,6 +138,11 @@ struct Case<'a> {
 /// Explains the present, or with `at` the occurrence at or before that time. `None` if the job was never heard of.
 pub(crate) fn explain(id: &JobId, facts: &Evidence, at: Option<Time>, now: Time) -> Option<Why> {
     let case = Case { id, facts, now };
+    weigh(&case, at).map(|why| case.with_deadline(why))
+}
+
+fn weigh(case: &Case<'_>, at: Option<Time>) -> Option<Why> {
+    let (facts, now) = (case.facts, case.now);
     let ended = facts.last.as_ref().filter(|run| run.state.is_final());
     let Some(job) = &facts.job else {
         return ended.filter(|_| at.is_some()).map(|run| case.ended(run)).or_else(|| case.deleted());
@@ -149,6 +161,24 @@ pub(crate) fn explain(id: &JobId, facts: &Evidence, at: Option<Time>, now: Time)
 }
 
 impl Case<'_> {
+    /// Adds that the run which `why` is about has not succeeded in time.
+    fn with_deadline(&self, why: Why) -> Why {
+        use Code::{ConditionNotMet, NonWorkingDay, NothingToDo, Succeeded};
+        let run = [&self.facts.open, &self.facts.last].into_iter().flatten().find(|run| Some(&run.key) == why.run_key.as_ref());
+        let deadline = self.facts.job.as_ref().and_then(|job| job.definition.deadline.as_deref());
+        let due = run.filter(|run| !run.is_withdrawn()).zip(deadline).and_then(|(run, deadline)| {
+            Some(run.fire_at + tickline_core::duration::parse(deadline).ok()?)
+        });
+        match due.filter(|due| *due < self.now) {
+            Some(due) if !matches!(why.code, Succeeded | NothingToDo | ConditionNotMet | NonWorkingDay) => Why {
+                ok: false,
+                explanation: format!("{}; its deadline was {}.", why.explanation.trim_end_matches('.'), shown(due)),
+                ..why
+            },
+            _ => why,
+        }
+    }
+
     fn deleted(&self) -> Option<Why> {
         let why = |rest: &str| {
             Why::new(Code::JobDeleted, format!("The job has been deleted; {rest}."))
@@ -247,10 +277,14 @@ impl Case<'_> {
         let parents = tickline_core::policy::parents(&self.id.line, &job.definition).unwrap_or_default();
         if !is_timed && !parents.is_empty() {
             let names: Vec<String> = parents.iter().map(JobId::to_string).collect();
-            let why = Why::new(
-                Code::WaitingForParent,
-                format!("It runs when {} has succeeded, which has not happened yet.", names.join(" and ")),
-            );
+            let (joint, done) = match job.definition.run_if.as_deref().and_then(RunIf::parse) {
+                None | Some(RunIf::AllSucceeded) => (" and ", "succeeded"),
+                Some(RunIf::AllEnded) => (" and ", "ended"),
+                Some(RunIf::AnyFailed) => (" or ", "failed"),
+                Some(RunIf::AnySucceeded) => (" or ", "succeeded"),
+            };
+            let explanation = format!("It runs when {} has {done}, which has not happened yet.", names.join(joint));
+            let why = Why::new(Code::WaitingForParent, explanation);
             Why { ok: true, ..why.remedy(format!("Ask about the parent: `tickline why {}`.", quoted(&names[0]))) }
         } else if !is_timed {
             idle(Code::OnRequest, "It has no schedule and no run_at, so it runs only on request.".into())
@@ -293,7 +327,8 @@ impl Case<'_> {
             Some(Trigger::FixedDelay(_)) => self.facts.job.as_ref().and_then(|job| job.status.next_fire_at),
             _ => timetable.and_then(|timetable| timetable.first_from(self.now + TICK).ok().flatten()),
         };
-        next.map(|at| format!("; it is next due at {}", shown(at))).unwrap_or_default()
+        let but = if self.facts.is_next_skipped { ", but that occurrence has been skipped" } else { "" };
+        next.map(|at| format!("; it is next due at {}{but}", shown(at))).unwrap_or_default()
     }
 }
 

@@ -42,7 +42,7 @@ impl Case<'_> {
             (_, Some(Reason::RoutingKey)) => Why::new(Code::RoutingKey, format!("{it} waits for an earlier run that has the same routing key."))
                 .remedy("Wait for the earlier run, or cancel it."),
             (_, Some(Reason::WaitingForParent)) => Why::new(Code::WaitingForParent, format!("{it} has not started: {}.", cause_of(run)))
-                .remedy("Ask `tickline why` about that parent; this run starts when it has succeeded."),
+                .remedy("Ask `tickline why` about that parent; this run starts when its parents meet the job's run_if."),
             (_, Some(Reason::Overlap)) => Why::new(Code::Overlap, format!("{it} is queued behind an earlier run of the job, as its overlap setting asks."))
                 .remedy("Wait for the earlier run, or cancel it."),
             (_, Some(Reason::NoHandler | Reason::NoWorker)) => unserved().unwrap_or_else(starting),
@@ -67,6 +67,19 @@ impl Case<'_> {
         let (it, key, next) = (subject(run), quoted(&run.key), self.next());
         let again = |code, explanation| self.advise_retry(Why::new(code, explanation), run, "To run it after all:");
         let why = match (run.state, run.reason) {
+            (_, Some(Reason::MarkedSucceeded)) => {
+                Why::new(Code::Succeeded, format!("{it} was marked as succeeded by an operator{next}."))
+            }
+            (_, Some(Reason::NothingToDo)) => {
+                Why::new(Code::NothingToDo, format!("{it} started, and its handler found nothing to do{next}."))
+            }
+            (_, Some(Reason::ConditionNotMet)) => {
+                Why::new(Code::ConditionNotMet, format!("{it} was not needed, as {}{next}.", cause_of(run)))
+            }
+            (_, Some(Reason::SkipRequested)) => again(Code::SkipRequested, format!("{it} was {}{next}.", cause_of(run))),
+            (State::Failed, _) if run.discarded => {
+                again(Code::Failed, format!("{it} failed for good ({}), and has been discarded.", cause_of(run)))
+            }
             (State::Succeeded, _) => Why::new(Code::Succeeded, format!("{it} succeeded{next}.")),
             (State::Delivered, _) => Why::new(
                 Code::Succeeded,

@@ -105,6 +105,13 @@ cases! {
     a_failed_parent_is_named: DAILY, Some(("skipped", ", reason = 'parent_failed', error = 'a/p did not succeed'")), "" => "parent_failed", "a/p";
     a_retry_gives_the_error: DAILY, Some(("retrying", ", failures = 1, error = 'refused'")), "" => "retrying", "attempt 1 (refused)";
     a_failure_gives_the_error: DAILY, Some(("failed", ", error = 'disk full'")), "" => "failed", "disk full";
+    a_mark_is_told_from_a_success: DAILY, Some(("succeeded", ", reason = 'marked_succeeded'")), "" => "succeeded", "by an operator";
+    nothing_to_do_is_no_fault: ", schedule = '@daily', deadline = '1s'", Some(("skipped", ", reason = 'nothing_to_do'")), "" => "nothing_to_do", "found nothing to do; it is next due";
+    an_unmet_condition_is_explained: DAILY, Some(("skipped", ", reason = 'condition_not_met', error = 'none of its parents failed'")), "" => "condition_not_met", "as none of its parents failed";
+    a_skip_says_who_asked: DAILY, Some(("skipped", ", reason = 'skip_requested', error = 'skipped by request 7 of cli:ada'")), "" => "skip_requested", "request 7 of cli:ada";
+    a_discarded_run_has_still_failed: DAILY, Some(("failed", ", error = 'disk full', discarded = TRUE")), "" => "failed", "(disk full), and has been discarded";
+    a_missed_deadline_is_added: ", schedule = '@daily', deadline = '10s'", Some(("failed", ", error = 'disk full'")), "" => "failed", "disk full; its deadline was 2";
+    a_step_names_its_condition: r#", depends_on = '["p", "q"]', run_if = 'any_failed'"#, None, "" => "waiting_for_parent", "a/p or a/q has failed";
     a_misfire_is_explained: DAILY, Some(("skipped", ", reason = 'misfire'")), "" => "misfire", "over a minute late";
     an_expiry_is_explained: DAILY, Some(("skipped", ", reason = 'expired'")), "" => "expired", "expires_after";
     a_cancel_is_explained: DAILY, Some(("cancelled", ", reason = 'cancel_requested'")), "" => "cancelled", "on request";

@@ -8,6 +8,8 @@ mod pacing;
 mod planning;
 mod queues;
 mod requests;
+mod deadlines;
+mod conditions;
 
 use chrono::TimeDelta;
 use proptest::test_runner::{Config, RngSeed};

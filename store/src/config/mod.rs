@@ -12,6 +12,9 @@ pub(crate) mod requests;
 mod review;
 pub(crate) mod tokens;
 pub(crate) mod versions;
+pub(crate) mod bulk;
+pub(crate) mod silences;
+pub(crate) mod erase;
 
 use std::collections::BTreeMap;
 

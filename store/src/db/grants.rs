@@ -6,7 +6,8 @@ use xxhash_rust::xxh3::xxh3_64;
 const BOOKKEEPING: &str = "tickline_migrations";
 const READ_WRITE: &str = "SELECT, INSERT, UPDATE, DELETE";
 /// Without `id`, whose whole range a team could use up for every line, and without `also_lines`.
-const ASK: &str = "SELECT, INSERT (line, name, action, run_key, from_at, to_at, requested_by, latest)";
+const ASK: &str = "SELECT, INSERT (line, name, action, run_key, from_at, to_at, requested_by, latest, payload, note, \
+    fire_at, whole_workflow)";
 /// What a team sees of its line, and what it may do there.
 const TEAM_VIEWS: [(&str, &str); 6] = [
     ("jobs", READ_WRITE),

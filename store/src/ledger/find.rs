@@ -32,7 +32,7 @@ pub(crate) enum Filter {
     AheadOf(Time),
     /// Waiting, never released, and with a release time up to this.
     QueuedBy(Time),
-    /// Made by the schedule, and not withdrawn.
+    /// Planned from the schedule, and neither withdrawn nor skipped on request.
     Scheduled,
     /// With a fire time up to this, and not withdrawn.
     FiredBy(Time),
@@ -58,12 +58,13 @@ impl Filter {
             Self::AheadOf(at) => sql!("(committed OR (fire_at <= {} AND state <> 'sent'))", at),
             // Not only those that say `overlap`: admission may be writing that just now, and a lock waits for it.
             Self::QueuedBy(at) => sql!("state = 'waiting' AND NOT committed AND release_at <= {}", at),
-            Self::Scheduled => sql!("source = 'schedule' AND {}", NOT_WITHDRAWN),
+            Self::Scheduled => sql!("source = 'schedule' AND NOT reason <=> 'skip_requested' AND {}", NOT_WITHDRAWN),
             Self::FiredBy(at) => sql!("fire_at <= {} AND {}", at, NOT_WITHDRAWN),
             Self::StartedFor(at) => sql!("fire_at <= {} AND started_at IS NOT NULL", at),
             Self::WaitingFrom(at) => sql!("fire_at >= {} AND state = 'waiting'", at),
             Self::BlockedFrom(at) => {
-                sql!("fire_at >= {} AND reason IN ('parent_failed', 'parent_cancelled', 'parent_not_run')", at)
+                let reasons = Raw("('parent_failed', 'parent_cancelled', 'parent_not_run', 'condition_not_met')");
+                sql!("fire_at >= {} AND reason IN {}", at, reasons)
             }
             Self::Stoppable(times) => {
                 sql!("fire_at BETWEEN {} AND {} AND stopping IS NULL", times.start(), times.end())
@@ -129,6 +130,17 @@ impl Session {
         let mut runs = self.open_runs(&job.line, &[&job.name], filter.clone()).await?;
         runs.append(&mut self.last_ended_runs(job, filter, 20).await?);
         Ok(runs)
+    }
+
+    /// Of the runs that a job has for one fire time, the one that was asked for last.
+    pub(crate) async fn last_run_for(&mut self, job: &JobId, fire_at: Time) -> Result<Option<Run>> {
+        let mut runs = Vec::new();
+        // The open ones first, so that one which ends meanwhile is seen all the same.
+        for is_open in [true, false] {
+            let rest = sql!("fire_at = {} AND kind = 'job' AND skipped_until IS NULL AND {}", fire_at, NOT_WITHDRAWN);
+            runs.append(&mut self.map(of_job(COLUMNS, job, is_open, rest), row::read).await?);
+        }
+        Ok(runs.into_iter().max_by_key(|run| run.release_at))
     }
 
     /// Those of `names` that have an open run of any kind.
@@ -232,7 +244,8 @@ impl Session {
         let times = request.fire_times(now);
         // Only those that had failed when the request was made, or one that fails again would be retried for ever.
         let condition = sql!(
-            "kind = 'job' AND release_at <= {} AND finished_at <= {} AND fire_at BETWEEN {} AND {} AND {} AND {}",
+            "kind = 'job' AND NOT discarded AND release_at <= {} AND finished_at <= {} AND fire_at BETWEEN {} AND {} \
+             AND {} AND {}",
             request.requested_at,
             request.requested_at,
             times.start(),

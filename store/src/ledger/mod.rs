@@ -14,6 +14,8 @@ mod row;
 mod slots;
 mod subtasks;
 mod unsettled;
+pub(crate) mod erase;
+mod given;
 
 pub(crate) use batch::{Batch, keys, names};
 pub use bulk_releases::Traffic;

@@ -49,6 +49,8 @@ macro_rules! run_columns {
             column!("is_open", |run| !run.state.is_final()),
             column!("result", |run| &run.result),
             column!("checkpoint", |run| &run.checkpoint),
+            column!("payload", |run| &run.payload),
+            column!("workflow_payload", |run| &run.workflow_payload),
             Column {
                 name: "spare",
                 differs: |one, other| spare(one) != spare(other),
@@ -60,7 +62,7 @@ macro_rules! run_columns {
         /// Reads [`COLUMNS`].
         pub(super) fn read(row: &MySqlRow) -> Result<Run> {
             let (key, job, was_released) = (row.named("run_key")?, row.job_id()?, row.named("committed")?);
-            Ok(Run { key, job, was_released, result: None, checkpoint: None, left_route: None, $($($field: row.$read(stringify!($field))?,)+)+ })
+            Ok(Run { key, job, was_released, result: None, checkpoint: None, payload: None, workflow_payload: None, left_route: None, $($($field: row.$read(stringify!($field))?,)+)+ })
         }
     };
 }
@@ -70,7 +72,7 @@ run_columns! {
     named: fire_at, release_at, version, definition_hash, handler, bytes, due_at, stale_at, expires_at, waiting_since,
         replayed, limited, settles, delivery, failures, forgiven, deaths, waits, parent_key, shard, shards, children,
         expanded, reduce, skipped_until, occurrences, worker, released_at, started_at, finished_at, error,
-        priority, tenant, route, is_next, progress, checkpoint_bytes;
+        priority, tenant, route, is_next, progress, checkpoint_bytes, given_bytes, discarded;
 }
 
 /// How many bytes the row still holds in reserve for its worker and its times.
@@ -115,7 +117,7 @@ impl Write {
             }
             // These are never read with their run, so their absence is no news.
             assignments.push(match column.name {
-                "result" | "checkpoint" => sql!("{} = COALESCE({}, {})", name, value, name),
+                "result" | "checkpoint" | "payload" | "workflow_payload" => sql!("{} = COALESCE({}, {})", name, value, name),
                 _ => sql!("{} = {}", name, value),
             });
         }

@@ -59,7 +59,7 @@ async fn admit_batch(session: &mut Session, line: &str, turns: &mut Turns, now: 
     let mut due: Vec<&Run> = batch.runs.values().filter(|run| admission::is_due(run, now)).collect();
     admission::sort(&mut due);
     let found = due.len();
-    keep_a_batch_of(&mut due, |run| (run.bytes + run.checkpoint_bytes) as usize);
+    keep_a_batch_of(&mut due, |run| (run.bytes + run.checkpoint_bytes + run.given_bytes) as usize);
     if due.is_empty() {
         return session.save_buckets(line, &admission.allowance).await.map(|()| Admitted::default());
     }
@@ -72,6 +72,7 @@ async fn admit_batch(session: &mut Session, line: &str, turns: &mut Turns, now: 
     read_others(session, &checks.line, &valid, &mut admission).await?;
     let parents = Parents::read(session, &valid, now).await?;
     let (mut payloads, mut checkpoints) = (session.subtask_payloads(&due).await?, session.checkpoints(&due).await?);
+    let given = session.given(&due).await?;
     let mut candidates = Vec::new();
     for run in due {
         let (version, mut last_end) = (versions.of(run), None);
@@ -88,9 +89,12 @@ async fn admit_batch(session: &mut Session, line: &str, turns: &mut Turns, now: 
     let released = decided.runs.iter().filter(|run| run.state == State::Released);
     let outbound = released.filter_map(|run| {
         let mut message = versions.of(run)?.message(run);
-        (message.parents, message.log_bytes) = (parents.results(run), checks.line.raised_log_bytes());
-        message.checkpoint = checkpoints.remove(&run.key).and_then(|text| RawValue::from_string(text).ok());
-        if let Some(payload) = payloads.remove(&run.key).and_then(|text| RawValue::from_string(text).ok()) {
+        let json = |text| RawValue::from_string(text).ok();
+        message.workflow_payload = given.workflow_payload(&run.key).map(str::to_owned).and_then(json);
+        parents.tell(&mut message, now);
+        message.log_bytes = checks.line.raised_log_bytes();
+        message.checkpoint = checkpoints.remove(&run.key).and_then(json);
+        if let Some(payload) = given.payload(&run.key).map(str::to_owned).or(payloads.remove(&run.key)).and_then(json) {
             message.payload = payload;
         }
         let (partition, is_movable) = (decided.partitions.get(&run.key).copied(), run.kind != Kind::Broadcast);

@@ -1,39 +1,35 @@
 //! Reads the runs that a batch's workflow runs wait for, and their results.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use serde_json::value::RawValue;
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 use tickline_core::job::Version;
 use tickline_core::run::Run;
-use tickline_core::vocabulary::{Kind, Source};
+use tickline_core::vocabulary::{Kind, RunIf, Source, State};
 use tickline_core::workflow::{Awaited, Graph, Occurrence, Readiness};
-use tickline_schemas::{Json, limits};
+use tickline_schemas::{self as wire, limits};
 
 use crate::Result;
 use crate::db::Session;
 use crate::ledger::Filter;
 
-/// What the results of all parents may add to one record, beside the largest payload and script.
+/// What the workflow's payload and the results of all parents may add to one record, beside the largest payload and script.
 const RESULTS_BYTES: usize = 384 * 1024;
 
 #[derive(Default)]
 pub(super) struct Parents {
     graph: Graph,
     /// By the child's key.
-    awaited: HashMap<String, Vec<Result<Occurrence, JobId>>>,
+    awaited: HashMap<String, (RunIf, Vec<Result<Occurrence, JobId>>)>,
     runs: HashMap<String, Run>,
     results: HashMap<String, String>,
 }
 
 impl Parents {
     pub(super) async fn read(session: &mut Session, batch: &[(&Run, &Version)], now: Time) -> Result<Self> {
-        // A manual run is an order to run now, whatever the parents did.
-        let children: Vec<_> = batch
-            .iter()
-            .filter(|(run, version)| !version.policy.parents.is_empty() && run.source != Source::Manual)
-            .collect();
+        let children: Vec<_> = batch.iter().filter(|(_, version)| !version.policy.parents.is_empty()).collect();
         let is_step =
             |version: &Version| version.definition.schedule.is_none() && version.definition.once_at().is_none();
         // Which run a job with times of its own waits for depends on the schedules of all its ancestors.
@@ -43,14 +39,23 @@ impl Parents {
         for (run, version) in children {
             let mut awaited = Vec::new();
             for parent in this.graph.awaited(&Occurrence::of(run), &version.policy.parents, is_step(version)) {
-                awaited.push(match parent {
+                let parent = match parent {
                     Awaited::Exactly(occurrence) => Ok(occurrence),
                     Awaited::LastStored(job) => last_stored(session, &job, run.fire_at).await?.ok_or(job),
-                });
+                };
+                match parent {
+                    // A manual run waits for nothing, and is told of those parents that have a run for its time.
+                    Ok(parent) if run.source == Source::Manual => awaited.extend(session.in_rerun(run, &parent).await?.map(Ok)),
+                    Err(_) if run.source == Source::Manual => {}
+                    Ok(parent) if run.is_rerun_step() => {
+                        awaited.push(Ok(session.in_rerun(run, &parent).await?.unwrap_or(parent)));
+                    }
+                    parent => awaited.push(parent),
+                }
             }
-            this.awaited.insert(run.key.clone(), awaited);
+            this.awaited.insert(run.key.clone(), (version.policy.run_if, awaited));
         }
-        let awaited: Vec<Occurrence> = this.awaited.values().flatten().flatten().cloned().collect();
+        let awaited: Vec<Occurrence> = this.awaited.values().flat_map(|(_, parents)| parents).flatten().cloned().collect();
         let keys: Vec<String> = awaited.iter().map(Occurrence::key).collect();
         this.runs = read_upstream(session, &mut this.graph, awaited, now).await?;
         this.results = session.results(&keys).await?;
@@ -60,17 +65,37 @@ impl Parents {
     pub(super) fn readiness(&self, run: &Run, now: Time) -> Readiness {
         // A run that has started once has met its parents, which retention may have removed since.
         let must_ask = run.kind == Kind::Job && (!run.was_released || run.state.is_final()) && run.started_at.is_none();
-        let awaited = self.awaited.get(&run.key).filter(|_| must_ask);
-        awaited.map_or(Readiness::Ready, |parents| self.graph.readiness(parents, &self.runs, now))
+        let awaited = self.awaited.get(&run.key).filter(|_| must_ask && run.source != Source::Manual);
+        awaited.map_or(Readiness::Ready, |(run_if, parents)| self.graph.readiness(*run_if, parents, &self.runs, now))
     }
 
-    pub(super) fn results(&self, run: &Run) -> BTreeMap<String, Json> {
-        let parents = self.awaited.get(&run.key).map_or(&[][..], Vec::as_slice);
-        let result = |parent: &Occurrence| {
-            let stored = self.results.get(&parent.key()).and_then(|text| RawValue::from_string(text.clone()).ok());
-            (parent.job.to_string(), limits::cut_result(stored.unwrap_or_default(), RESULTS_BYTES / parents.len()))
-        };
-        parents.iter().flatten().map(result).collect()
+    /// Adds each parent's result and state to a run's message.
+    pub(super) fn tell(&self, message: &mut wire::Run, now: Time) {
+        let Some((_, parents)) = self.awaited.get(&message.key) else { return };
+        let room = RESULTS_BYTES - message.workflow_payload.as_ref().map_or(0, |payload| payload.get().len());
+        for parent in parents {
+            let (job, state) = match parent {
+                Ok(parent) => {
+                    let result = self.results.get(&parent.key()).and_then(|text| RawValue::from_string(text.clone()).ok());
+                    let result = limits::cut_result(result.unwrap_or_default(), room / parents.len());
+                    message.parents.insert(parent.job.to_string(), result);
+                    (&parent.job, self.graph.shown_state(parent, &self.runs, now))
+                }
+                Err(job) => (job, State::Skipped),
+            };
+            message.parent_states.insert(job.to_string(), state.to_string());
+        }
+    }
+}
+
+impl Session {
+    /// The run that stands for `parent` in the rerun that `child` is part of: the rerun's own, or else the last one.
+    pub(crate) async fn in_rerun(&mut self, child: &Run, parent: &Occurrence) -> Result<Option<Occurrence>> {
+        let own = Occurrence { suffix: Occurrence::of(child).suffix, ..parent.clone() };
+        if self.runs(&[own.key()]).await?.is_empty() {
+            return Ok(self.last_run_for(&parent.job, parent.fire_at).await?.as_ref().map(Occurrence::of));
+        }
+        Ok(Some(own))
     }
 }
 

@@ -28,7 +28,7 @@ impl Store {
         let mut runs = session.try_lock_runs(&old).await?;
         runs.retain(|run| run.state.is_final() && run.due_at.is_some_and(|at| at <= cutoff));
         let (spent, mut needed) = spent_one_shots(&mut session, line, &runs).await?;
-        needed.extend(still_needed(&mut session, &runs, cutoff).await?);
+        needed.extend(still_needed(&mut session, &runs, cutoff, now).await?);
         let (kept, gone): (Vec<&Run>, Vec<&Run>) = runs.iter().partition(|run| needed.contains(&run.key));
 
         if session.remove_runs(line, &gone).await? {
@@ -192,14 +192,14 @@ async fn spent_one_shots(session: &mut Session, line: &str, runs: &[Run]) -> Res
 }
 
 /// The keys of the children whose parent stays, and of the last run of each job that others wait for.
-async fn still_needed(session: &mut Session, runs: &[Run], cutoff: Time) -> Result<HashSet<String>> {
+async fn still_needed(session: &mut Session, runs: &[Run], cutoff: Time, now: Time) -> Result<HashSet<String>> {
     let parents = session.runs(&runs.iter().filter_map(|run| run.parent_key.as_deref()).collect::<Vec<_>>()).await?;
     let staying = parents.iter().filter(|parent| !parent.state.is_final() || parent.due_at > Some(cutoff));
     let staying: HashSet<&str> = keys(staying).into_iter().collect();
     let children = runs.iter().filter(|run| run.parent_key.as_deref().is_some_and(|parent| staying.contains(parent)));
     let mut needed: HashSet<String> = children.map(|run| run.key.clone()).collect();
     for job in session.parents_among(&runs.iter().map(|run| &run.job).collect::<Vec<_>>()).await? {
-        needed.extend(session.last_ended_runs(&job, Filter::All, 1).await?.pop().map(|last| last.key));
+        needed.extend(session.last_ended_runs(&job, Filter::FiredBy(now), 1).await?.pop().map(|last| last.key));
     }
     Ok(needed)
 }

@@ -4,8 +4,8 @@ use tickline_core::Time;
 use tickline_core::definition::JobId;
 use tickline_core::limit::ALL_TENANTS;
 use tickline_core::run::Run;
-use tickline_core::timetable::Timetable;
-use tickline_core::vocabulary::{Source, State};
+use tickline_core::timetable::{TICK, Timetable};
+use tickline_core::vocabulary::{Reason, Source, State};
 use tickline_core::workflow::Occurrence;
 
 use super::Lines;
@@ -28,6 +28,8 @@ pub struct Evidence {
     pub any_planning: bool,
     /// Its latest run whose fire time is not after the time asked about. What was planned ahead and withdrawn is none.
     pub last: Option<Run>,
+    /// Its next occurrence has been skipped on request.
+    pub is_next_skipped: bool,
     /// Set if `last` has ended unstarted, and a retry could not start it either.
     pub holdup: Option<Holdup>,
     /// Its oldest run that is due and has not ended.
@@ -79,6 +81,9 @@ impl Store {
             Some(run) => session.holdup(run, lines, now).await?,
             None => None,
         };
+        let next = timetable.as_ref().and_then(|times| times.first_from(now + TICK).ok().flatten());
+        let next = session.run_with(next.map(|at| id.key(at))).await?;
+        let is_next_skipped = next.is_some_and(|run| run.reason == Some(Reason::SkipRequested));
         let open = session.oldest_open_run(id, at.unwrap_or(now)).await?;
         let wait = match open.as_ref().filter(|run| run.is_in_queue()) {
             Some(run) => Some(session.wait_of(run, now).await?),
@@ -98,6 +103,7 @@ impl Store {
             line,
             any_planning,
             last,
+            is_next_skipped,
             holdup,
             open,
             wait,
@@ -123,7 +129,9 @@ impl Session {
         let (mut holdup, mut next) = (None, Some(Part::of(run.clone())));
         // The count ends a cycle.
         for _ in 0..graph.nodes.len() {
-            let is_past_parents = |run: &Run| run.started_at.is_some() || run.source == Source::Manual;
+            let is_past_parents = |run: &Run| {
+                run.started_at.is_some() || run.source == Source::Manual || run.reason == Some(Reason::SkipRequested)
+            };
             let Some(child) = next.take().filter(|child| !child.run_is(is_past_parents)) else { break };
             let Some(node) = graph.nodes.get(&child.occurrence.job) else { break };
             let mut unmet = Vec::new();

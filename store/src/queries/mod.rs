@@ -10,6 +10,7 @@ mod pairing;
 pub(crate) mod vitals;
 pub(crate) mod workers;
 pub(crate) mod workflows;
+pub(crate) mod upcoming;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;

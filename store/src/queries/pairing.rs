@@ -40,7 +40,11 @@ impl Session {
         let is_step = is_step(graph, &child.occurrence.job);
         let awaited = graph.awaited(&child.occurrence, std::slice::from_ref(parent), is_step).pop();
         if let Some(Awaited::Exactly(occurrence)) = awaited {
-            let part = self.part(occurrence).await?;
+            let stand_in = match child.run.as_ref().filter(|run| run.is_rerun_step()) {
+                Some(run) => self.in_rerun(run, &occurrence).await?,
+                None => None,
+            };
+            let part = self.part(stand_in.unwrap_or(occurrence)).await?;
             // A child that started without it did so under a schedule that the parent no longer has.
             if is_step || part.run.is_some() || !child.run_is(|run| run.started_at.is_some()) {
                 return Ok(Some(part));

@@ -26,3 +26,8 @@ mod worker;
 mod workflows;
 mod world;
 mod zone_changes;
+mod working_days;
+mod bulk;
+mod erase;
+mod verbs;
+mod conditions;

@@ -16,7 +16,7 @@ pub(crate) async fn diamond() -> World {
 }
 
 /// Lets every run succeed, and returns the jobs of each round.
-async fn rounds(w: &mut World) -> Vec<String> {
+pub(crate) async fn rounds(w: &mut World) -> Vec<String> {
     let mut rounds = Vec::new();
     loop {
         w.work().await;

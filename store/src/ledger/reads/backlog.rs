@@ -92,13 +92,12 @@ impl Session {
 
     /// Each count stops at `cap`.
     pub(crate) async fn load(&mut self, line: &str, cap: u32) -> Result<Load> {
-        // The index holds the key, so telling a child by its key reads no row.
         let select = sqlx::query(
             "SELECT (SELECT CAST(COUNT(*) AS UNSIGNED) FROM (SELECT 1 FROM tickline_runs FORCE INDEX (by_state) \
                WHERE state = 'running' AND line = ? LIMIT ?) out_now) AS running, \
-             (SELECT CAST(COUNT(*) AS UNSIGNED) FROM (SELECT 1 FROM (SELECT run_key FROM tickline_runs \
+             (SELECT CAST(COUNT(*) AS UNSIGNED) FROM (SELECT 1 FROM (SELECT kind, discarded FROM tickline_runs \
                FORCE INDEX (by_state) WHERE state = 'failed' AND line = ? ORDER BY due_at DESC LIMIT ?) latest \
-               WHERE SUBSTRING_INDEX(run_key, '@', -1) NOT REGEXP '#(shard|task|reduce)' LIMIT ?) whole) AS failed",
+               WHERE kind = 'job' AND NOT discarded LIMIT ?) whole) AS failed",
         );
         self.one(select.bind(line).bind(cap).bind(line).bind(FAILURES_LOOKED_AT).bind(cap)).await
     }

@@ -8,3 +8,5 @@ pub(crate) mod failures;
 pub(crate) mod lists;
 pub(crate) mod occurrences;
 pub(crate) mod runs;
+pub(crate) mod trends;
+pub(crate) mod deadlines;

@@ -59,6 +59,9 @@ pub struct RunSummary {
     pub tenant: Option<String>,
     #[sqlx(json(nullable))]
     pub progress: Option<RunProgress>,
+    /// It has failed, and has been taken off the dead letters.
+    #[serde(default)]
+    pub discarded: bool,
 }
 
 /// How far a run has come, as its handler last said.
@@ -114,6 +117,8 @@ impl Store {
         let result = sqlx::query("SELECT result FROM tickline_run_history WHERE run_key = ?").bind(key);
         let json = |stored: Option<Option<sqlx::types::Json<Json>>>| stored.flatten().map(|json| json.0);
         let (payload, result) = (json(session.value(payload).await?), json(session.value(result).await?));
+        let given = session.given_to(&[key]).await?.payload(key).and_then(|text| serde_json::from_str(text).ok());
+        let payload = given.or(payload);
         Ok(Some(Run { summary, payload, result, trace_id: String::new(), trace_url: None }))
     }
 
@@ -182,9 +187,10 @@ fn select_summaries() -> Builder {
     Builder::new(format!(
         "SELECT run_key, line, name, handler, version, {SHOWN_STATE} AS state, reason, error, source, kind, parent_key, \
          shard, children, worker, fire_at, release_at, released_at, started_at, finished_at, skipped_until, occurrences, \
-         CAST(failures + (state IN ('running', 'joining', 'succeeded', 'delivered')) AS UNSIGNED) AS attempts, \
+         CAST(failures + (state IN ('running', 'joining', 'succeeded', 'delivered')) - (reason <=> 'marked_succeeded') \
+           + (reason <=> 'nothing_to_do') AS UNSIGNED) AS attempts, \
          stopping IS NOT NULL AS stopping, IF(state = 'retrying', due_at, NULL) AS retry_at, \
-         priority, tenant, progress \
+         priority, tenant, progress, discarded \
          FROM tickline_runs FORCE INDEX (PRIMARY)"
     ))
 }

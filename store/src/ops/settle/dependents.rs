@@ -1,6 +1,7 @@
 //! Tells the jobs that depend on others of their parents' ends. Admission then decides whether they run.
 
 use tickline_core::Time;
+use tickline_core::condition::Fate;
 use tickline_core::definition::JobId;
 use tickline_core::run::Run;
 use tickline_core::vocabulary::{Reason, Source};
@@ -39,21 +40,22 @@ async fn follow_with_step(
     batch.lock(session, &occurrences.iter().map(Occurrence::key).collect::<Vec<_>>()).await?;
     let mut graph = Graph { nodes: [(step.clone(), node.clone())].into() };
     let stored = read_upstream(session, &mut graph, occurrences.clone(), now).await?;
-    let version = session.current_version(step).await?;
+    let (version, given) = (session.current_version(step).await?, session.given(parents).await?);
     for (parent, occurrence) in parents.iter().zip(occurrences) {
         let is_occurrence = !parent.is_withdrawn() && parent.skipped_until.is_none();
         // Judged as of the parent's end, however long it has waited to be settled.
         let is_coming = is_occurrence && graph.is_coming(&occurrence, &stored, parent.finished_at.unwrap_or(now));
         match (batch.runs.get_mut(&occurrence.key()), &version) {
-            (Some(run), _) if !run.is_withdrawn() => react(run, node, parent.state.is_success(), now),
+            (Some(run), _) if !run.is_withdrawn() => react(run, node, Fate::of(parent), now),
             (withdrawn, Some(version)) if is_coming => {
                 let delivery = withdrawn.map_or(1, |run| run.delivery + 1);
-                let run = version.immediate_run(
+                let mut run = version.immediate_run(
                     occurrence.fire_at,
                     &occurrence.suffix,
                     Source::Workflow,
                     now.max(parent.fire_at),
                 );
+                run.give_workflow_payload(given.workflow_payload(&parent.key));
                 batch.put(Run { delivery, ..run });
             }
             _ => {}
@@ -72,19 +74,18 @@ async fn follow_with_scheduled(
 ) -> Result<()> {
     let Some(from) = parents.iter().map(|parent| parent.fire_at).min() else { return Ok(()) };
     let mut keys = session.first_open_keys(child, Filter::WaitingFrom(from), BATCH_ROWS).await?;
-    let first_success = parents.iter().filter(|parent| parent.state.is_success()).map(|parent| parent.fire_at).min();
-    if let Some(from) = first_success {
+    let first = |fate| parents.iter().filter(|parent| Fate::of(parent) == fate).map(|parent| parent.fire_at).min();
+    let news: Vec<(Fate, Time)> =
+        [Fate::Succeeded, Fate::Failed].into_iter().filter_map(|fate| Some((fate, first(fate)?))).collect();
+    if let Some(from) = news.iter().map(|(_, from)| *from).min() {
         let blocked = session.last_ended_runs(child, Filter::BlockedFrom(from), BATCH_ROWS).await?;
         keys.extend(blocked.into_iter().map(|run| run.key));
     }
-    batch
-        .change(session, &keys, |run| react(run, node, first_success.is_some_and(|from| from <= run.fire_at), now))
-        .await
+    let fate = |run: &Run| news.iter().find(|(_, from)| *from <= run.fire_at).map_or(Fate::Open, |(fate, _)| *fate);
+    batch.change(session, &keys, |run| react(run, node, fate(run), now)).await
 }
 
-fn react(child: &mut Run, node: &Node, parent_succeeded: bool, now: Time) {
-    if parent_succeeded {
-        unblock(child, node, now);
-    }
+fn react(child: &mut Run, node: &Node, parent: Fate, now: Time) {
+    unblock(child, node, parent, now);
     wake(child, Reason::WaitingForParent, now);
 }

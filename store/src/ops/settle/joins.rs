@@ -26,11 +26,11 @@ pub(super) async fn advance(session: &mut Session, batch: &mut Batch, runs: &[Ru
         if parent.state == State::Joining {
             advance_one(session, batch, &mut parent, now).await?;
         } else if parent.reason == Some(Reason::ChildFailed) {
-            // A child that was given up for lost can still report a success.
+            // A child that was given up for lost can still report a success, and an operator can mark one.
             let mut again = parent.clone();
             (again.state, again.reason, again.finished_at) = (State::Joining, None, None);
             advance_one(session, batch, &mut again, now).await?;
-            parent = if again.state == parent.state { parent } else { again };
+            parent = if again.state == parent.state { Run { error: again.error, ..parent } } else { again };
         }
         batch.put(parent);
     }

@@ -10,11 +10,10 @@ use tickline_store::admin::{
 use super::{Call, encode};
 use crate::api::jobs::Moment;
 use crate::api::limits::OfHandler;
-use crate::api::requests::Retry;
 use crate::api::runs::{After, InState};
 use crate::api::{OfLine, workers};
 use crate::{
-    CreatedToken, Deleted, Job, JobFields, LimitFields, LineFields, NamedJob, OfJob, Page, Replay, RequestFields,
+    CreatedToken, Deleted, Job, JobFields, LimitFields, LineFields, NamedJob, OfJob, Page, RequestFields,
     Search, TokenFields, Why,
 };
 
@@ -31,29 +30,32 @@ macro_rules! calls {
     )+};
 }
 
+mod alerts;
+mod calendars;
+mod history;
+mod search;
+
+pub use alerts::*;
+pub use calendars::*;
+pub use history::*;
+pub use search::*;
+
 calls! {
-    jobs(search: Search) -> Page<JobSummary> = GET ["jobs"] query(search);
     job(id: &JobId) -> Job = GET ["jobs", id.line, id.name];
     create_job(job: NamedJob) -> Job = POST ["jobs"] body(job);
     update_job(id: &JobId, fields: JobFields) -> Job = PATCH ["jobs", id.line, id.name] body(fields);
     delete_job(id: &JobId) -> Option<Deleted> = DELETE ["jobs", id.line, id.name];
     pause_job(id: &JobId) -> Job = POST ["jobs", id.line, id.name, "pause"];
     resume_job(id: &JobId) -> Job = POST ["jobs", id.line, id.name, "resume"];
-    run_job(id: &JobId) -> Request = POST ["jobs", id.line, id.name, "run"];
     versions(id: &JobId) -> Page<JobVersion> = GET ["jobs", id.line, id.name, "versions"];
     why(id: &JobId, at: Option<Time>) -> Why = GET ["jobs", id.line, id.name, "why"] query(Moment { at });
     changes(of: OfJob) -> Page<Change> = GET ["changes"] query(of);
 
-    runs(of: OfJob, state: Option<String>) -> Page<RunSummary> = GET ["runs"] query(of, InState { state });
     run(key: &str) -> Run = GET ["runs", key];
     attempts(key: &str) -> Page<Attempt> = GET ["runs", key, "attempts"];
     children(key: &str) -> Page<RunSummary> = GET ["runs", key, "children"];
     logs_after(key: &str, delivery: u32, bytes: u64) -> Page<Log> =
         GET ["runs", key, "logs"] query(After { after_delivery: Some(delivery), after_bytes: Some(bytes) });
-    retry_run(key: &str, latest: bool) -> Request = POST ["runs", key, "retry"] body(Retry { latest });
-    cancel_run(key: &str) -> Request = POST ["runs", key, "cancel"];
-    dead_letters(of: OfJob) -> Page<RunSummary> = GET ["dead-letters"] query(of);
-    replay(which: Replay) -> Request = POST ["dead-letters", "replay"] body(which);
     create_request(fields: RequestFields) -> Request = POST ["requests"] body(fields);
     request(id: u64) -> Request = GET ["requests", id];
 

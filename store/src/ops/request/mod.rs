@@ -1,12 +1,16 @@
 //! Carries out the rows of `tickline_requests`. A request and its effect commit together.
 
+mod verbs;
+
 use std::collections::{BTreeSet, HashMap};
 
 use tickline_core::Time;
+use tickline_core::column::words;
+use tickline_core::definition::JobId;
 use tickline_core::request::{Outcome, PresentJob, Request, present_version};
 use tickline_core::run::Run;
-use tickline_core::vocabulary::{Action, Kind, Source, Word};
-use tickline_core::workflow::Occurrence;
+use tickline_core::vocabulary::{Action, Kind, RunIf, Source, Word};
+use tickline_core::workflow::{Graph, Occurrence};
 
 use super::parents::Parents;
 use crate::config::by_line;
@@ -38,10 +42,12 @@ impl Store {
         let mut session = self.begin().await?;
         let select = sql!(
             "SELECT id, line, name, action, run_key, {} AS `from`, {} AS `to`, \
-             latest, also_lines, requested_by, {} AS requested_at, runs, outcome AS remarks \
+             latest, payload, note, {} AS fire_at, whole_workflow, also_lines, requested_by, {} AS requested_at, runs, \
+             outcome AS remarks \
              FROM tickline_requests FORCE INDEX (PRIMARY) WHERE id = {} AND state = 'pending' FOR UPDATE SKIP LOCKED",
             no_zero_date("from_at"),
             no_zero_date("to_at"),
+            no_zero_date("fire_at"),
             no_zero_date("requested_at"),
             id
         );
@@ -54,6 +60,10 @@ impl Store {
             from,
             to,
             latest,
+            payload,
+            note,
+            fire_at,
+            whole_workflow,
             also_lines,
             requested_by,
             requested_at,
@@ -107,7 +117,10 @@ impl Work {
             (Some(Action::Retry), None) => self.retry_dead_letters().await,
             (Some(Action::Cancel), key) => self.cancel(key).await,
             (Some(Action::Backfill), _) => self.backfill().await,
-            (None, _) => Ok(Outcome::Refused("action must be run, retry, cancel or backfill".into())),
+            (Some(Action::Succeed), key) => self.succeed(&key.unwrap_or_default()).await,
+            (Some(Action::Discard), key) => self.discard(key).await,
+            (Some(Action::Skip), _) => self.skip().await,
+            (None, _) => Ok(Outcome::Refused(format!("action must be one of {}", words::<Action>().join(", ")))),
         }
     }
 
@@ -173,9 +186,33 @@ impl Work {
     async fn run(&mut self) -> Result<Outcome, Halt> {
         let id = self.request.job();
         let jobs = self.present_jobs(&[&id.name]).await?;
-        let (run, outcome) = self.request.run_now(present_version(&id, jobs.get(&id.name))?, self.now);
-        self.batch.put(run);
-        Ok(outcome)
+        let (version, now) = (present_version(&id, jobs.get(&id.name))?, self.now);
+        let mut times = vec![(id.clone(), now)];
+        if self.request.is_rerun() {
+            let workflow = self.workflow_of(&id).await?;
+            let has_run = self.session.last_run_for(&id, self.request.fire_at.unwrap_or(now)).await?.is_some();
+            times = self.request.rerun_times(&workflow, has_run, now)?;
+        }
+        for (job, fire_at) in times {
+            let other = if job == id { None } else { self.session.current_version(&job).await? };
+            if let Some(version) = other.as_ref().or((job == id).then_some(version)) {
+                self.batch.put(self.request.rerun(version, fire_at, now));
+            }
+        }
+        Ok(self.request.ran())
+    }
+
+    /// Every job that is connected to `job`.
+    async fn workflow_of(&mut self, job: &JobId) -> Result<Graph> {
+        let mut members = BTreeSet::from([job.clone()]);
+        loop {
+            let graph = self.session.graph(members.clone(), self.now).await?;
+            let wider = self.session.with_descendants(graph.nodes.keys().cloned().collect()).await?;
+            if wider.is_subset(&members) {
+                return Ok(graph);
+            }
+            members.extend(wider);
+        }
     }
 
     async fn retry(&mut self, key: &str) -> Result<Outcome, Halt> {
@@ -240,6 +277,10 @@ impl Work {
                 {
                     let mut child = child.clone();
                     self.request.replay(&mut child, jobs.get(&run.job.name), self.now);
+                    child.given_bytes = child.given_bytes.max(run.given_bytes);
+                    if self.request.payload.is_some() && child.kind != Kind::Subtask {
+                        (child.progress, child.checkpoint_bytes) = (None, 0);
+                    }
                     next.push(child);
                 }
             }
@@ -258,7 +299,7 @@ impl Work {
         if run.as_ref().is_none_or(|run| run.kind == Kind::Job) {
             // With no `to_at` it stops what is under way, and leaves the coming occurrences alone.
             let open = Filter::Stoppable(self.request.fire_times(self.request.requested_at));
-            let workflow = self.session.with_descendants(BTreeSet::from([job.clone()])).await?;
+            let workflow = self.stopped_with(&job).await?;
             for job in self.request.within_reach(&workflow) {
                 keys.append(&mut match &run {
                     Some(run) => vec![Occurrence::of(run).in_job(job).key()],
@@ -274,18 +315,24 @@ impl Work {
         Ok(self.request.cancelled(&self.session.graph([job], self.now).await?, self.now))
     }
 
+    /// `job` and its descendants, but for those that clean up after it, however it ends.
+    async fn stopped_with(&mut self, job: &JobId) -> Result<BTreeSet<JobId>> {
+        let mut workflow = self.session.with_descendants(BTreeSet::from([job.clone()])).await?;
+        let below: Vec<JobId> = workflow.iter().filter(|other| *other != job).cloned().collect();
+        for (line, names) in by_line(&below) {
+            for row in self.session.jobs(line, &names, Read::Timing).await? {
+                if row.definition.run_if.as_deref().map(str::trim_end) == Some(RunIf::AllEnded.as_str()) {
+                    workflow.remove(&row.id);
+                }
+            }
+        }
+        Ok(workflow)
+    }
+
     async fn backfill(&mut self) -> Result<Outcome, Halt> {
         let named = self.request.job();
         present_version(&named, self.present_jobs(&[&named.name]).await?.get(&named.name))?;
-        let mut members = BTreeSet::from([named]);
-        let workflow = loop {
-            let graph = self.session.graph(members.clone(), self.now).await?;
-            let wider = self.session.with_descendants(graph.nodes.keys().cloned().collect()).await?;
-            if wider.is_subset(&members) {
-                break graph;
-            }
-            members.extend(wider);
-        };
+        let workflow = self.workflow_of(&named).await?;
         let mut occurrences = 0;
         for (id, times) in self.request.backfill_times(&workflow, self.now)? {
             let Some(version) = self.session.current_version(id).await? else { continue };
