@@ -80,16 +80,19 @@ impl Runner {
 
     async fn execute(&self, command: CommandLine, run: &Context, scratch: &Path) -> Result<Option<Box<RawValue>>> {
         let stopped = run.cancelled();
-        let [input_file, parents_file, result_file] =
-            ["input", "parents.json", "result"].map(|name| scratch.join(name));
+        let [input_file, result_file, idle_file] = ["input", "result", "nothing-to-do"].map(|name| scratch.join(name));
         // A file and not a pipe, so that nothing waits for a command that does not read it.
-        fs::write(&input_file, input(run)?).context("cannot write the payload to a temporary file")?;
-        fs::write(&parents_file, parents(run)?).context("cannot write the parents' results to a temporary file")?;
+        fs::write(&input_file, input(run.raw_payload())?).context("cannot write the payload to a temporary file")?;
         let (mut progress, mut checkpoint) =
             (ProgressFile::create(scratch, run)?, CheckpointFile::create(scratch, run)?);
         let mut environment = self.environment.to_vec();
         environment.extend(variables(run)?.into_iter().map(|(name, value)| (name.into(), value.into())));
-        environment.push(("TICKLINE_RUN_PARENTS_FILE".into(), parents_file.into()));
+        for (variable, name, text) in workflow_files(run)? {
+            let path = scratch.join(name);
+            fs::write(&path, text).with_context(|| format!("cannot write the temporary file for {variable}"))?;
+            environment.push((variable.into(), path.into()));
+        }
+        environment.push(("TICKLINE_RUN_NOTHING_TO_DO_FILE".into(), idle_file.clone().into()));
         environment.push(("TICKLINE_RUN_RESULT_FILE".into(), result_file.clone().into()));
         environment.push((progress::VARIABLE.into(), progress.path.clone().into()));
         environment.push((checkpoint::VARIABLE.into(), checkpoint.path.clone().into()));
@@ -131,6 +134,10 @@ impl Runner {
         progress.finish();
         checkpoint.finish().await;
         let (how, is_permanent) = match ended? {
+            Exit::Code(0) if idle_file.exists() => {
+                tracing::info!(output = tail.end(), "the command had nothing to do");
+                return Err(Failure::nothing_to_do().into());
+            }
             Exit::Code(0) => {
                 tracing::info!(output = tail.end(), "the command succeeded");
                 // Permanent, as another attempt would repeat work that is done.
@@ -186,8 +193,8 @@ fn variables(run: &Context) -> Result<Vec<(String, String)>> {
     Ok(variables)
 }
 
-fn input(run: &Context) -> Result<String> {
-    Ok(match run.raw_payload().trim() {
+fn input(payload: &str) -> Result<String> {
+    Ok(match payload.trim() {
         "null" => String::new(),
         string if string.starts_with('"') => serde_json::from_str(string)
             .map_err(|error| Failure::bad_payload(format_args!("the payload is a string, but not text: {error}")))?,
@@ -195,9 +202,17 @@ fn input(run: &Context) -> Result<String> {
     })
 }
 
-fn parents(run: &Context) -> Result<String> {
+/// The variable, the name and the text of each file that tells a step of its workflow.
+fn workflow_files(run: &Context) -> Result<[(&'static str, &'static str, String); 3]> {
     let results = run.parents().map(|(job, result)| Ok((job, serde_json::from_str(result)?)));
-    Ok(serde_json::to_string(&results.collect::<Result<BTreeMap<&str, &RawValue>>>()?)?)
+    let results = results.collect::<Result<BTreeMap<&str, &RawValue>>>()?;
+    let states = BTreeMap::from_iter(run.parent_states());
+    let payload = input(run.raw_workflow_payload().unwrap_or("null"))?;
+    Ok([
+        ("TICKLINE_RUN_PARENTS_FILE", "parents.json", serde_json::to_string(&results)?),
+        ("TICKLINE_RUN_PARENT_STATES_FILE", "parent-states.json", serde_json::to_string(&states)?),
+        ("TICKLINE_RUN_WORKFLOW_PAYLOAD_FILE", "workflow-payload", payload),
+    ])
 }
 
 async fn read_result(path: &Path) -> Result<Option<Box<RawValue>>> {

@@ -11,13 +11,15 @@ use reqwest::{Client, Response, StatusCode, Url, redirect};
 use serde_json::value::RawValue;
 use tickline_core::secrets::Secrets;
 use tickline_core::webhook::{Signer, message_id};
-use tickline_worker::{Context, Failure, Handler};
+use tickline_worker::{Context, Failure, FailureKind, Handler};
 
 use crate::output::{self, RESULT_BYTES};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How much of a refusal's body goes into the error.
 const EXCERPT_BYTES: usize = 1024;
+/// With the value `true`, it turns a success into "nothing to do".
+const NOTHING_TO_DO: &str = "tickline-nothing-to-do";
 
 /// The client that a worker's endpoints share.
 pub fn client() -> Result<Client> {
@@ -48,7 +50,10 @@ impl Endpoint {
             let endpoint = endpoint.clone();
             async move {
                 let answer = endpoint.post(&run).await;
-                answer.inspect_err(|error| tracing::warn!(error = format!("{error:#}"), "the call failed"))
+                answer.inspect_err(|error| match Failure::find(error).map(Failure::kind) {
+                    Some(FailureKind::NothingToDo) => tracing::info!("the endpoint had nothing to do"),
+                    _ => tracing::warn!(error = format!("{error:#}"), "the call failed"),
+                })
             }
         })
     }
@@ -84,6 +89,10 @@ impl Endpoint {
         run.log(format_args!("POST {origin}: {status}"));
         let body = read(&mut response).await;
         if status.is_success() {
+            if response.headers().get(NOTHING_TO_DO).is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"true"))
+            {
+                return Err(Failure::nothing_to_do().into());
+            }
             tracing::info!(status = status.as_u16(), "the call succeeded");
             // The status says that the work is done, so a body that breaks off is no reason to do it again.
             let body = body.inspect_err(|_| run.log("the answer broke off, so the run has no result"));

@@ -1,5 +1,6 @@
 //! What a handler knows of its run, and what it can do.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -166,11 +167,33 @@ impl Context {
     ///
     /// `None` if there is no such parent, or it returned nothing.
     pub fn parent<T: DeserializeOwned>(&self, job: &str) -> anyhow::Result<Option<T>> {
-        let parents = &self.0.run.parents;
-        let Some(result) = parents.get(job).or_else(|| parents.get(&format!("{}/{job}", self.line()))) else {
-            return Ok(None);
-        };
+        let Some(result) = self.of_parent(&self.0.run.parents, job) else { return Ok(None) };
         serde_json::from_str(result.get()).with_context(|| format!("cannot read the result of parent {job}"))
+    }
+
+    /// How the jobs that this one depends on have ended, as `line/name` and [state](Self::parent_state).
+    pub fn parent_states(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.run.parent_states.iter().map(|(job, state)| (job.as_str(), state.as_str()))
+    }
+
+    /// How a job that this one depends on has ended: `succeeded`, `failed`, `skipped` or `cancelled`.
+    ///
+    /// `job` is `name` in this line, or `line/name`. `None` if there is no such parent.
+    pub fn parent_state(&self, job: &str) -> Option<&str> {
+        self.of_parent(&self.0.run.parent_states, job).map(String::as_str)
+    }
+
+    /// The payload that was given to the manual run that this run is, or follows from. `None` if there is none.
+    ///
+    /// One that does not fit `T` gives a [`Failure::bad_payload`].
+    pub fn workflow_payload<T: DeserializeOwned>(&self) -> anyhow::Result<Option<T>> {
+        let read = self.raw_workflow_payload().map(serde_json::from_str).transpose();
+        Ok(read.map_err(|error| Failure::bad_payload(format_args!("cannot read the workflow's payload: {error}")))?)
+    }
+
+    /// The JSON text of the [workflow's payload](Self::workflow_payload), unchanged.
+    pub fn raw_workflow_payload(&self) -> Option<&str> {
+        self.0.run.workflow_payload.as_ref().map(|payload| payload.get())
     }
 
     /// Adds a line to the attempt's log, which reaches the history about once a second.
@@ -306,6 +329,10 @@ impl Context {
     /// In a reduce step, the subtasks' results in the order in which they were emitted.
     pub fn results<T: DeserializeOwned>(&self) -> Results<T> {
         Results::new(self.clone())
+    }
+
+    fn of_parent<'a, T>(&self, by_job: &'a BTreeMap<String, T>, job: &str) -> Option<&'a T> {
+        by_job.get(job).or_else(|| by_job.get(&format!("{}/{job}", self.line())))
     }
 
     pub(crate) fn new(run: Arc<Run>, origin: Origin) -> Self {

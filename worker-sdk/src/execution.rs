@@ -30,6 +30,7 @@ fn failed(error: &anyhow::Error) -> Ending {
         Some(FailureKind::Snooze(delay)) => (Outcome::Snoozed, Some(delay)),
         Some(FailureKind::BadPayload) => (Outcome::BadPayload, None),
         Some(FailureKind::NoHandler) => (Outcome::NoHandler, None),
+        Some(FailureKind::NothingToDo) => return Ending { nothing_to_do: true, ..Ending::of(Outcome::Succeeded) },
     };
     Ending { retry_after, ..Ending::because(outcome, format!("{error:#}")) }
 }

@@ -39,6 +39,8 @@ pub enum FailureKind {
     BadPayload,
     /// See [`Failure::no_handler`].
     NoHandler,
+    /// See [`Failure::nothing_to_do`].
+    NothingToDo,
 }
 
 impl Failure {
@@ -65,6 +67,14 @@ impl Failure {
     /// Lets a [fallback](crate::Worker::fallback) decline a run. It waits for another worker and uses no attempt.
     pub fn no_handler(why: impl Display) -> Self {
         Self::new(FailureKind::NoHandler, why)
+    }
+
+    /// Ends the run as `skipped`, with the steps that need its success. It alerts no one.
+    ///
+    /// The run has no result, and what the handler emitted is dropped. A transaction is rolled back, and no
+    /// [store](crate::IdempotencyStore) remembers the run, so the handler looks again if the run is retried.
+    pub fn nothing_to_do() -> Self {
+        Self::new(FailureKind::NothingToDo, "there was nothing to do")
     }
 
     /// The failure anywhere among the causes and contexts of `error`.

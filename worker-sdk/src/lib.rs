@@ -27,7 +27,7 @@
 //! | To | See |
 //! |---|---|
 //! | Limit one handler's concurrency or rate | [`Handler`] |
-//! | Fail for good, or ask for a later try | [`Failure`] |
+//! | Fail for good, ask for a later try, or say that there was nothing to do | [`Failure`] |
 //! | Split work into subtasks | [`Context::emit`] |
 //! | Remember successes somewhere else | [`IdempotencyStore`] |
 //! | Write to MySQL exactly once, or schedule a job in a transaction | `mysql`, behind the feature of that name |

@@ -104,8 +104,17 @@ impl TestRun {
 
     /// Adds a result for [`Context::parent`]. `job` is `name` or `line/name`.
     pub fn parent(self, job: &str, result: impl Into<Value>) -> Self {
-        let job = if job.contains('/') { job.into() } else { format!("{}/{job}", self.run.line) };
-        self.with(|run| drop(run.parents.insert(job, json(result))))
+        self.with(|run| drop(run.parents.insert(with_line(run, job), json(result))))
+    }
+
+    /// Adds a state for [`Context::parent_state`]. `job` is `name` or `line/name`.
+    pub fn parent_state(self, job: &str, state: &str) -> Self {
+        self.with(|run| drop(run.parent_states.insert(with_line(run, job), state.into())))
+    }
+
+    /// Sets [`Context::workflow_payload`].
+    pub fn workflow_payload(self, payload: impl Into<Value>) -> Self {
+        self.with(|run| run.workflow_payload = Some(json(payload)))
     }
 
     /// Makes it a reduce step, whose [`Context::results`] are these.
@@ -162,6 +171,10 @@ impl TestRun {
         self.context = OnceLock::new();
         self
     }
+}
+
+fn with_line(run: &Run, job: &str) -> String {
+    if job.contains('/') { job.into() } else { format!("{}/{job}", run.line) }
 }
 
 fn json(value: impl Into<Value>) -> Json {

@@ -1,5 +1,6 @@
 //! Scheduling, moving and cancelling jobs inside the caller's transaction.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -59,6 +60,8 @@ pub enum When {
     After(Duration),
     /// By a cron expression, `@daily`, `@every 90s` and so on. One that is not valid makes the job `invalid`.
     Schedule(String),
+    /// At no time of its own: after the jobs that it [depends on](Job::depends_on), or when it is asked for.
+    Triggered,
 }
 
 /// A job for [`Jobs::schedule`].
@@ -75,8 +78,35 @@ pub struct Job {
     timeout: Option<Duration>,
     expires_after: Option<Duration>,
     routing_key: Option<String>,
-    priority: Option<i32>,
-    tenant: Option<String>,
+    /// The columns that are written only if they are set, so that a program which does not know them leaves them
+    /// alone. The server reads a number from its text.
+    optional: BTreeMap<&'static str, String>,
+}
+
+/// What becomes of an occurrence on a day that its calendar has off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DayOff {
+    /// It is left out.
+    Skip,
+    /// It moves to the next working day.
+    Next,
+    /// It moves to the working day before.
+    Previous,
+}
+
+/// What a job asks of those that it depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum RunIf {
+    /// All have succeeded.
+    AllSucceeded,
+    /// All have ended, in whatever way.
+    AllEnded,
+    /// At least one has failed.
+    AnyFailed,
+    /// At least one has succeeded.
+    AnySucceeded,
 }
 
 /// Why a job was not written.
@@ -105,8 +135,7 @@ impl Job {
             timeout: None,
             expires_after: None,
             routing_key: None,
-            priority: None,
-            tenant: None,
+            optional: BTreeMap::new(),
         }
     }
 
@@ -148,12 +177,73 @@ impl Job {
 
     /// Among runs that wait for a worker or a limit, higher starts first. Default 0.
     pub fn priority(self, priority: i32) -> Self {
-        Self { priority: Some(priority), ..self }
+        self.set("priority", priority)
     }
 
     /// Whom the job works for, in at most 191 characters. Waiting runs of one priority are served tenant by tenant.
     pub fn tenant(self, tenant: impl Into<String>) -> Self {
-        Self { tenant: Some(tenant.into()), ..self }
+        self.set("tenant", tenant.into())
+    }
+
+    /// Labels for search, bulk actions and alert routes.
+    pub fn tags(self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.set("tags", json_array(tags))
+    }
+
+    /// The calendar that says which days are off.
+    pub fn calendar(self, name: impl Into<String>) -> Self {
+        self.set("calendar", name.into())
+    }
+
+    /// What becomes of an occurrence on a day that the [calendar](Self::calendar) has off. Default [`DayOff::Skip`].
+    pub fn day_off(self, rule: DayOff) -> Self {
+        let word = match rule {
+            DayOff::Skip => "skip",
+            DayOff::Next => "next",
+            DayOff::Previous => "previous",
+        };
+        self.set("day_off", word)
+    }
+
+    /// Fires only on this working day of each month, by the [calendar](Self::calendar): 1 is the first, -1 the last.
+    pub fn working_day(self, day: i32) -> Self {
+        self.set("working_day", day)
+    }
+
+    /// The jobs that it follows, each as `name` in its line or as `line/name`.
+    pub fn depends_on(self, jobs: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.set("depends_on", json_array(jobs))
+    }
+
+    /// What it asks of the jobs that it [depends on](Self::depends_on). Default [`RunIf::AllSucceeded`].
+    pub fn run_if(self, condition: RunIf) -> Self {
+        let word = match condition {
+            RunIf::AllSucceeded => "all_succeeded",
+            RunIf::AllEnded => "all_ended",
+            RunIf::AnyFailed => "any_failed",
+            RunIf::AnySucceeded => "any_succeeded",
+        };
+        self.set("run_if", word)
+    }
+
+    /// Raises an alert if a run has not succeeded this long after its fire time.
+    pub fn deadline(self, deadline: Duration) -> Self {
+        self.set("deadline", duration_text(deadline))
+    }
+
+    /// How many runs in a row must fail before an alert is raised. Default 1.
+    pub fn alert_after(self, failures: u32) -> Self {
+        self.set("alert_after", failures)
+    }
+
+    /// Whether the job has metrics of its own. Default false.
+    pub fn metrics(self, wanted: bool) -> Self {
+        self.set("metrics", u8::from(wanted))
+    }
+
+    fn set(mut self, column: &'static str, value: impl ToString) -> Self {
+        self.optional.insert(column, value.to_string());
+        self
     }
 }
 
@@ -169,24 +259,22 @@ impl Jobs {
         Self { table: format!("`{}`.tickline_jobs", schema.replace('`', "``")), ..self }
     }
 
-    /// Adds the job. If the line has one of that name, sets all that a [`Job`] holds and keeps its other columns.
-    /// It keeps its priority and its tenant too, unless `job` sets them.
+    /// Adds the job. If the line has one of that name, sets its time, handler, payload, zone, attempts, backoff,
+    /// timeout, expiry and routing key, and whatever else `job` sets. It keeps its other columns.
     pub async fn schedule(&self, connection: &mut MySqlConnection, job: Job) -> Result<(), JobError> {
         const COLUMNS: &str = "run_at, run_at_ms, schedule, handler, payload, timezone, max_attempts, backoff, timeout, \
                                expires_after, routing_key";
-        if job.tenant.as_ref().is_some_and(|tenant| tenant.chars().count() > TENANT_CHARS) {
+        if job.optional.get("tenant").is_some_and(|tenant| tenant.chars().count() > TENANT_CHARS) {
             return Err(JobError::Invalid(format!("a tenant has at most {TENANT_CHARS} characters; use a shorter id")));
         }
-        // Named only if they are set, so that a program which does not know them leaves them alone.
-        let optional = [job.priority.map(|_| "priority"), job.tenant.as_ref().map(|_| "tenant")];
-        let columns: Vec<&str> = COLUMNS.split(", ").chain(optional.into_iter().flatten()).collect();
+        let columns: Vec<&str> = COLUMNS.split(", ").chain(job.optional.keys().copied()).collect();
         let updates = columns.iter().map(|column| format!("{column} = VALUES({column})")).collect::<Vec<_>>();
         let statement = format!(
             "{UTC_BEFORE} INSERT {UTC_HINT} INTO {} ({}, line, name) \
              VALUES ({RUN_AT}, {RUN_AT_MS}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?{}) ON DUPLICATE KEY UPDATE {}",
             self.table,
             columns.join(", "),
-            ", ?".repeat(optional.iter().flatten().count()),
+            ", ?".repeat(job.optional.len()),
             updates.join(", "),
         );
         let mut query = with_time(statement, job.when)?.bind(job.handler).bind(job.payload.map_err(JobError::Invalid)?);
@@ -194,13 +282,7 @@ impl Jobs {
         for duration in [job.backoff, job.timeout, job.expires_after] {
             query = query.bind(duration.map(duration_text));
         }
-        query = query.bind(job.routing_key);
-        if let Some(priority) = job.priority {
-            query = query.bind(priority);
-        }
-        if let Some(tenant) = job.tenant {
-            query = query.bind(tenant);
-        }
+        query = job.optional.into_values().fold(query.bind(job.routing_key), Query::bind);
         query.bind(&self.line).bind(job.name).execute(connection).await?;
         Ok(())
     }
@@ -236,6 +318,7 @@ fn with_time(statement: String, when: When) -> Result<Query<'static, MySql, MySq
         }
         When::After(delay) => (None, Some(i64::try_from(whole_millis(delay)).unwrap_or(i64::MAX)), None),
         When::Schedule(schedule) => (None, None, Some(schedule)),
+        When::Triggered => (None, None, None),
     };
     let millis = at.unwrap_or_else(|| Utc::now().timestamp_millis().saturating_add(delay.unwrap_or(0)));
     // Outside strict mode the server would store a time that is out of range as zero.
@@ -246,6 +329,10 @@ fn with_time(statement: String, when: When) -> Result<Query<'static, MySql, MySq
     let instant = near.0.and_then(DateTime::from_timestamp_millis).map(|time| time.naive_utc());
     let query = sqlx::query(AssertSqlSafe(statement)).bind(instant).bind(near.1.map(|millis| millis * 1000));
     Ok(query.bind(far.0).bind(far.1).bind(schedule))
+}
+
+fn json_array(texts: impl IntoIterator<Item = impl Into<String>>) -> serde_json::Value {
+    texts.into_iter().map(Into::<String>::into).collect()
 }
 
 fn whole_millis(duration: Duration) -> u128 {

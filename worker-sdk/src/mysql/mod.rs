@@ -24,6 +24,6 @@ mod jobs;
 mod store;
 mod transaction;
 
-pub use jobs::{Job, JobError, Jobs, When};
+pub use jobs::{DayOff, Job, JobError, Jobs, RunIf, When};
 pub use store::MySqlStore;
 pub use transaction::Transaction;

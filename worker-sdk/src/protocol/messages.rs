@@ -103,6 +103,7 @@ pub(crate) struct Ending {
     pub(crate) error: Option<String>,
     pub(crate) retry_after: Option<Duration>,
     pub(crate) fan_out: Option<FanOut>,
+    pub(crate) nothing_to_do: bool,
 }
 
 /// What a map step has emitted, once it has succeeded.

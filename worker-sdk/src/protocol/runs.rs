@@ -326,7 +326,7 @@ impl<W> Runs<W> {
 
     fn report_end(&mut self, run: &Run, phase: Phase, ending: Ending) {
         use Outcome::{BadPayload, Failed, FailedPermanently, Panicked, TimedOut};
-        let Ending { outcome, result, error, retry_after, mut fan_out } = ending;
+        let Ending { outcome, result, error, retry_after, mut fan_out, nothing_to_do } = ending;
         let error = error.map(|error| cut_text(error, ERROR_BYTES));
         if matches!(outcome, Failed | FailedPermanently | BadPayload | Panicked | TimedOut) {
             tracing::warn!(run.key = run.key, run.attempt = run.attempt, ?outcome, error, "the attempt failed");
@@ -344,7 +344,19 @@ impl<W> Runs<W> {
         }
         let (subtasks, reduce) = fan_out.map_or((None, None), |fan_out| (Some(fan_out.count), fan_out.reduce));
         let (key, delivery, retry_after_ms) = (run.key.clone(), run.delivery, retry_after.map(millis));
-        let end = Finished { key, delivery, outcome, started_at, at, result, error, retry_after_ms, subtasks, reduce, nothing_to_do: false };
+        let end = Finished {
+            key,
+            delivery,
+            outcome,
+            started_at,
+            at,
+            result,
+            error,
+            retry_after_ms,
+            subtasks,
+            reduce,
+            nothing_to_do,
+        };
         self.outbox.finished(end);
     }
 

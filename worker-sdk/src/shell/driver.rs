@@ -165,7 +165,8 @@ impl Driver {
                     self.tell(Event::Logged(id, offset, text));
                 }
                 progress(id, &context).into_iter().for_each(|event| self.tell(event));
-                ending.fan_out = lock(&context.0.emitted).fan_out().filter(|_| ending.outcome == Outcome::Succeeded);
+                let has_worked = ending.outcome == Outcome::Succeeded && !ending.nothing_to_do;
+                ending.fan_out = lock(&context.0.emitted).fan_out().filter(|_| has_worked);
                 Event::Ended(id, ending)
             }
         };

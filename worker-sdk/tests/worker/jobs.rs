@@ -3,7 +3,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use sqlx::{AssertSqlSafe, Connection, Executor, MySqlConnection};
 use tickline_devstack::testing::{self, TestDatabase};
-use tickline_worker::mysql::{Job, JobError, Jobs, When};
+use tickline_worker::mysql::{DayOff, Job, JobError, Jobs, RunIf, When};
 
 /// A session eight hours ahead of UTC.
 async fn session() -> (TestDatabase, MySqlConnection) {
@@ -99,4 +99,29 @@ async fn a_priority_and_a_tenant_are_written_only_where_they_are_set() {
     jobs.schedule(&mut db, job.clone().tenant("店".repeat(191))).await.unwrap();
     let refused = jobs.schedule(&mut db, job.tenant("店".repeat(192))).await;
     assert!(matches!(&refused, Err(JobError::Invalid(why)) if why.contains("191")), "{refused:?}");
+}
+
+#[tokio::test]
+async fn calendars_conditions_and_what_is_watched_are_written_where_they_are_set_and_kept_elsewhere() {
+    let ((_database, mut db), jobs) = (session().await, Jobs::new("billing"));
+    let all = "schedule, tags, calendar, day_off, working_day, depends_on, run_if, deadline, alert_after, metrics";
+    let close = Job::new("close", "close", When::Schedule("0 18 * * *".into()));
+    let watched = close.clone().tags(["it's", "\"店\""]).deadline(Duration::from_secs(90)).alert_after(3).metrics(true);
+    let columns = r#"0 18 * * * ["it's","\"店\""]"#;
+    for (job, expected) in [
+        (watched, "skip all_succeeded 90s 3 1"),
+        (close.clone().calendar("cn").day_off(DayOff::Previous), "cn previous all_succeeded 90s 3 1"),
+        (close.clone().calendar("cn").day_off(DayOff::Skip).working_day(-1), "cn skip -1 all_succeeded 90s 3 1"),
+        (close.clone().metrics(false), "cn skip -1 all_succeeded 90s 3 0"),
+    ] {
+        jobs.schedule(&mut db, job).await.unwrap();
+        assert_eq!(rows(&mut db, all).await, [format!("{columns} {expected}")]);
+    }
+    let refused = jobs.schedule(&mut db, close.calendar("cn").working_day(0)).await.unwrap_err();
+    assert!(refused.to_string().contains("working_day_is_1_to_31"), "{refused}");
+
+    jobs.cancel(&mut db, "close").await.unwrap();
+    let tidy = Job::new("tidy", "tidy", When::Triggered).depends_on(["close", "ops/copy"]).run_if(RunIf::AnyFailed);
+    jobs.schedule(&mut db, tidy).await.unwrap();
+    assert_eq!(rows(&mut db, &format!("run_at, {all}")).await, [r#"skip ["close","ops/copy"] any_failed 1 0"#]);
 }

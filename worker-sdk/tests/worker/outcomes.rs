@@ -6,7 +6,8 @@ use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
 use tickline_schemas::limits::{CUT_MARK, ERROR_BYTES, LOG_BYTES, PAYLOAD_BYTES, RESULT_BYTES};
 use tickline_schemas::{Outcome, Run};
-use tickline_worker::{Completion, Context, Failure, Handler, IdempotencyStore, StopReason};
+use tickline_worker::testing::TestRun;
+use tickline_worker::{Completion, Context, Failure, FailureKind, Handler, IdempotencyStore, StopReason};
 use tokio_util::sync::CancellationToken;
 
 use crate::server::{LINE, Notes, Server, TRACEPARENT, for_ever, nothing, run, until};
@@ -249,4 +250,39 @@ async fn a_users_store_answers_duplicates_and_its_failure_uses_no_attempt() {
     assert_eq!(server.finished("known").await.result.unwrap().get(), "7");
     assert_eq!(server.finished("unsure").await.outcome, Outcome::Snoozed);
     assert_eq!(server.finished("new").await.outcome, Outcome::Succeeded);
+}
+
+#[tokio::test]
+async fn a_run_with_nothing_to_do_emits_nothing_and_its_retry_looks_again() {
+    async fn sweep(ctx: Context, (): ()) -> anyhow::Result<u32> {
+        if ctx.delivery() == 1 {
+            ctx.emit("sweep", ()).await?;
+            ctx.reduce_with("sweep");
+            return Err(Failure::nothing_to_do()).context("sweeping");
+        }
+        Ok(7)
+    }
+    let server = Server::new(1).await;
+    let _worker = server.start(server.worker().handler("sweep", sweep)).await;
+    server.send([run("k", "sweep", "null")]).await;
+    let end = server.finished("k").await;
+    assert_eq!((end.outcome, end.nothing_to_do), (Outcome::Succeeded, true));
+    assert!(end.result.is_none() && end.error.is_none() && end.subtasks.is_none() && end.reduce.is_none(), "{end:?}");
+
+    server.send([Run { delivery: 2, ..run("k", "sweep", "null") }]).await;
+    let end = server.finished_delivery("k", 2).await;
+    assert_eq!((end.nothing_to_do, end.result.as_deref().map(RawValue::get)), (false, Some("7")));
+}
+
+#[test]
+fn a_step_reads_its_parents_states_and_its_workflows_payload() {
+    let step = TestRun::new("billing", "tidy").parent_state("import", "failed").parent_state("ops/copy", "skipped");
+    assert_eq!(step.context().workflow_payload::<u32>().unwrap(), None);
+    let ctx = step.workflow_payload(json!([2026, 12])).context();
+    let states = ["import", "billing/import", "ops/copy", "copy"].map(|job| ctx.parent_state(job));
+    assert_eq!(states, [Some("failed"), Some("failed"), Some("skipped"), None]);
+    assert_eq!(Vec::from_iter(ctx.parent_states()), [("billing/import", "failed"), ("ops/copy", "skipped")]);
+    assert_eq!(ctx.workflow_payload().unwrap(), Some((2026, 12)));
+    let unfit = ctx.workflow_payload::<String>().unwrap_err();
+    assert_eq!(Failure::find(&unfit).map(Failure::kind), Some(FailureKind::BadPayload));
 }
