@@ -18,7 +18,15 @@ const CLASHES: [(&str, &str); 6] = [
     ("routing_key", "broadcast"),
     ("shards", "broadcast"),
 ];
-const NEED_A_SCHEDULE: [&str; 3] = ["starts_at", "ends_at", "calendar"];
+/// Columns of a job that need another, which the second text names for people.
+const NEEDS: [(&str, &str, &str); 6] = [
+    ("starts_at", "schedule", "a schedule"),
+    ("ends_at", "schedule", "a schedule"),
+    ("calendar", "schedule", "a schedule"),
+    ("day_off", "calendar", "a calendar"),
+    ("working_day", "calendar", "a calendar"),
+    ("run_if", "depends_on", "depends_on"),
+];
 
 /// What is wrong with a row.
 #[derive(Clone, Debug)]
@@ -81,15 +89,19 @@ fn job(record: &Record, has: impl Fn(&str) -> bool) -> Vec<Fault> {
         let text = format!("{one} and {other} are both set; keep one");
         faults.push(Fault { column: one, cause: Cause::Clash(other), text });
     }
-    for column in NEED_A_SCHEDULE.into_iter().filter(|column| has(column) && !has("schedule")) {
-        faults.push(Fault::new(column, format!("{column} needs a schedule")));
+    for (column, _, needed) in NEEDS.into_iter().filter(|(_, other, _)| !has(other)) {
+        // A column at its default needs nothing.
+        let is_set = Table::Jobs.column(column).is_some_and(|column| job.get(column).is_some());
+        faults.extend(is_set.then(|| Fault::new(column, format!("{column} needs {needed}"))));
     }
     if job.starts_at.zip(job.ends_at).is_some_and(|(start, end)| end < start) {
         faults.push(Fault::new("ends_at", "ends_at is before starts_at"));
     }
     faults.extend(Policy::of(&record.job_id().line, &job).err());
     // The answer must not change as time passes, so the schedule need only have fired at some time.
-    let unbounded = Definition { starts_at: None, ends_at: None, calendar: None, ..job };
+    // A rule counts from its start.
+    let starts_at = job.starts_at.filter(|_| job.schedule.as_deref().is_some_and(|text| text.contains('=')));
+    let unbounded = Definition { starts_at, ends_at: None, calendar: None, ..job };
     faults.extend(Timetable::of(&unbounded, None).and_then(|times| fires(&unbounded, &times, Time::UNIX_EPOCH)).err());
     faults
 }

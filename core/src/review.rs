@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::calendar::Calendar;
+use crate::calendar::{Calendar, weekday_bits};
 use crate::check::{self, Fault};
-use crate::column::{Cell, Column, WEEKDAYS};
+use crate::column::{Cell, Column};
 use crate::definition::{Definition, JobId};
 use crate::table::{Change, Record, Table};
 use crate::timetable::Timetable;
@@ -145,15 +145,25 @@ impl Surroundings {
         all
     }
 
-    fn lapse(&self, job: &Definition, now: Time) -> Option<Fault> {
-        check::fires(job, &Timetable::of(job, self.calendar(job)).ok()?, now).err()
+    /// The error is only what the calendar makes wrong. A row's own faults, and a missing calendar, are told elsewhere.
+    fn timetable(&self, job: &Definition) -> Option<Result<Timetable, Fault>> {
+        Some(Timetable::of(job, self.calendar(job))).filter(|times| times.as_ref().err().is_none_or(is_of_calendar))
     }
 
-    /// That the job's calendar ends before its next occurrence.
-    fn expiry(&self, job: &Definition, now: Time) -> Option<Fault> {
-        let expired = Timetable::of(job, Some(self.calendar(job)?)).ok()?.first_from(now).err()?;
-        Some(Fault::new("calendar", expired))
+    fn lapse(&self, job: &Definition, now: Time) -> Option<Fault> {
+        self.timetable(job)?.and_then(|times| check::fires(job, &times, now)).err()
     }
+
+    /// That the job's calendar ends before its next occurrence, or never has its working day.
+    fn expiry(&self, job: &Definition, now: Time) -> Option<Fault> {
+        self.calendar(job)?;
+        let first = |times: Timetable| times.first_from(now).map_err(|expired| Fault::new("calendar", expired));
+        self.timetable(job)?.and_then(first).err()
+    }
+}
+
+fn is_of_calendar(fault: &Fault) -> bool {
+    fault.column == "working_day"
 }
 
 fn node(parents: Vec<JobId>, timetable: Option<Timetable>) -> Node {
@@ -182,7 +192,7 @@ fn edit_calendar(calendar: &mut Calendar, record: &Record, is_deleted: bool) {
         (Some(day), _) if is_deleted => drop(calendar.days.remove(&day)),
         (Some(day), _) => drop(calendar.days.insert(day, record.is_on("working"))),
         (_, Some(Cell::Text(days))) => {
-            calendar.weekdays = WEEKDAYS.iter().rev().fold(0, |bits, day| (bits << 1) | u8::from(days.contains(day)));
+            calendar.weekdays = weekday_bits(&days);
             calendar.valid_until = date("valid_until");
         }
         _ => {}

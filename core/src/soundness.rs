@@ -109,7 +109,8 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// Leaves bounds and calendars aside, so that the answer does not change as a workflow nears its end.
+/// Leaves bounds and a calendar's days aside, so that the answer does not change as a workflow nears its end. So a
+/// root whose occurrences move off days off may meet any other.
 fn may_coincide(graph: &Graph, roots: &Roots<'_>, now: Time) -> bool {
     let nodes = || roots.iter().map(|root| &graph.nodes[*root]);
     // A root with an error of its own is reported there.
@@ -117,8 +118,11 @@ fn may_coincide(graph: &Graph, roots: &Roots<'_>, now: Time) -> bool {
     let once = timetables.iter().find_map(|own| if let Trigger::Once(at) = own.trigger { Some(at) } else { None });
     let from = once.unwrap_or(now);
     let has_ended = || once.is_none() && timetables.iter().any(|own| own.bare_first_from(from).is_none());
+    let counted: Vec<_> = timetables.iter().filter(|own| own.counts_working_days()).collect();
+    let can_move = timetables.iter().any(|own| own.can_move());
     nodes().all(|node| node.has_fixed_times())
-        && (has_ended() || agree(&timetables, from, Timetable::bare_first_from).is_some())
+        && !counted.iter().any(|one| counted.iter().any(|other| one.keeps_apart_from(other)))
+        && (can_move || has_ended() || agree(&timetables, from, Timetable::bare_first_from).is_some())
 }
 
 /// `path` up to its first repeated job. A long one is cut, and then shows its `end`.

@@ -53,6 +53,22 @@ pub(super) enum Problem {
     Ambiguous { text: String, quartz: String, spring: String },
     #[error("neither six-field dialect fits. As quartz, {quartz}. As spring, {spring}")]
     NoDialectFits { quartz: Box<Problem>, spring: Box<Problem> },
+    #[error("the schedule's RRULE is invalid: {0}")]
+    Rule(String),
+    #[error(
+        "the schedule must be one rule alone, such as `RRULE:FREQ=WEEKLY;BYDAY=FR`: give its DTSTART as starts_at, \
+         and its TZID as the timezone"
+    )]
+    RuleLayout,
+    #[error("the schedule's RRULE needs starts_at, because {0}: set starts_at to its first occurrence")]
+    RuleWithoutStart(&'static str),
+    #[error(
+        "the schedule's RRULE never fires: check that its BY parts have a time in common, that INTERVAL reaches that \
+         time from starts_at, and that UNTIL is not before it"
+    )]
+    RuleNeverFires,
+    #[error("the schedule's RRULE is too costly to expand: {0}")]
+    RuleTooCostly(String),
     #[error("the dialect {} is unknown: use unix, quartz or spring", excerpt(.0))]
     UnknownDialect(String),
     #[error("the timezone {} is unknown: {advice}", excerpt(.name))]

@@ -1,8 +1,8 @@
 //! The intervals of `@every` and `@fixed_delay`, and the arithmetic of a fixed rate.
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
 
-use super::Problem;
+use super::{NANOSECOND, Problem, Zone};
 use crate::duration;
 
 const SHORTEST: TimeDelta = TimeDelta::milliseconds(100);
@@ -24,6 +24,25 @@ pub(super) fn next_after(
     match latest_at(period, anchor, after) {
         Some(latest) => latest.checked_add_signed(period),
         None => Some(anchor.unwrap_or(DateTime::UNIX_EPOCH)).filter(|first| *first > after),
+    }
+}
+
+/// What the zone's clock shows at the first occurrence at which that is `from` or later.
+pub(super) fn wall_time_from(
+    period: TimeDelta,
+    anchor: Option<DateTime<Utc>>,
+    from: NaiveDateTime,
+    zone: &Zone,
+) -> Option<NaiveDateTime> {
+    let mut instant = zone.reaches(from);
+    loop {
+        let at = next_after(period, anchor, instant - NANOSECOND)?;
+        let shown = zone.clock_at(at).naive_local();
+        if shown >= from {
+            return Some(shown);
+        }
+        // The clock was set back meanwhile.
+        instant = at + (from - shown);
     }
 }
 

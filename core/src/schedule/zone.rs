@@ -6,7 +6,7 @@ use chrono::{DateTime, FixedOffset, NaiveDateTime, TimeDelta};
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
-use super::{Problem, ScheduleError, ZoneData};
+use super::{NANOSECOND, Problem, ScheduleError, ZoneData};
 use crate::Time;
 
 const USE_A_NAME: &str = "use an IANA name such as `Asia/Shanghai`, `America/New_York` or `UTC`";
@@ -64,6 +64,11 @@ impl Zone {
             Shown::Once(at) | Shown::Never(at) => at,
             Shown::Twice(fold) => fold.first(local),
         }
+    }
+
+    /// The first wall-clock time that the clock passes from `at` on, be it by jumping over it.
+    pub(crate) fn passes_from(&self, at: Time) -> NaiveDateTime {
+        self.clock_at(at).naive_local().min(self.clock_at(at - NANOSECOND).naive_local() + NANOSECOND)
     }
 
     pub(super) fn shows(&self, local: NaiveDateTime) -> Shown {

@@ -5,8 +5,11 @@ mod cases;
 mod clock_changes;
 mod durations;
 mod errors;
+mod oracle;
 mod properties;
+mod recurrence;
 mod rules;
+mod working_days;
 mod zones;
 
 use chrono::{DateTime, Utc};
