@@ -1,0 +1,88 @@
+"""Settings, and what a mistake in them leads to."""
+
+import socket
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from rig import Rig, command
+from tickline import Context, Worker, WorkerError
+
+
+def with_handler(worker: Worker) -> Worker:
+    worker.handler("close")(lambda ctx: None)
+    return worker
+
+
+def test_variables_become_settings_unless_they_are_kubernetes_own(monkeypatch: pytest.MonkeyPatch) -> None:
+    variables = {"BROKERS": "kafka:1", "SASL_USERNAME": "me", "CLIENT_ID": "a", "PORT_9092_TCP": "x", "DEBUG": ""}
+    for name, value in variables.items():
+        monkeypatch.setenv(f"TICKLINE_KAFKA_{name}", value)
+    monkeypatch.setenv("TICKLINE_TOPIC_PREFIX", " blue ")
+    worker = Worker.from_env("orders", kafka={"client.id": "b"})
+    assert (worker.brokers, worker.topic_prefix) == ("kafka:1", "blue")
+    assert worker.kafka == {"sasl.username": "me", "client.id": "b"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"brokers": ""}, "set TICKLINE_KAFKA_BROKERS"),
+        ({"brokers": "me:hunter2@kafka:9092"}, "TICKLINE_KAFKA_SASL_PASSWORD"),
+        ({"topic_prefix": "a b"}, "topic prefix"),
+        ({"concurrency": 0}, "1 or more"),
+        ({"grace": 0.1}, "0.5 s or more"),
+        ({"kafka": {"sasl.pasword": "hunter2"}}, "sasl.pasword"),
+        ({"kafka": {"sasl.password": "hunter2", "security.protocol": "hunter2"}}, "security.protocol"),
+    ],
+)
+def test_a_wrong_setting_is_named_and_no_secret_is(rig: Rig, settings: dict[str, Any], words: str) -> None:
+    with pytest.raises(WorkerError, match=words) as raised:
+        with_handler(Worker("orders", **{"brokers": rig.brokers, **settings})).run()
+    assert "hunter2" not in str(raised.value)
+
+
+def test_an_address_where_nothing_listens_is_an_error() -> None:
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        with pytest.raises(WorkerError, match=r"cannot get an answer from Kafka at 127.*refused"):
+            with_handler(Worker("orders", f"127.0.0.1:{reserved.getsockname()[1]}")).run()
+
+
+def test_a_wrong_handler_is_refused_before_anything_connects(rig: Rig) -> None:
+    with pytest.raises(ValueError, match="no line name"):
+        Worker("Orders", rig.brokers)
+    with pytest.raises(WorkerError, match="has no handler"):
+        rig.worker("orders").run()
+    with pytest.raises(ValueError, match="two handlers"):
+        with_handler(with_handler(rig.worker("orders")))
+    with pytest.raises(ValueError, match="rate of handler"):
+        rig.worker("orders").handler("sms", rate=0)
+
+    def unknown(ctx: Context, payload: "Missing") -> None: ...  # type: ignore[name-defined]  # noqa: F821
+
+    for function, words in [(lambda: None, r"must take \(ctx\)"), (unknown, "'Missing' is not defined")]:
+        worker = rig.worker("orders")
+        worker.handler("close")(function)
+        with pytest.raises(WorkerError, match=words):
+            worker.run()
+
+
+@pytest.mark.parametrize(
+    ("target", "words"),
+    [
+        ("absent:worker", "there is no module 'absent'"),
+        ("tasks.py", "no module's name"),
+        ("tasks:other", "has no Worker named 'other'"),
+        ("needy", "No module named 'absent'"),
+        ("tasks", "set TICKLINE_KAFKA_BROKERS"),
+    ],
+)
+def test_the_command_says_what_is_wrong(tmp_path: Path, target: str, words: str) -> None:
+    source = "import tickline\nworker = tickline.Worker.from_env('a')\nworker.handler('h')(lambda ctx: 1)"
+    (tmp_path / "tasks.py").write_text(source)
+    (tmp_path / "needy.py").write_text("import absent")
+    done = subprocess.run([command("tickline-worker"), target], cwd=tmp_path, env={}, capture_output=True, text=True)
+    assert (done.returncode, words in done.stderr) == (1, True), done.stderr
