@@ -171,12 +171,13 @@ impl Context {
         serde_json::from_str(result.get()).with_context(|| format!("cannot read the result of parent {job}"))
     }
 
-    /// How the jobs that this one depends on have ended, as `line/name` and [state](Self::parent_state).
+    /// The jobs that this one depends on, as `line/name` and [state](Self::parent_state).
     pub fn parent_states(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.run.parent_states.iter().map(|(job, state)| (job.as_str(), state.as_str()))
     }
 
-    /// How a job that this one depends on has ended: `succeeded`, `failed`, `skipped` or `cancelled`.
+    /// The state of a job that this one depends on: `succeeded`, `failed`, `skipped` or `cancelled`. A step that waits
+    /// for any one parent may see another that has not ended, such as `running`.
     ///
     /// `job` is `name` in this line, or `line/name`. `None` if there is no such parent.
     pub fn parent_state(&self, job: &str) -> Option<&str> {

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 import pymysql
 from confluent_kafka.admin import AdminClient
 
-PATIENCE = 90.0
+PATIENCE = float(os.environ.get("CONFORMANCE_PATIENCE", "90"))
 """Seconds to wait for what takes a moment on an idle machine."""
 
 

@@ -26,7 +26,7 @@ class ServedLine(Line):
         return worker
 
     def add(self, name: str, handler: str, payload: Any = None, **columns: Any) -> None:
-        """Adds a job that is due now, unless it depends on others."""
+        """Adds a job that is due now, unless `depends_on` is given. With None for that, it runs only on request."""
         if "depends_on" not in columns:
             columns["run_at"] = self.installation.sql("SELECT NOW(3) AS now")[0]["now"]
         self.insert("tickline_jobs", name=name, handler=handler, payload=json.dumps(payload), **columns)

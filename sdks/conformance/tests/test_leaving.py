@@ -21,12 +21,15 @@ def test_a_leaving_worker_gives_up_its_group_and_its_queue_and_finishes_what_run
         worker.may_exit = True
         line.tell(worker, drain=True)
     line.ended(queued, "returned")
-    line.until("the worker to leave its group", lambda: worker.relay.requests[frames.LEAVE_GROUP])
+    line.until("the worker to leave its group", lambda: worker.relay.requests[frames.LEAVE_GROUP] or worker.has_exited)
     unread = line.send("echo")
     # Tickline may have placed a run before it heard of the drain.
     placed = line.place(worker, line.event("echo"))
+    wanted = len(line.history.heartbeats(worker.id)) + 5
+    line.until("five more heartbeats", lambda: len(line.history.heartbeats(worker.id)) >= wanted or worker.has_exited)
+    line.catch_up()
+    assert not line.history.items("finished", running), "the worker did not wait for its handler"
     line.ended(placed, "returned")
-    line.beats(worker, 3)
     assert line.history.heartbeats(worker.id)[-1]["state"] == "draining"
     gate.open()
     line.ended(running, "succeeded")

@@ -40,7 +40,8 @@ def test_any_json_reaches_the_handler_and_comes_back_with_exact_integers(line: P
     for run, payload in zip(runs, payloads, strict=True):
         assert exact(line.ended(run, "succeeded").get("result")) == exact(payload), "the payload was changed"
     for number in (2**53, 2**63 - 2, -(2**63)):
-        assert exact(line.ended(line.send("typed", {"n": number}), "succeeded")["result"]) == exact(number + 1)
+        result = line.ended(line.send("typed", {"n": number}), "succeeded")["result"]
+        assert exact(result) == exact(number + 1), "an integer was changed"
 
 
 def test_the_handler_is_told_all_about_its_run_whichever_topic_brings_it(line: PlayedLine) -> None:

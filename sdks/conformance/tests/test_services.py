@@ -37,6 +37,20 @@ def test_a_map_step_its_subtasks_and_its_reduce_step_run(served: ServedLine) -> 
     assert json.loads(reduce["result"]) == {"count": 20, "sum": 20 * (2**53 + 1)}
 
 
+def test_a_step_hears_of_its_parents_and_a_run_with_nothing_to_do_is_skipped(served: ServedLine) -> None:
+    served.start()
+    served.add("first", "act", [served.gate().wait], depends_on=None)
+    served.add("idle", "act", [do("nothing_to_do")], depends_on='["first"]')
+    served.add("last", "context", depends_on='["first", "idle"]', run_if="all_ended")
+    served.until("the jobs to be read", lambda: not served.rows("tickline_jobs", state="new"))
+    steps = [do("return", value=HUGE)]
+    served.insert("tickline_requests", name="first", action="run", payload=json.dumps(steps))
+    context = json.loads(served.run("last", "succeeded")["result"])
+    assert context["parent_states"] == {f"{served.name}/first": "succeeded", f"{served.name}/idle": "skipped"}
+    assert (context["parents"][f"{served.name}/first"], context["workflow_payload"]) == (HUGE, steps)
+    assert served.run("idle", "skipped")["reason"] == "nothing_to_do"
+
+
 def test_an_operators_cancel_and_drain_reach_the_worker(served: ServedLine) -> None:
     worker, gate = served.start(), served.gate()
     served.add("import", "act", [gate.wait])
