@@ -29,7 +29,7 @@ def main(arguments: list[str]) -> int:
     tests = os.environ.get("CONFORMANCE_TESTS", "tests")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Installation.create():
-        fixed = ["-c", str(HERE / "pyproject.toml"), "-n", str(AT_ONCE), "--dist", "worksteal", str(HERE / tests)]
+        fixed = ["-c", str(HERE / "pyproject.toml"), "-n", str(AT_ONCE), "--maxschedchunk", "1", str(HERE / tests)]
         return pytest.main([*fixed, *options])
 
 

@@ -179,6 +179,9 @@ BREAKERS = {
 def check(installation: Installation, python: list[str], folder: Path, breaker: Breaker, *, broken: bool) -> None:
     shutil.copytree(SDK / "src", folder / "sdk", ignore=shutil.ignore_patterns("__pycache__"))
     script = shutil.copy(SDK / "conformance_worker.py", folder / "sdk")
+    # The SDK asks for its own version, which only an installed package has.
+    (folder / "sdk/tickline-0.dist-info").mkdir()
+    (folder / "sdk/tickline-0.dist-info/METADATA").write_text("Name: tickline\nVersion: 0\n")
     path = folder / "sdk/tickline" / breaker.file
     if path.read_text().count(breaker.old) != 1:
         raise LookupError(
