@@ -1,49 +1,54 @@
-"""A full worker, with a few handlers to try: python worker.py LINE"""
+"""A worker on the SDK, with a few handlers to try: python worker.py LINE"""
 
-import logging
+import asyncio
 import sys
 from typing import Any
 
-from tickline_protocol.run import PermanentError, Run
-from tickline_protocol.worker import Worker
+from tickline import AsyncContext, Context, PermanentError, Worker
+
+if len(sys.argv) != 2:
+    sys.exit(__doc__)
+worker = Worker.from_env(sys.argv[1], drain_timeout=5)
 
 
-def echo(run: Run) -> Any:
-    run.log(f"attempt {run.data['attempt']}\n")
-    return run.payload
+@worker.handler("echo")
+def echo(ctx: Context, payload: Any) -> Any:
+    ctx.log(f"attempt {ctx.attempt}")
+    return payload
 
 
-def flaky(run: Run) -> str:
-    if run.data["attempt"] == 1:
+@worker.handler("flaky")
+def flaky(ctx: Context) -> str:
+    if ctx.attempt == 1:
         raise ConnectionError("the first attempt always fails")
     return "recovered"
 
 
-def refuse(run: Run) -> None:
-    raise PermanentError(f"cannot do {run.payload}")
+@worker.handler("refuse")
+def refuse(ctx: Context, payload: Any) -> None:
+    raise PermanentError(f"cannot do {payload}")
 
 
-def sleep(run: Run) -> None:
-    run.stop.wait(run.payload)
+@worker.handler("sleep")
+async def sleep(ctx: AsyncContext, seconds: float) -> None:
+    await asyncio.sleep(seconds)
 
 
-def split(run: Run) -> None:
-    for number in range(run.payload):
-        run.emit("square", number)
-    run.reduce = "total"
+@worker.handler("split")
+def split(ctx: Context, count: int) -> None:
+    for number in range(count):
+        ctx.emit("square", number)
+    ctx.reduce_with("total")
 
 
-def square(run: Run) -> int:
-    return int(run.payload) ** 2
+@worker.handler("square")
+def square(ctx: Context, number: int) -> int:
+    return number**2
 
 
-def total(run: Run) -> int:
-    return sum(run.results())
+@worker.handler("total")
+def total(ctx: Context) -> int:
+    return sum(ctx.results(int))
 
 
-if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    logging.basicConfig(level=logging.INFO)
-    handlers = (echo, flaky, refuse, sleep, split, square, total)
-    Worker(sys.argv[1], {handler.__name__: handler for handler in handlers}, drain_seconds=5).run()
+worker.run()

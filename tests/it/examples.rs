@@ -66,7 +66,7 @@ async fn a_plain_consumer_in_java_gets_its_runs() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_python_worker_keeps_the_protocol() {
+async fn the_python_worker_runs_each_of_its_handlers() {
     let (command, rig) = (python("worker.py", "orders"), Rig::new().await);
     let (_services, worker) = (rig.serve(&[]), start(&rig, command));
     add(&rig, "long", "sleep", ", payload = '600'").await;

@@ -39,8 +39,8 @@ def until(probe: Callable[[], _T], expected: _T) -> None:
     assert found == expected, f"waited for {expected!r}, and last found {found!r}"
 
 
-def command(name: str) -> Path:
-    return Path(sys.executable).with_name(name)
+def command(name: str) -> str:
+    return str(Path(sys.executable).with_name(name))
 
 
 @contextmanager
@@ -80,7 +80,7 @@ class Rig:
         subprocess.run([required("TICKLINE_BIN"), "migrate"], env=self.environment, check=True, capture_output=True)
 
     def connect(self, **options: Any) -> "pymysql.Connection[Any]":
-        connection: pymysql.Connection[Any] = pymysql.connect(**self.login, init_command=SESSION_ZONE, **options)
+        connection: pymysql.Connection[Any] = pymysql.connect(**self.login | options, init_command=SESSION_ZONE)
         return connection
 
     def url(self, driver: str = "pymysql") -> URL:

@@ -187,7 +187,7 @@ def test_a_handler_reads_its_workflow() -> None:
         parents = [ctx.parent("load", Order), ctx.parent("other/silent", Order), ctx.parent("none")]
         return [*parents, ctx.parent_states, ctx.workflow_payload(int)]
 
-    run = FakeRun(parents={"load": {"id": 1}, "other/silent": None}, parent_states={"load": "failed"})
+    run = FakeRun(parents={"load": Order(1), "other/silent": None}, parent_states={"load": "failed"})
     run.workflow_payload = HUGE
     assert run.call(step).result == [{"id": 1, "due": None}, None, None, {"test/load": "failed"}, HUGE]
 

@@ -136,7 +136,7 @@ def test_scheduling_again_changes_the_job_and_leaves_an_operators_columns(tables
         "INSERT INTO tickline_jobs (line, name, handler, run_at, timeout, paused, owner) "
         "VALUES ('orders', 'a', 'old', NOW(), '5s', TRUE, 'ops')"
     )
-    with closing(pymysql.connect(**tables.login | {"database": None}, autocommit=True)) as elsewhere:
+    with closing(tables.connect(database=None, autocommit=True)) as elsewhere:
         far = datetime(9999, 12, 31, tzinfo=timezone.utc)
         Jobs("orders", schema=tables.name).schedule(elsewhere, Job("a", "new", at=far))
     row = tables.sql("SELECT handler, run_at, run_at_ms, timeout, paused, owner FROM tickline_jobs")

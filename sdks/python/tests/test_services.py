@@ -4,9 +4,10 @@ import asyncio
 import json
 import logging
 from contextlib import closing
-from threading import Event
+from threading import Event, get_ident
 from typing import Any
 
+import django.db
 import pytest
 from opentelemetry import metrics, trace
 from opentelemetry.sdk.metrics import MeterProvider
@@ -150,3 +151,20 @@ def test_a_worker_goes_on_when_its_topics_are_deleted_and_made_again(rig: Rig) -
         rig.until(history("reborn"), ("before", "succeeded"), ("later", "succeeded"))
         add(rig, "reborn", Job("to-all", "wait", after=0, broadcast=True))
         rig.until(history("reborn", "state"), *[("succeeded",)] * 3)
+
+
+def test_a_thread_does_not_keep_djangos_connection_from_one_run_to_the_next(rig: Rig, tables: Rig) -> None:
+    worker, sessions = rig.worker("django"), list[tuple[int, int]]()
+
+    @worker.handler("query")
+    def query(ctx: Context) -> None:
+        with django.db.connection.cursor() as cursor:
+            cursor.execute("SELECT CONNECTION_ID()")
+            sessions.append((get_ident(), cursor.fetchone()[0]))
+
+    with running(worker):
+        for count in (1, 2):
+            add(rig, "django", Job(f"{count}", "query", after=0))
+            rig.until(history("django", "state"), *[("succeeded",)] * count)
+    threads, connections = map(set, zip(*sessions, strict=True))
+    assert len(connections) == 2, f"on the threads {threads}"

@@ -63,7 +63,8 @@ def test_a_wrong_handler_is_refused_before_anything_connects(rig: Rig) -> None:
 
     def unknown(ctx: Context, payload: "Missing") -> None: ...  # type: ignore[name-defined]  # noqa: F821
 
-    for function, words in [(lambda: None, r"must take \(ctx\)"), (unknown, "'Missing' is not defined")]:
+    wrong: dict[str, Any] = {r"must take \(ctx\)": lambda: None, "'Missing' is not defined": unknown}
+    for words, function in wrong.items():
         worker = rig.worker("orders")
         worker.handler("close")(function)
         with pytest.raises(WorkerError, match=words):
@@ -86,3 +87,11 @@ def test_the_command_says_what_is_wrong(tmp_path: Path, target: str, words: str)
     (tmp_path / "needy.py").write_text("import absent")
     done = subprocess.run([command("tickline-worker"), target], cwd=tmp_path, env={}, capture_output=True, text=True)
     assert (done.returncode, words in done.stderr) == (1, True), done.stderr
+
+
+def test_the_command_sets_django_up_before_it_imports_the_module(tmp_path: Path) -> None:
+    (tmp_path / "site_settings.py").write_text("INSTALLED_APPS = []")
+    (tmp_path / "tasks.py").write_text("from django.apps import apps\nprint(apps.ready)")
+    environment = {"DJANGO_SETTINGS_MODULE": "site_settings"}
+    done = subprocess.run([command("tickline-worker"), "tasks"], cwd=tmp_path, env=environment, capture_output=True)
+    assert done.stdout == b"True\n", done.stderr

@@ -147,7 +147,7 @@ def test_a_transaction_that_was_rolled_back_under_the_handler_is_no_success(tabl
 
 
 def test_a_database_that_cannot_be_used_costs_no_attempt(tables: Rig) -> None:
-    store = MySqlStore(lambda: pymysql.connect(**tables.login | {"database": f"{tables.name}_absent"}))
+    store = MySqlStore(lambda: tables.connect(database=f"{tables.name}_absent"))
     ended = FakeRun().call(store.transactional(lambda ctx, tx: None))
     assert (ended.outcome, "Unknown database" in str(ended.error)) == ("snoozed", True)
 

@@ -10,7 +10,7 @@ from rig import CHECKOUT, PATIENCE, SDK, Rig
 
 
 def first_block(page: Path, language: str) -> str:
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)[0]
+    return str(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)[0])
 
 
 def test_the_wheel_runs_the_readmes_job_with_the_manuals_worker_outside_the_checkout(rig: Rig, tmp_path: Path) -> None:

@@ -9,11 +9,12 @@ from confluent_kafka import KafkaException
 
 from .._errors import WorkerError
 
+_log = logging.getLogger("tickline.kafka")
+
 _Client = TypeVar("_Client")
 
 _COMMON = {
     "client.id": "tickline",
-    "logger": logging.getLogger("tickline.kafka"),
     "log_level": 4,
     "socket.nagle.disable": True,
     "socket.keepalive.enable": True,
@@ -65,7 +66,7 @@ class Settings:
         self, kind: Callable[[dict[str, Any]], _Client], defaults: Mapping[str, object], fixed: Mapping[str, object]
     ) -> _Client:
         """`defaults` yield to the user's properties. `fixed`, on which promises rest, do not."""
-        config: dict[str, Any] = {**_COMMON, **defaults, **self.properties, **fixed}
+        config: dict[str, Any] = {**_COMMON, "logger": self, **defaults, **self.properties, **fixed}
         config |= {"bootstrap.servers": self.brokers, "allow.auto.create.topics": False}
         if "debug" in config:
             config["log_level"] = 7
@@ -79,6 +80,13 @@ class Settings:
                 f"the Kafka properties are refused: {self.explain(error)}; "
                 "check the TICKLINE_KAFKA_* settings against librdkafka's list of properties"
             ) from None
+
+    def log(self, level: int, template: str, facility: str, *details: object) -> None:
+        """Takes librdkafka's log lines."""
+        # One set of properties serves producers and consumers, and each complains of those meant for the other.
+        _log.log(
+            logging.DEBUG if facility == "CONFWARN" else level, "%s", self.explain(template % (facility, *details))
+        )
 
     def explain(self, error: object) -> str:
         """An error's own words, without any secret."""

@@ -184,10 +184,11 @@ class Engine:
             runs.sweep()
         if self._offer or self._direct:
             self._answer_arrivals()
-        if self._gets_movable and now >= self._look_at:
+        if now >= self._look_at:
             self._look_at = now + _LOOK_EVERY
-            runs.hand_back_movable()
-            self._announce_capacity()
+            if self._gets_movable:
+                runs.hand_back_movable()
+                self._announce_capacity()
         runs.fill_slots()
         if self.state == "draining" and not runs.held:
             patience = self._deadline if self.outbox.unreported_endings else now
@@ -203,7 +204,7 @@ class Engine:
             return inf
         now, runs = self._clock.now, self.runs
         can_beat = self.outbox.in_flight is None and not self._said_offline
-        is_restless = self._gets_movable and (runs.held or not runs.load.is_at_rest)
+        is_restless = self._slots.waiting or (self._gets_movable and (runs.held or not runs.load.is_at_rest))
         return min(
             self._sweep_at,
             runs.next_alarm,

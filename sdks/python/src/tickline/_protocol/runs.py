@@ -253,7 +253,8 @@ class Runs:
         self.report(run, "finished", {name: value for name, value in fields.items() if value is not None})
 
     def report(self, run: Run, name: Field, item: dict[str, Any]) -> Batch:
-        return self._outbox.add(name, {"key": run.key, "delivery": run.delivery, **item})
+        delivery = {} if name == "results_wanted" else {"delivery": run.delivery}
+        return self._outbox.add(name, {"key": run.key, **delivery, **item})
 
     def _unlist(self, held: Held) -> None:
         run, held.over = held.arrival.run, True

@@ -91,16 +91,17 @@ class Transaction:
         if self._is_django and self._connection.needs_rollback:
             return False
         text = msgspec.json.encode(completion)
-        parts = [text[start : start + _PART_BYTES] for start in range(0, len(text), _PART_BYTES)]
+        # In hex, because drivers differ in how they send bytes, and some cannot.
+        parts = [text[start : start + _PART_BYTES].hex() for start in range(0, len(text), _PART_BYTES)]
         head = (
-            "UPDATE tickline_idempotency SET parts = %s, completion = %s "
+            "UPDATE tickline_idempotency SET parts = %s, completion = UNHEX(%s) "
             "WHERE run_key = %s AND part = 0 AND completion IS NULL"
         )
         if not execute(self._connection, head, [len(parts), parts[0], key]).count_of_rows:
             return False
         rest = (
             "REPLACE INTO tickline_idempotency (run_key, part, completion, created_at) "
-            "VALUES (%s, %s, %s, UTC_TIMESTAMP())"
+            "VALUES (%s, %s, UNHEX(%s), UTC_TIMESTAMP())"
         )
         for index, part in enumerate(parts[1:], 1):
             execute(self._connection, rest, [key, index, part])

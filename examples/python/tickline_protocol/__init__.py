@@ -1,1 +1,0 @@
-"""A worker that follows docs/protocol.md. It leaves out the optional clock correction."""
