@@ -18,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
@@ -26,10 +28,14 @@ import (
 	"tickline.invalid/tickline/internal/rig"
 )
 
-var spans = tracetest.NewSpanRecorder()
+var (
+	spans   = tracetest.NewSpanRecorder()
+	metrics = sdkmetric.NewManualReader()
+)
 
 func init() {
 	otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans), sdktrace.WithSampler(sdktrace.AlwaysSample())))
+	otel.SetMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(metrics)))
 }
 
 // The protocol's rules are the conformance suite's to check. These are about what it cannot see.
@@ -40,7 +46,7 @@ func TestWithTheServices(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *rig.Rig){
 		"the manual's worker runs the README's job from a project of its own": testOutside,
 		"a map step, its reduce step and the steps after it run":              testWorkflow,
-		"a handler continues its run's trace and has its deadline":            testTrace,
+		"a handler has its run's trace and deadline, and is measured":         testTrace,
 		"a worker goes on after its topics are deleted":                       testDeletedTopics,
 		"a group that Go leads rebalances with librdkafka":                    func(t *testing.T, r *rig.Rig) { testMixed(t, r, "go-leads") },
 		"a group that librdkafka leads rebalances with Go":                    func(t *testing.T, r *rig.Rig) { testMixed(t, r, "rust-leads") },
@@ -135,6 +141,20 @@ func testTrace(t *testing.T, r *rig.Rig) {
 	expect(t, fmt.Sprintf("00-%s-%s-%s", parent.TraceID(), parent.SpanID(), parent.TraceFlags()), ctx.Traceparent)
 	expect(t, slices.Contains(attributes, attribute.String("tickline.run.key", ctx.Key)), true)
 	expect(t, slices.Contains(attributes, attribute.String("error.type", "timed_out")), true)
+
+	var collected metricdata.ResourceMetrics
+	rig.Must(t, metrics.Collect(t.Context(), &collected))
+	var measured []string
+	for _, metric := range collected.ScopeMetrics[0].Metrics {
+		histogram, _ := metric.Data.(metricdata.Histogram[float64])
+		for _, point := range histogram.DataPoints {
+			if line, _ := point.Attributes.Value("line"); line.AsString() == "trace" {
+				kind, _ := point.Attributes.Value("error.type")
+				measured = append(measured, fmt.Sprint(metric.Name, " ", kind.AsString(), " ", point.Count))
+			}
+		}
+	}
+	expect(t, fmt.Sprint(measured), "[messaging.process.duration timed_out 1]")
 }
 
 func testDeletedTopics(t *testing.T, r *rig.Rig) {

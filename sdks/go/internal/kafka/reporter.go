@@ -48,7 +48,7 @@ func (r *Reporter) Send(ctx context.Context, report []byte) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case errors.Is(err, kerr.MessageTooLarge), errors.Is(err, kerr.RecordListTooLarge):
-			return fmt.Errorf("Kafka refuses a report of %d bytes: %w; let %s take records of 1 MB", len(report), err, r.topic)
+			return fmt.Errorf("a report of %d bytes is refused: %w; let %s take records of 1 MB", len(report), err, r.topic)
 		}
 		r.warn(err)
 		r.Close()
