@@ -248,3 +248,36 @@ async fn the_compose_files_worker_shows_its_runs() {
     rig.sql("INSERT INTO tickline_jobs (line, name, handler, run_at) VALUES ('demo', 'hello', 'echo', NOW(3))").await;
     worker.says("output=\"demo/hello@").await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_command_may_have_nothing_to_do_and_a_step_reads_its_parents_states_and_its_workflows_payload() {
+    let rig = Rig::new().await;
+    let commands = [
+        r#"idle=touch "$TICKLINE_RUN_NOTHING_TO_DO_FILE"; echo 1 >"$TICKLINE_RUN_RESULT_FILE"; exit $(cat)"#,
+        r#"tidy=cat "$TICKLINE_RUN_PARENT_STATES_FILE" "$TICKLINE_RUN_WORKFLOW_PAYLOAD_FILE" >"$TICKLINE_RUN_NAME""#,
+    ];
+    let _processes = (rig.serve(&[]), worker(&rig, &commands, &[]));
+    rig.sql(
+        r#"INSERT INTO tickline_jobs (line, name, handler, payload, depends_on, run_if) VALUES
+           ('orders', 'first', 'tidy', NULL, NULL, 'all_succeeded'),
+           ('orders', 'idle', 'idle', '0', '["first"]', 'all_succeeded'),
+           ('orders', 'broken', 'idle', '3', '["first"]', 'all_succeeded'),
+           ('orders', 'last', 'tidy', NULL, '["idle", "broken"]', 'all_ended')"#,
+    )
+    .await;
+    add(&rig, "alone", "tidy", "").await;
+    rig.until("SELECT COUNT(*) FROM tickline_jobs WHERE state = 'new'", "0").await;
+    rig.sql(
+        r#"INSERT INTO tickline_requests (line, name, action, payload) VALUES ('orders', 'first', 'run', '"十二月"')"#,
+    )
+    .await;
+    rig.until(
+        "SELECT name, state, reason, result FROM tickline_run_history ORDER BY name",
+        "alone succeeded NULL NULL, broken failed handler_failed NULL, first succeeded NULL NULL, \
+         idle skipped nothing_to_do NULL, last succeeded NULL NULL",
+    )
+    .await;
+    let read = |file| std::fs::read_to_string(rig.dir.path().join(file)).unwrap();
+    assert_eq!(read("last"), r#"{"orders/broken":"failed","orders/idle":"skipped"}十二月"#);
+    assert_eq!(read("alone"), "{}");
+}

@@ -30,6 +30,9 @@ async fn answer(State(calls): State<Calls>, uri: Uri, headers: HeaderMap, body: 
     match status {
         0 => std::future::pending().await,
         200 => "{\"done\": true}".into_response(),
+        202 => (StatusCode::ACCEPTED, [("tickline-nothing-to-do", "true")], "{}").into_response(),
+        204 => (StatusCode::NO_CONTENT, [("tickline-nothing-to-do", "false")]).into_response(),
+        410 => (StatusCode::GONE, [("tickline-nothing-to-do", "true")]).into_response(),
         307 => (StatusCode::TEMPORARY_REDIRECT, [("location", "/elsewhere")]).into_response(),
         429 => (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "3")]).into_response(),
         other => (StatusCode::from_u16(other as u16).unwrap(), format!("Cannot POST {uri}")).into_response(),
@@ -89,6 +92,36 @@ async fn statuses_decide_what_follows_and_the_urls_secrets_are_shown_nowhere() {
     assert!(header("content-type").starts_with("application/cloudevents+json"));
     assert_eq!(header("traceparent").split('-').map(str::len).collect::<Vec<_>>(), [2, 32, 16, 2]);
     assert_eq!(header("authorization"), "Basic bWU6aHVudGVyMg==");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_endpoint_may_have_nothing_to_do_and_a_step_gets_its_parents_states_and_its_workflows_payload() {
+    let (rig, calls) = (Rig::new().await, Calls::default());
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let handler = format!("call=http://{}/", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(answer).with_state(calls.clone())).into_future());
+    let mut command = rig.command(&["worker", "--line", "orders", "--http", &handler]);
+    command.env("NO_PROXY", "*");
+    let _processes = (rig.serve(&[]), rig.spawn(command));
+    rig.sql(
+        r#"INSERT INTO tickline_jobs (line, name, handler, payload, depends_on, run_if) VALUES
+           ('orders', 'first', 'call', NULL, NULL, 'all_succeeded'),
+           ('orders', 'idle', 'call', '202', '["first"]', 'all_succeeded'),
+           ('orders', 'gone', 'call', '410', '["first"]', 'all_succeeded'),
+           ('orders', 'last', 'call', NULL, '["idle", "gone"]', 'all_ended')"#,
+    )
+    .await;
+    rig.until("SELECT COUNT(*) FROM tickline_jobs WHERE state = 'new'", "0").await;
+    rig.sql("INSERT INTO tickline_requests (line, name, action, payload) VALUES ('orders', 'first', 'run', '204')")
+        .await;
+    rig.until(
+        "SELECT name, state, reason <=> 'nothing_to_do', result IS NULL FROM tickline_run_history ORDER BY name",
+        "first succeeded 0 1, gone failed 0 1, idle skipped 1 1, last succeeded 0 0",
+    )
+    .await;
+    let last = calls.lock().unwrap().iter().find(|call| call.event["subject"] == "last").unwrap().event["data"].clone();
+    assert_eq!(last["parent_states"], serde_json::json!({"orders/gone": "failed", "orders/idle": "skipped"}));
+    assert_eq!(last["workflow_payload"], 204);
 }
 
 /// What `tickline worker --check` prints, or its error.
