@@ -108,12 +108,12 @@ async function start() {
   } catch (error) {
     return error.status === 401 ? signIn(session.token && error.message) : put(app, failure(error, start));
   }
-  const { name, role, lines } = session.caller;
+  const { name, role, lines, payloads } = session.caller;
   put(app, h('.frame',
     h('aside', brand(),
       h('nav', { 'aria-label': 'Sections' }, SECTIONS.map(([path, title]) => h('a', { href: `#/${path}` }, title))),
       h('footer',
-        h('div', h('b', name.replace(/^token:/, '')), h('.muted', `${role} of ${lines?.join(', ') ?? 'all lines'}`), h('.muted', `Times in ${ZONE}`)),
+        h('div', h('b', name.replace(/^token:/, '')), h('.muted', `${role} of ${lines?.join(', ') ?? 'all lines'}${payloads ? '' : ', without payloads'}`), h('.muted', `Times in ${ZONE}`)),
         h('.actions', h('button.small', { onclick: toggleTheme }, 'Theme'), h('button.small', { onclick: showKeys }, 'Keys'),
           session.token && h('button.small', { onclick: () => signIn() }, 'Sign out')))),
     main));

@@ -1,7 +1,8 @@
-// Line charts, one line for each business line.
+// Line charts, with one line for each business line, and the bars of a job's trend.
 
-import { h, put, svg } from './dom.js';
-import { absolute } from './time.js';
+import { h, put, svg, to } from './dom.js';
+import { absolute, span } from './time.js';
+import { toneOf, words } from './widgets.js';
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [400, 190, 50, 8, 10, 24];
 
@@ -58,4 +59,13 @@ export function chart(title, stats, value, format) {
     lines.map(({ values }, index) => svg('path', { class: `series series-${index % 8}`, d: path(values) })),
     cursor);
   return h('section.card.chart', h('h2', title), picture, tip);
+}
+
+/** One bar for each run, as high as it took, which leads to the run. */
+export function bars(runs) {
+  const longest = Math.max(1, ...runs.map((run) => run.duration_ms));
+  return h('.bars', runs.map(({ key, fire_at: fireAt, state, duration_ms: took }) => {
+    const title = [absolute(fireAt), words(state), took != null && span(took)].filter(Boolean).join(' · ');
+    return h(`a.${toneOf(state)}`, { href: to(['runs', key]), title, 'aria-label': title, style: { height: `${(100 * took) / longest}%` } });
+  }));
 }

@@ -20,6 +20,9 @@ export const jobBadge = (job) => badge(job.paused && job.state !== 'invalid' ? '
 export const runBadge = (run) => badge(run.stopping ? 'stopping' : run.state);
 export const code = (text) => text && h('code', text);
 export const json = (text) => h('pre', indent(text));
+/** Says so if the token was not shown one of these fields of `object`. */
+export const withheld = (object, ...fields) =>
+  fields.some((field) => object.withheld?.includes(field)) && h('p.muted.withheld', 'Withheld: this token is denied payloads.');
 export const progress = ({ done, total, note }) =>
   [total > 0 && h('meter', { value: done, max: total, 'aria-label': 'Progress' }), ` ${done} of ${total}`, note && h('span.tag', note)];
 export const jobLink = ({ line, name }) => h('a', { href: to(['jobs', line, name]) }, h('span.muted', `${line}/`), name);

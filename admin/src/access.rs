@@ -11,6 +11,10 @@ use utoipa::ToSchema;
 
 use crate::problem::{Problem, Result};
 
+/// Lets a secret scanner know a token.
+const SECRET_PREFIX: &str = "tkl_";
+const NO_PAYLOADS_PREFIX: &str = "tkl_np_";
+
 /// Each role may do all that the one before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -38,6 +42,9 @@ pub(crate) struct Caller {
     pub(crate) role: Role,
     /// Null for all lines.
     pub(crate) lines: Option<Vec<String>>,
+    /// False if the token is denied payloads, scripts, results, logs and runs' errors. Each object of an answer then
+    /// leaves such fields out, and names them in a list called `withheld`.
+    pub(crate) payloads: bool,
     /// Differs between two tokens that had one name in turn.
     #[serde(skip)]
     pub(crate) id: String,
@@ -45,13 +52,14 @@ pub(crate) struct Caller {
 
 impl Caller {
     pub(crate) fn unrestricted(name: &str) -> Self {
-        Self { name: name.to_owned(), role: Role::Admin, lines: None, id: name.to_owned() }
+        Self { name: name.to_owned(), role: Role::Admin, lines: None, payloads: true, id: name.to_owned() }
     }
 
     /// A role that a later version wrote counts as the weakest.
     pub(crate) fn of(token: Token, hash: String) -> Self {
         let role = [Role::Operator, Role::Admin].into_iter().find(|role| role.as_str() == token.role);
-        Self { name: format!("token:{}", token.name), role: role.unwrap_or(Role::Viewer), lines: token.lines, id: hash }
+        let (name, role) = (format!("token:{}", token.name), role.unwrap_or(Role::Viewer));
+        Self { name, role, lines: token.lines, payloads: token.payloads, id: hash }
     }
 
     pub(crate) fn needs(&self, role: Role) -> Result<()> {
@@ -115,6 +123,21 @@ impl<S: Sync> FromRequestParts<S> for Caller {
 pub(crate) fn check_line_name(line: &str) -> Result<()> {
     let refusal = || Problem::invalid("line", "a line is 1 to 63 lower-case letters, digits or hyphens");
     is_line_name(line).then_some(()).ok_or_else(refusal)
+}
+
+pub(crate) fn new_secret(payloads: bool) -> String {
+    format!("{}{}", if payloads { SECRET_PREFIX } else { NO_PAYLOADS_PREFIX }, hex::encode(rand::random::<[u8; 32]>()))
+}
+
+/// What is stored of a token's secret.
+///
+/// A server of the first release would show payloads to any token that it knows. So one that is denied them is hashed
+/// with a zero byte, which no header can carry, and such a server never finds it.
+pub(crate) fn hash_of(secret: &str) -> String {
+    match secret.strip_prefix(NO_PAYLOADS_PREFIX) {
+        Some(random) => digest(&[NO_PAYLOADS_PREFIX.as_bytes(), random.as_bytes()]),
+        None => digest(&[secret.as_bytes()]),
+    }
 }
 
 /// SHA-256 of `parts`, in hexadecimal. That of one part is what `sha256sum` gives.

@@ -11,7 +11,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use crate::Admin;
-use crate::access::{Caller, digest};
+use crate::access::{Caller, hash_of};
 use crate::problem::{Problem, Result};
 
 /// Room for the largest payload and script, however they are escaped.
@@ -53,7 +53,7 @@ pub(crate) async fn authenticate(State(admin): State<Admin>, mut request: Reques
     let bearer = text(request.headers(), header::AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
     let caller = match bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
         Some((_, secret)) => {
-            let hash = digest(&[secret.trim().as_bytes()]);
+            let hash = hash_of(secret.trim());
             let token = admin.store.token(&hash).await?;
             Caller::of(token.ok_or_else(|| refused("the token is unknown, revoked or expired"))?, hash)
         }

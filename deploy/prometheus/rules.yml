@@ -104,6 +104,15 @@ groups:
           summary: "No dispatcher reports, so nothing is released"
           description: "Start tickline serve --role dispatcher, or have Prometheus scrape it."
 
+      - alert: TicklineJobMetricsCapped
+        expr: max(tickline_job_metrics_capped) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Over 500 jobs have opted into metrics, so some are not exported"
+          description: "Rules about those jobs cannot fire. Turn metrics off for jobs that need none, or give them a deadline."
+
       - alert: TicklineBlind
         expr: absent(tickline_oldest_overdue_seconds)
         for: 2m

@@ -24,6 +24,9 @@ pub(crate) enum Verb {
         /// Such as 90d [default: never]
         #[arg(long, value_name = "DURATION")]
         expires_after: Option<String>,
+        /// Deny it payloads, scripts, results, logs and runs' errors
+        #[arg(long)]
+        no_payloads: bool,
     },
     /// List tokens
     List,
@@ -36,11 +39,14 @@ pub(crate) enum Verb {
 
 pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
     match verb {
-        Verb::Create { name, role, line, expires_after } => {
+        Verb::Create { name, role, line, expires_after, no_payloads } => {
             let name = name.unwrap_or_else(|| format!("{role}-{}", chrono::Utc::now().timestamp_millis()));
             let reach = line.as_ref().map_or_else(|| "all lines".to_owned(), |lines| lines.join(", "));
-            let said = format!("Created token {name}: {role} of {reach}. Its secret is not stored, so keep it now.");
-            let fields = TokenFields { name, role: serde_json::from_value(role.into())?, lines: line, expires_after };
+            let denied = if no_payloads { ", without payloads" } else { "" };
+            let said =
+                format!("Created token {name}: {role} of {reach}{denied}. Its secret is not stored, so keep it now.");
+            let (role, payloads) = (serde_json::from_value(role.into())?, no_payloads.then_some(false));
+            let fields = TokenFields { name, role, lines: line, expires_after, payloads };
             let reply = session.api.send(calls::create_token(fields)).await?;
             if !session.json {
                 remark!("{said}");
@@ -48,7 +54,7 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
             session.say(&reply, reply.value.secret.as_deref().unwrap_or_default())
         }
         Verb::List => {
-            let columns = columns!(Token: name, role, lines, created_by, created_at, expires_at);
+            let columns = columns!(Token: name, role, lines, payloads, created_by, created_at, expires_at);
             session.list(calls::tokens(), &Limit::NONE, columns).await
         }
         Verb::Revoke { name } => session.change(calls::revoke_token(&name), format!("revoked {name}")).await,

@@ -8,6 +8,7 @@ use opentelemetry::{KeyValue, global};
 use tickline_service::Context;
 use tickline_service::observe::metrics::{line_exists, line_label};
 use tickline_service::records::delay_topics;
+use tickline_store::admin::{ExportedJobs, JobMetrics};
 use tickline_store::{Line, Vitals};
 use tokio::sync::Mutex;
 
@@ -16,6 +17,7 @@ use super::recent::Recent;
 
 const VITALS_FRESH_FOR: Duration = Duration::from_secs(2);
 const LAGS_FRESH_FOR: Duration = Duration::from_secs(10);
+const JOBS_FRESH_FOR: Duration = Duration::from_secs(10);
 /// A scrape waits this long for the servers, and then goes on with what there is.
 const PATIENCE: Duration = Duration::from_secs(2);
 /// Beyond the time between exports. An older reading is left out, as a gap is more honest.
@@ -32,17 +34,18 @@ pub(super) struct Gauges {
     context: Context,
     vitals: Recent<BTreeMap<String, Vitals>>,
     lags: Option<Recent<Vec<Point>>>,
+    jobs: Option<Recent<ExportedJobs>>,
     worker_lags: WorkerLags,
 }
 
 impl Gauges {
-    /// Registers the gauges with the global provider.
-    pub(super) fn start(context: &Context, with_lags: bool) -> Arc<Self> {
-        let lags = with_lags.then(|| Recent::new(LAGS_FRESH_FOR));
+    /// Registers the gauges with the global provider. `with_costly` adds those of consumer groups and of jobs.
+    pub(super) fn start(context: &Context, with_costly: bool) -> Arc<Self> {
         let gauges = Arc::new(Self {
             context: context.clone(),
             vitals: Recent::new(VITALS_FRESH_FOR),
-            lags,
+            lags: with_costly.then(|| Recent::new(LAGS_FRESH_FOR)),
+            jobs: with_costly.then(|| Recent::new(JOBS_FRESH_FOR)),
             worker_lags: Arc::default(),
         });
         gauges.of_lines("tickline.oldest_overdue", "s", "The longest wait past its time, by who is awaited", |line| {
@@ -67,6 +70,15 @@ impl Gauges {
         gauges.register("tickline.consumer.lag", "", "Records that a group has yet to commit", |gauges, age| {
             Some(gauges.lags.as_ref()?.within(age)?.to_vec())
         });
+        gauges.of_jobs("tickline.job.last_success_timestamp", "When its last success ended; 0 for never", |job| {
+            Some(job.succeeded_at.map_or(0, |at| at.timestamp_millis()))
+        });
+        gauges.of_jobs("tickline.job.last_duration", "How long its last run that succeeded or failed took", |job| {
+            job.last_run.map(|(_, duration_ms)| duration_ms)
+        });
+        gauges.register("tickline.job.metrics_capped", "", "1 if too many jobs have opted in", |gauges, age| {
+            Some(vec![(u8::from(gauges.jobs.as_ref()?.within(age)?.is_capped).into(), Vec::new())])
+        });
         if let Some(&every) = EXPORT_EVERY.get() {
             let gauges = gauges.clone();
             tokio::spawn(async move {
@@ -82,10 +94,25 @@ impl Gauges {
     pub(super) async fn refresh(&self) {
         let vitals = self.vitals.refresh(PATIENCE, vitals(self.context.clone()));
         let lags = lags(self.context.clone(), self.worker_lags.clone());
-        match &self.lags {
-            Some(recent) => drop(tokio::join!(vitals, recent.refresh(PATIENCE, lags))),
+        let jobs = jobs(self.context.clone());
+        match self.lags.as_ref().zip(self.jobs.as_ref()) {
+            Some((of_groups, of_jobs)) => {
+                tokio::join!(vitals, of_groups.refresh(PATIENCE, lags), of_jobs.refresh(PATIENCE, jobs));
+            }
             None => vitals.await,
         }
+    }
+
+    /// `millis` is shown in seconds. The job's label is `name`, since Prometheus has a `job` of its own.
+    fn of_jobs(self: &Arc<Self>, name: &'static str, help: &'static str, millis: fn(&JobMetrics) -> Option<i64>) {
+        self.register(name, "s", help, move |gauges, age| {
+            let exported = gauges.jobs.as_ref()?.within(age)?;
+            let points = exported.jobs.iter().filter_map(|(job, metrics)| {
+                let labels = vec![line_label(&job.line), KeyValue::new("name", job.name.clone())];
+                Some((millis(metrics)? as f64 / 1e3, labels))
+            });
+            Some(points.collect())
+        });
     }
 
     fn of_lines(
@@ -129,6 +156,11 @@ async fn vitals(context: Context) -> Option<BTreeMap<String, Vitals>> {
     let vitals = vitals.inspect_err(|error| tracing::debug!(%error, "reading the gauges failed")).ok()?;
     vitals.keys().for_each(|line| line_exists(line));
     Some(vitals)
+}
+
+async fn jobs(context: Context) -> Option<ExportedJobs> {
+    let jobs = context.store.job_metrics(context.store.now()).await;
+    jobs.inspect_err(|error| tracing::debug!(%error, "reading the jobs' metrics failed")).ok()
 }
 
 async fn lags(context: Context, worker_lags: WorkerLags) -> Option<Vec<Point>> {

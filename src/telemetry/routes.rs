@@ -1,4 +1,5 @@
-//! `/healthz`, `/readyz` and `/metrics`. They need no token, so they show no job, no address and no error's text.
+//! `/healthz`, `/readyz` and `/metrics`. They need no token, so they show no address, no error's text, and no job
+//! that has not opted in.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,13 +24,13 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// A server that has not answered for this long counts as down, although no question has failed yet.
 const TRUSTED_FOR: Duration = Duration::from_secs(5);
 
-/// The routes of a process that runs services. `reads_lags` adds the gauges of consumer groups.
-pub(crate) fn of_services(context: &Context, reads_lags: bool) -> Router {
+/// The routes of a process that runs services. `with_costly` adds the gauges of consumer groups and of jobs.
+pub(crate) fn of_services(context: &Context, with_costly: bool) -> Router {
     Monitor {
         stop: context.stop.clone(),
         mysql: Some((context.store.clone(), Recent::new(FRESH_FOR))),
         kafka: Some((context.cluster.clone(), Recent::new(FRESH_FOR))),
-        gauges: Some(Gauges::start(&context.for_monitoring(), reads_lags)),
+        gauges: Some(Gauges::start(&context.for_monitoring(), with_costly)),
     }
     .routes()
 }

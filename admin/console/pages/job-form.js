@@ -1,4 +1,4 @@
-import { call, get } from '../api.js';
+import { call, get, session } from '../api.js';
 import { COLUMNS } from '../columns.js';
 import { h, put, to } from '../dom.js';
 import { failure } from '../live.js';
@@ -64,6 +64,8 @@ function form(job, isNew) {
   const more = h('details.card', h('summary', 'More settings'),
     fields(Object.keys(FIELDS).filter((name) => !Object.values(CARDS).flat().includes(name))));
   inputs.line.disabled = inputs.name.disabled = !isNew;
+  // Untouched, so it is not sent.
+  if (!isNew && !session.caller.payloads) Object.assign(inputs.payload, { disabled: true, placeholder: 'Withheld, and kept as it is' });
   inputs[job.line ? 'name' : 'line'].autofocus = isNew;
   inputs.timezone.setAttribute('list', 'zones');
 

@@ -1,12 +1,13 @@
 import { call, get, outcome, post, session } from '../api.js';
+import { bars } from '../chart.js';
 import { COLUMNS } from '../columns.js';
 import { h, put, to } from '../dom.js';
 import { graph } from '../graph.js';
 import { indent } from '../json.js';
 import { live, pages } from '../live.js';
-import { ago, at, localised } from '../time.js';
+import { ago, at, localised, span } from '../time.js';
 import {
-  action, card, change, code, empty, facts, heading, jobBadge, json, request, runColumns, table, warnOf, words,
+  action, card, change, code, empty, facts, heading, jobBadge, json, request, runColumns, sentence, table, warnOf, withheld, words,
 } from '../widgets.js';
 import { RUN_STATES, timing } from './lists.js';
 
@@ -24,7 +25,7 @@ export function job(id) {
     live(() => get([...path, 'workflow']).catch(() => null), (workflow) =>
       workflow?.steps.length > 1 && card(['Workflow', h('span.aside', at(workflow.fire_at))], graph(workflow, id)), 5000),
     h('.columns',
-      h('.stack', runsOf(id), card('Versions', live(() => get([...path, 'versions'], { limit: 11 }), versions, 10_000))),
+      h('.stack', live(() => get([...path, 'trend']).catch(() => null), trend, 10_000), runsOf(id), card('Versions', live(() => get([...path, 'versions'], { limit: 11 }), versions, 10_000))),
       h('.stack', live(stored, (found) => found && definition(found)), card('Changed by', changes(id)))),
   ];
 }
@@ -61,12 +62,19 @@ function why(id, path) {
   });
   const answer = live(() => get([...path, 'why'], { at: moment.value && new Date(moment.value).toISOString() }), (found) =>
     h(`.why.${found.ok ? 'good' : 'bad'}`,
-      h('div', h('.verdict', words(found.code)), h('p.explanation', localised(found.explanation)),
+      h('div', h('.verdict', words(found.code)), withheld(found, 'explanation') || h('p.explanation', localised(found.explanation)),
         found.remedy && h('p.muted', found.remedy.split('`').map((part, index) => (index % 2 ? code(part) : part)))),
       h('.actions', remedies(found)[found.action],
         found.parent_run_key && h('a.button', { href: to(['runs', found.parent_run_key]) }, "Open the parent's run"),
         found.run_key && h('a.button', { href: to(['runs', found.run_key]) }, 'Open the run'))));
   return card(['Why', h('label.aside', 'Ask about ', moment)], answer);
+}
+
+function trend(found) {
+  if (!found?.runs.length) return null;
+  const { succeeded, failed, not_run: notRun, median_ms: median, p95_ms: p95 } = found;
+  const counts = `${succeeded} succeeded, ${failed} failed${notRun ? `, ${notRun} not run` : ''}`;
+  return card(['Trend', h('span.aside', counts, median != null && ` · median ${span(median)} · p95 ${span(p95)}`)], bars(found.runs.toReversed()));
 }
 
 function runsOf(id) {
@@ -89,7 +97,8 @@ const definition = (found) => card('Definition', facts([
   ['When', timing(found)],
   ['Next', found.next_fire_at && [at(found.next_fire_at), h('span.muted', ' · ', ago(found.next_fire_at))]],
   ...COLUMNS.filter(({ name }) => !SHOWN_APART.includes(name)).map(({ name, kind }) => [words(name), shown(kind, found[name])]),
-]), found.payload != null && [h('h3', 'Payload'), json(found.payload)], found.script && [h('h3', 'Script'), h('pre', found.script)]);
+]), found.payload != null && [h('h3', 'Payload'), json(found.payload)], found.script && [h('h3', 'Script'), h('pre', found.script)],
+withheld(found, 'payload', 'script') && [h('h3', sentence(found.withheld.join(' and '))), withheld(found, 'payload', 'script')]);
 
 const changes = (id) => pages(['changes'], { ...id, limit: 5 }, (items) => (items.length
   ? table(items, [
@@ -101,9 +110,10 @@ const changes = (id) => pages(['changes'], { ...id, limit: 5 }, (items) => (item
 
 function versions({ items, next_cursor: more }) {
   if (!items.length) return empty('No version yet', 'A scanner stores one each time that the job changes.');
-  const lines = ({ definition: fields, payload }) => [
+  const lines = ({ definition: fields, payload, withheld: unseen }) => [
     ...Object.entries(fields).flatMap(([field, value]) => `${field}: ${value}`.split('\n')),
     ...(payload == null ? [] : `payload: ${indent(payload)}`.split('\n')),
+    ...(unseen ? ['withheld: payload'] : []),
   ];
   return (more ? items.slice(0, -1) : items).map((version, index) =>
     h('.version', h('div', h('b', `Version ${version.version}`), h('span.muted', ' · ', at(version.created_at))),
@@ -118,5 +128,5 @@ function difference(before, after) {
     return own.filter((line) => left.set(line, (left.get(line) ?? 0) - 1).get(line) < 0);
   };
   const changed = [surplus(before, after).map((line) => h('del', `− ${line}`)), surplus(after, before).map((line) => h('ins', `+ ${line}`))].flat();
-  return changed.length ? changed : h('span.muted', 'Only the order or the spacing changed.');
+  return changed.length ? changed : h('span.muted', session.caller.payloads ? 'Only the order or the spacing changed.' : 'Nothing that this token may see changed.');
 }

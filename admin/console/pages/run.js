@@ -4,7 +4,7 @@ import { graph } from '../graph.js';
 import { live, pages } from '../live.js';
 import { at, between } from '../time.js';
 import {
-  action, badge, card, code, empty, facts, heading, jobLink, json, progress, request, runBadge, runColumns, table, toneOf, words,
+  action, badge, card, code, empty, facts, heading, jobLink, json, progress, request, runBadge, runColumns, table, toneOf, withheld, words,
 } from '../widgets.js';
 
 const ENDED = ['succeeded', 'failed', 'skipped', 'cancelled', 'delivered'];
@@ -18,7 +18,7 @@ export function run(key) {
   const partsOf = (found) => (parts ??= { log: log(path), children: children(path), workflow: workflow(found) });
   const [top, left, right, rest] = [h('.stack'), h('.stack'), h('.stack'), h('.stack')];
   const show = ([found, attempts]) => {
-    put(right, details(found), found.payload != null && card('Payload', json(found.payload)), found.result != null && card('Result', json(found.result)));
+    put(right, details(found), data(found, 'Payload', 'payload'), data(found, 'Result', 'result'), withheld(found, 'error') && card('Error', withheld(found, 'error')));
     put(top, card('Timeline', timeline(found, attempts.items.toReversed())), attempts.items.length > 0 && card('Attempts', table(attempts.items, ATTEMPTS)));
     if (!parts) put(left, top, partsOf(found).log, parts.children);
     if (!rest.hasChildNodes()) put(rest, parts.workflow, h('.columns', left, right));
@@ -32,6 +32,11 @@ export function run(key) {
     ];
   };
   return [live(load, show, 1000), rest];
+}
+
+function data(found, title, field) {
+  const content = withheld(found, field) || (found[field] != null && json(found[field]));
+  return content && card(title, content);
 }
 
 const buttons = (found, path) => [
@@ -94,7 +99,7 @@ function log(path) {
   const view = h('.log', { tabindex: 0, role: 'log' }, live(load, ({ items }) => {
     if (view.scrollHeight - view.scrollTop - view.clientHeight < 30) requestAnimationFrame(() => view.scrollTo(0, view.scrollHeight));
     if (!items.length) return empty('Nothing logged', 'What the handler logs shows here as it runs.');
-    return items.toReversed().map(({ delivery, text }) => h('div', items.length > 1 && h('h3', `Delivery ${delivery}`), h('pre', text)));
+    return withheld(items[0], 'text') || items.toReversed().map(({ delivery, text }) => h('div', items.length > 1 && h('h3', `Delivery ${delivery}`), h('pre', text)));
   }, 1000));
   return card('Log', view);
 }

@@ -11,14 +11,11 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::Admin;
-use crate::access::{Caller, Role, check_line_name, digest};
+use crate::access::{Caller, Role, check_line_name, hash_of, new_secret};
 use crate::extract::{Body, Path};
 use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 use crate::write::{Writer, global_entry};
-
-/// Lets a secret scanner know one.
-const SECRET_PREFIX: &str = "tkl_";
 
 pub(super) fn routes() -> OpenApiRouter<Admin> {
     OpenApiRouter::new()
@@ -51,6 +48,8 @@ pub struct TokenFields {
     pub lines: Option<Vec<String>>,
     /// A duration such as `90d`; never by default.
     pub expires_after: Option<String>,
+    /// False denies it payloads, scripts, results, logs and runs' errors. By default it has what the caller has.
+    pub payloads: Option<bool>,
 }
 
 /// A new token.
@@ -66,7 +65,11 @@ pub struct CreatedToken {
 #[utoipa::path(post, path = "/tokens", tag = "access", request_body = TokenFields, responses((status = 201, description = "The token and its secret", body = CreatedToken)))]
 async fn create_token(writer: Writer, Body(fields): Body<TokenFields>) -> Result<Response> {
     writer.caller.needs_everything()?;
-    let TokenFields { name, role, mut lines, expires_after } = fields;
+    let TokenFields { name, role, mut lines, expires_after, payloads } = fields;
+    let payloads = payloads.unwrap_or(writer.caller.payloads);
+    if payloads && !writer.caller.payloads {
+        return Err(Problem::forbidden("the token is denied payloads, so it cannot create one that reads them"));
+    }
     let is_plain = |c: char| c.is_alphanumeric() || "-_.@".contains(c);
     if !(1..=100).contains(&name.chars().count()) || !name.chars().all(is_plain) || name.starts_with('.') {
         return Err(Problem::invalid("name", "a token's name is 1 to 100 letters, digits or -_.@, with no dot first"));
@@ -83,13 +86,14 @@ async fn create_token(writer: Writer, Body(fields): Body<TokenFields>) -> Result
     let lifetime = lifetime.map_err(|error| Problem::invalid("expires_after", format!("expires_after: {error}")))?;
     let (created_by, created_at) = (writer.caller.name.clone(), writer.store.now());
     let expires_at = lifetime.map(|lifetime| created_at + lifetime);
-    let token = Token { name, role: role.as_str().to_owned(), lines, created_by, created_at, expires_at };
-    let secret = format!("{SECRET_PREFIX}{}", hex::encode(rand::random::<[u8; 32]>()));
+    let token = Token { name, role: role.as_str().to_owned(), lines, payloads, created_by, created_at, expires_at };
+    let secret = new_secret(payloads);
     let mut writing = writer.begin().await?;
     let taken = format!("token {} exists; revoke it, or choose another name", token.name);
-    writing.insert_token(&token, &digest(&[secret.as_bytes()])).await.map_err(Problem::if_duplicate(taken))?;
+    writing.insert_token(&token, &hash_of(&secret)).await.map_err(Problem::if_duplicate(taken))?;
     let reach = token.lines.as_ref().map_or_else(|| "all lines".to_owned(), |lines| lines.join(", "));
-    let entry = global_entry("token.create", format!("{}: {} of {reach}", token.name, token.role));
+    let denied = if payloads { "" } else { ", without payloads" };
+    let entry = global_entry("token.create", format!("{}: {} of {reach}{denied}", token.name, token.role));
     writer.commit(writing, entry, StatusCode::CREATED, CreatedToken { token: token.clone(), secret: None }).await?;
     Ok((StatusCode::CREATED, Json(CreatedToken { token, secret: Some(secret) })).into_response())
 }

@@ -6,32 +6,46 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::support::{Api, escaped, send};
 
-const KEY: &str = "theirs/secret@2026-01-01T00:00:00.000Z";
+pub(crate) const KEY: &str = "theirs/secret@2026-01-01T00:00:00.000Z";
 const TABLES: &str = "CHECKSUM TABLE tickline_jobs, tickline_lines, tickline_requests, tickline_limits, tickline_calendars, \
-                      tickline_heartbeats, tickline_tokens, tickline_changes";
+                      tickline_heartbeats, tickline_tokens, tickline_changes, tickline_silences, \
+                      tickline_bulk_actions";
+const SILENCE: &str = r#"{"line": "theirs", "duration": "1h"}"#;
+const BULK_ACTION: &str = r#"{"action": "resume", "line": "theirs"}"#;
 
-struct Route {
+pub(crate) struct Route {
     /// The method and the path, aimed at the line `theirs`.
-    call: String,
-    body: &'static str,
+    pub(crate) call: String,
+    pub(crate) body: &'static str,
     takes_line: bool,
 }
 
 /// Two lines, with one of everything in `theirs`, and every route.
-async fn populated() -> (Api, Vec<Route>) {
+pub(crate) async fn populated() -> (Api, Vec<Route>) {
     let api = Api::start().await;
     api.ok("PUT jobs/theirs/secret", r#"{"handler": "h"}"#).await;
     api.ok("PUT jobs/theirs/child", r#"{"handler": "h", "depends_on": ["secret"]}"#).await;
+    let planned = api.store.plan_due(
+        "theirs",
+        None,
+        10,
+        chrono::TimeDelta::zero(),
+        api.store.now() + chrono::TimeDelta::seconds(1),
+    );
+    assert_eq!(planned.await.unwrap().jobs, 2);
     api.ok("PUT jobs/mine/own", r#"{"handler": "h"}"#).await;
     api.ok("POST jobs/theirs/secret/run", "").await;
     api.ok("PUT limits/theirs", r#"{"concurrency": 1}"#).await;
     api.ok("PATCH lines/theirs", "{}").await;
+    api.ok("POST silences", SILENCE).await;
+    api.ok("POST bulk-actions", BULK_ACTION).await;
+    api.ok("PUT jobs/theirs/soon", r#"{"handler": "h", "schedule": "@every 10m"}"#).await;
     api.ok("PUT calendars/shared", "{}").await;
     api.new_token("spare", "viewer", None).await;
     api.add_run(KEY, "failed", "").await;
     api.add_worker("theirs", "w", "h").await;
     api.sql(
-        "INSERT INTO tickline_dependencies VALUES ('theirs', 'child', 'theirs', 'secret'); INSERT INTO tickline_minutes \
+        "INSERT INTO tickline_minutes \
          VALUES ('theirs', DATE_FORMAT(NOW(), '%Y-%m-%d %H:%i') - INTERVAL 1 MINUTE, 1, 1, 1, 1, 1, 1)",
     )
     .await;
@@ -48,9 +62,12 @@ async fn populated() -> (Api, Vec<Route>) {
                 "create_job" => r#"{"line": "theirs", "name": "new", "handler": "h"}"#,
                 "put_job" | "update_job" => r#"{"handler": "other"}"#,
                 "create_request" => r#"{"action": "run", "line": "theirs", "name": "secret"}"#,
-                "replay_dead_letters" => r#"{"line": "theirs"}"#,
+                "replay_dead_letters" | "discard_dead_letters" => r#"{"line": "theirs"}"#,
                 "put_limit" => r#"{"rate": 1}"#,
                 "create_token" => r#"{"name": "more", "role": "admin"}"#,
+                "import_calendar" => r#"{"text": "2037-01-01"}"#,
+                "create_silence" => SILENCE,
+                "start_bulk_action" => BULK_ACTION,
                 _ => "",
             };
             let is_line = |parameter: &Value| parameter["name"] == "line" && parameter["in"] == "query";
@@ -59,8 +76,8 @@ async fn populated() -> (Api, Vec<Route>) {
         }
     }
     assert!(routes.len() > 40, "the document has only {} operations", routes.len());
-    // Deletions last, so that the others find what they name.
-    routes.sort_by_key(|route| route.call.starts_with("DELETE"));
+    // Deletions last, so that the others find what they name. An erasure needs a job that has not been edited.
+    routes.sort_by_key(|route| (route.call.starts_with("DELETE"), !route.call.ends_with("/erase")));
     (api, routes)
 }
 
@@ -102,7 +119,8 @@ async fn a_token_for_one_line_can_neither_read_nor_change_another_on_any_route()
         if *takes_line || (is_shared && call.starts_with("GET")) {
             assert!(answer.status == 200 && !answer.text.contains("theirs"), "{call}: {}", answer.text);
         } else {
-            assert_eq!(answer.status, if call.ends_with("requests/1") { 404 } else { 403 }, "{call}: {}", answer.text);
+            let is_hidden = call.ends_with("requests/1") || call.contains("bulk-actions/1");
+            assert_eq!(answer.status, if is_hidden { 404 } else { 403 }, "{call}: {}", answer.text);
         }
         if *takes_line {
             assert!(api.call(call, "").await.text.contains("theirs"), "{call} has nothing to hide");
@@ -144,7 +162,7 @@ async fn a_viewer_changes_nothing_and_an_operator_no_settings_or_scripts() {
         let is_read = call.starts_with("GET");
         let is_setting =
             call.starts_with("PATCH /api/v1/lines") || call.contains("/limits") || call.contains("/calendars");
-        let is_admins = call.contains("/tokens") || (is_setting && !is_read);
+        let is_admins = call.contains("/tokens") || call.ends_with("/erase") || (is_setting && !is_read);
         for (token, is_allowed) in [(&viewer, is_read && !is_admins), (&operator, !is_admins)] {
             let status = send(api.request(call, body).bearer_auth(token)).await.status;
             assert!(if is_allowed { status < 300 } else { status == 403 }, "{call} gave {status}");

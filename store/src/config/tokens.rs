@@ -11,7 +11,7 @@ use crate::queries::Slice;
 use crate::{Result, Store};
 
 const SELECT: &str =
-    "SELECT name, role, only_lines, created_by, created_at, expires_at FROM tickline_tokens WHERE TRUE";
+    "SELECT name, role, only_lines, payloads, created_by, created_at, expires_at FROM tickline_tokens WHERE TRUE";
 
 /// A token, without its secret.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema, FromRow)]
@@ -22,6 +22,8 @@ pub struct Token {
     /// Null for all lines.
     #[sqlx(rename = "only_lines", json(nullable))]
     pub lines: Option<Vec<String>>,
+    /// False if it is denied payloads, scripts, results, logs and runs' errors.
+    pub payloads: bool,
     pub created_by: String,
     pub created_at: DateTime<Utc>,
     pub expires_at: Option<DateTime<Utc>>,
@@ -49,6 +51,7 @@ impl Writing {
         let mut insert = Builder::new("INSERT INTO tickline_tokens SET");
         insert.bind(" name = ", &token.name).bind(", hash = ", hash).bind(", role = ", &token.role);
         insert.bind(", only_lines = ", token.lines.as_ref().map(sqlx::types::Json)).bind(", created_by = ", &self.by);
+        insert.bind(", payloads = ", token.payloads);
         insert.bind(", created_at = ", token.created_at).bind(", expires_at = ", token.expires_at);
         self.session.execute(insert.build()).await.map(drop)
     }

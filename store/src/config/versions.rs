@@ -1,6 +1,6 @@
 //! `tickline_versions`: each definition that a job has had.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use sqlx::mysql::MySqlRow;
 use tickline_core::Time;
@@ -12,13 +12,21 @@ use tickline_core::run::Run;
 use crate::db::{Named, Raw, Session, Sql, by_name, joined, list, sql};
 use crate::{BATCH_ROWS, Result};
 
-/// The valid versions of some of a line's runs.
+/// The hash of a version that has been erased, and of a run whose own payload has.
+pub(crate) const ERASED_HASH: u64 = u64::MAX;
+
+/// The valid versions of some of a line's runs. A run whose input has been erased has none, so no worker gets it.
 #[derive(Default)]
-pub(crate) struct Versions(HashMap<(String, u32), Version>);
+pub(crate) struct Versions {
+    valid: HashMap<(String, u32), Version>,
+    /// The keys of runs whose subtasks have been erased.
+    without_subtasks: HashSet<String>,
+}
 
 impl Versions {
     pub(crate) fn of(&self, run: &Run) -> Option<&Version> {
-        self.0.get(&(run.job.name.clone(), run.version))
+        let is_erased = run.definition_hash == ERASED_HASH || self.without_subtasks.contains(&run.key);
+        self.valid.get(&(run.job.name.clone(), run.version)).filter(|_| !is_erased)
     }
 }
 
@@ -28,9 +36,12 @@ impl Session {
         let wanted: BTreeSet<(&str, u32)> = runs.iter().map(|run| (run.job.name.as_str(), run.version)).collect();
         let mut versions = Versions::default();
         for (name, stored) in self.versions(line, wanted.into_iter().collect(), with_payload).await? {
-            if let Ok(version) = Version::new(JobId::new(line, &name), stored.number, stored.hash, stored.definition) {
-                versions.0.insert((name, version.number), version);
+            if let Some(version) = usable(JobId::new(line, &name), stored) {
+                versions.valid.insert((name, version.number), version);
             }
+        }
+        if with_payload {
+            versions.without_subtasks = self.without_subtasks(runs).await?;
         }
         Ok(versions)
     }
@@ -55,10 +66,10 @@ impl Session {
         Ok(self.versions(line, wanted, with_payload).await?.into_iter().collect())
     }
 
-    /// The job's last version, unless that is invalid.
+    /// The job's last version, unless that is invalid or erased.
     pub(crate) async fn current_version(&mut self, id: &JobId) -> Result<Option<Version>> {
         let last = self.last_versions(&id.line, &[&id.name], true).await?.remove(&id.name);
-        Ok(last.and_then(|last| Version::new(id.clone(), last.number, last.hash, last.definition).ok()))
+        Ok(last.and_then(|last| usable(id.clone(), last)))
     }
 
     async fn versions(
@@ -86,6 +97,10 @@ impl Session {
             "INSERT INTO tickline_versions (line, name, version, hash, definition, payload, created_at, reviewed_at)";
         self.insert(Raw(head), rows, Raw("")).await
     }
+}
+
+fn usable(id: JobId, stored: Previous) -> Option<Version> {
+    Version::new(id, stored.number, stored.hash, stored.definition).ok().filter(|version| version.hash != ERASED_HASH)
 }
 
 fn named_version(row: &MySqlRow) -> Result<(String, Previous)> {

@@ -74,6 +74,17 @@ fn promtool_accepts_the_configuration_and_its_rules() {
     assert!(output.status.success() && said.contains("rules found"), "{said}");
 }
 
+#[test]
+fn promtool_accepts_the_manuals_rule_for_one_job() {
+    let manual = include_str!("../../../docs/monitoring.md");
+    let rule = manual.split("```yaml\n").nth(1).unwrap().split("```").next().unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("groups:\n- name: own\n  rules:\n  {}", rule.replace('\n', "\n  "))).unwrap();
+    let output = program("promtool").args(["check", "rules"]).arg(file.path()).output().unwrap();
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success() && said.contains("1 rules found"), "{said}");
+}
+
 /// Every ending that the dashboard shows, each second, and 600 runs that succeed.
 async fn load(rig: &Rig) {
     let once =
