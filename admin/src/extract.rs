@@ -31,7 +31,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
     }
 }
 
-/// A JSON body. No body reads as `{}`.
+/// A JSON body. No body reads as `{}`, which needs no content type: some routes once took no body, and ignored it.
 pub(crate) struct Body<T>(pub(crate) T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
@@ -42,7 +42,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
         let is_json =
             media_type.is_some_and(|name| matches!(name.trim(), "application/json" | "application/merge-patch+json"));
         let bytes = Bytes::from_request(request, state).await.map_err(|error| Problem::malformed(error.body_text()))?;
-        if !bytes.is_empty() && !is_json {
+        if !matches!(&*bytes, b"" | b"{}") && !is_json {
             let detail = "send JSON, with `Content-Type: application/json`";
             return Err(Problem::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "not_json", detail));
         }

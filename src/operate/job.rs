@@ -3,15 +3,13 @@
 use anyhow::Result;
 use serde_json::value::RawValue;
 use tickline_admin::client::calls;
-use tickline_admin::{Invalidated, JobFields, NamedJob, OfJob, RequestFields, Search};
-use tickline_core::Time;
+use tickline_admin::{Invalidated, JobFields, NamedJob, OfJob, Search};
 use tickline_core::definition::JobId;
-use tickline_core::vocabulary::Action;
 use tickline_store::admin::{Change, JobSummary, JobVersion};
 
 use super::job_flags::Flags;
 use super::print::{columns, harmless};
-use super::session::{Limit, Patience, Session};
+use super::session::{Limit, Session};
 use super::values;
 use crate::stderr::remark;
 
@@ -25,9 +23,8 @@ pub(crate) enum Verb {
         /// Only this line
         #[arg(long)]
         line: Option<String>,
-        /// What the name starts with
-        #[arg(long)]
-        prefix: Option<String>,
+        #[command(flatten)]
+        filters: Filters,
         /// Only those in this state
         #[arg(long, value_parser = ["new", "scheduled", "done", "invalid"])]
         state: Option<String>,
@@ -49,36 +46,10 @@ pub(crate) enum Verb {
     Pause(Named),
     /// Resume a job; it does not catch up
     Resume(Named),
-    /// Run a job now
-    Run {
-        #[command(flatten)]
-        named: Named,
-        /// Wait until the run has ended, and fail unless it succeeded
-        #[arg(long, conflicts_with = "no_wait")]
-        wait: bool,
-        #[command(flatten)]
-        patience: Patience,
-    },
-    /// Cancel a job's runs that are under way
-    Cancel {
-        #[command(flatten)]
-        named: Named,
-        #[command(flatten)]
-        patience: Patience,
-    },
-    /// Run a job's past occurrences that have not succeeded
-    Backfill {
-        #[command(flatten)]
-        named: Named,
-        /// The first fire time: RFC 3339, a date, or -2h
-        #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
-        from: Time,
-        /// The last fire time [default: now]
-        #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
-        to: Option<Time>,
-        #[command(flatten)]
-        patience: Patience,
-    },
+    #[command(flatten)]
+    Ask(super::ask::JobVerb),
+    #[command(flatten)]
+    History(super::history::Verb),
     /// List the definitions that a job has had
     Versions {
         #[command(flatten)]
@@ -95,11 +66,47 @@ pub(crate) enum Verb {
     },
 }
 
+/// What a job must meet, beside its line.
+#[derive(clap::Args)]
+pub(crate) struct Filters {
+    /// Any part of the name, or of LINE/NAME, in any letter case
+    #[arg(long, short = 'q', value_name = "TEXT")]
+    search: Option<String>,
+    /// What the name starts with
+    #[arg(long)]
+    prefix: Option<String>,
+    /// Only those with this tag
+    #[arg(long)]
+    tag: Option<String>,
+    /// Only this owner's
+    #[arg(long)]
+    owner: Option<String>,
+    /// Only those with this handler
+    #[arg(long)]
+    handler: Option<String>,
+    /// Only this tenant's
+    #[arg(long)]
+    tenant: Option<String>,
+}
+
+impl Filters {
+    pub(super) fn matching(&self) -> calls::Matching {
+        calls::Matching {
+            q: self.search.clone(),
+            prefix: self.prefix.clone(),
+            tag: self.tag.clone(),
+            owner: self.owner.clone(),
+            handler: self.handler.clone(),
+            tenant: self.tenant.clone(),
+        }
+    }
+}
+
 #[derive(clap::Args)]
 pub(crate) struct Named {
     /// The job
     #[arg(value_name = "LINE/NAME", value_parser = values::job)]
-    job: JobId,
+    pub(super) job: JobId,
 }
 
 #[derive(clap::Args)]
@@ -128,17 +135,14 @@ pub(crate) fn warn_of(invalidated: Option<Invalidated>) {
 }
 
 pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
-    let request = |action: Action, Named { job: JobId { line, name } }, from_at, to_at| {
-        let (action, name) = (action.to_string(), Some(name));
-        calls::create_request(RequestFields { action, line, name, run_key: None, from_at, to_at, latest: false })
-    };
     match verb {
-        Verb::List { scope, line, prefix, state, paused, limit } => {
+        Verb::List { scope, line, filters, state, paused, limit } => {
             let (scope, paused) = (scope.unwrap_or_default(), paused.then_some(true));
-            let search = Search { line: scope.line.or(line), prefix: scope.name.or(prefix), state, paused };
+            let (search, mut matching) = (Search { line: scope.line.or(line), name: None, state, paused }, filters.matching());
+            matching.prefix = scope.name.or(matching.prefix);
             let columns = columns!(JobSummary: line, name, handler, schedule | run_at | run_at_ms | depends_on, state,
-                paused, next_fire_at, last_state);
-            session.list(calls::jobs(search), &limit, columns).await
+                paused, next_fire_at, last_state, owner, tags);
+            session.list(calls::jobs(search, matching), &limit, columns).await
         }
         Verb::Show(Named { job }) => session.show(calls::job(&job)).await,
         Verb::Create(written) => {
@@ -157,15 +161,8 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
         }
         Verb::Pause(Named { job }) => session.change(calls::pause_job(&job), format!("paused {job}")).await,
         Verb::Resume(Named { job }) => session.change(calls::resume_job(&job), format!("resumed {job}")).await,
-        Verb::Run { named, wait: false, patience } => session.settle(calls::run_job(&named.job), &patience).await,
-        Verb::Run { named, wait: true, patience } => {
-            let request = session.outcome(calls::run_job(&named.job), &patience).await?.value;
-            super::run::wait_for(session, &request.run_key.unwrap_or_default()).await
-        }
-        Verb::Cancel { named, patience } => session.settle(request(Action::Cancel, named, None, None), &patience).await,
-        Verb::Backfill { named, from, to, patience } => {
-            session.settle(request(Action::Backfill, named, Some(from), to), &patience).await
-        }
+        Verb::Ask(verb) => super::ask::of_job(session, verb).await,
+        Verb::History(verb) => super::history::run(session, verb).await,
         Verb::Versions { named, limit } => {
             let columns = columns!(JobVersion: version, created_at, definition);
             session.list(calls::versions(&named.job), &limit, columns).await

@@ -1,14 +1,15 @@
 //! `tickline run`.
 
 use anyhow::Result;
+use tickline_admin::OfJob;
 use tickline_admin::client::calls;
-use tickline_admin::{OfJob, Replay};
 use tickline_core::Time;
-use tickline_core::vocabulary::{State, Word};
+use tickline_core::vocabulary::{Reason, State, Word};
 use tickline_store::admin::{Attempt, Run, RunSummary};
 
+use super::job::Filters;
 use super::print::{self, columns};
-use super::session::{Limit, POLL, Patience, Session, Unmet};
+use super::session::{Limit, POLL, Session, Unmet};
 use super::values;
 
 #[derive(clap::Subcommand)]
@@ -40,44 +41,12 @@ pub(crate) enum Verb {
         #[arg(long, short, conflicts_with = "json")]
         follow: bool,
     },
-    /// Wait until a run has ended, and fail unless it succeeded
+    /// Wait until a run has ended, and fail unless it succeeded or had nothing to do
     Wait(Keyed),
-    /// Run a failed, cancelled or skipped run again, under its own key
-    Retry {
-        /// The run's key
-        key: String,
-        /// Use the job's present definition, not the one that the run had
-        #[arg(long)]
-        latest: bool,
-        #[command(flatten)]
-        patience: Patience,
-    },
-    /// Cancel a run
-    Cancel {
-        /// The run's key
-        key: String,
-        #[command(flatten)]
-        patience: Patience,
-    },
     /// List the runs that failed for good
     DeadLetters(Of),
-    /// Retry all dead letters of a line or a job
-    Replay {
-        /// The line or the job
-        #[arg(value_name = "LINE[/NAME]", value_parser = values::scope)]
-        scope: OfJob,
-        /// Only those with a fire time from here on: RFC 3339, a date, or -2h
-        #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
-        from: Option<Time>,
-        /// Only those with a fire time up to here
-        #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
-        to: Option<Time>,
-        /// Use the job's present definition, not the one that each run had
-        #[arg(long)]
-        latest: bool,
-        #[command(flatten)]
-        patience: Patience,
-    },
+    #[command(flatten)]
+    Ask(super::ask::RunVerb),
 }
 
 #[derive(clap::Args)]
@@ -86,21 +55,51 @@ pub(crate) struct Keyed {
     key: String,
 }
 
+/// A line, or one of its jobs.
 #[derive(clap::Args)]
-pub(crate) struct Of {
+pub(crate) struct Scope {
     /// Only this line or job
     #[arg(value_name = "LINE[/NAME]", value_parser = values::scope, conflicts_with = "line")]
     scope: Option<OfJob>,
     /// Only this line
     #[arg(long)]
     line: Option<String>,
+}
+
+impl Scope {
+    pub(super) fn of_job(&self) -> OfJob {
+        self.scope.clone().unwrap_or(OfJob { line: self.line.clone(), name: None })
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct FireTimes {
+    /// Only runs with a fire time from here on, such as 2027-03-01 or -2h
+    #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
+    pub(super) from: Option<Time>,
+    /// Only runs with a fire time up to here
+    #[arg(long, value_name = "TIME", value_parser = values::time, allow_hyphen_values = true)]
+    pub(super) to: Option<Time>,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Of {
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    filters: Filters,
+    #[command(flatten)]
+    times: FireTimes,
+    /// Only those that this worker has, or had last
+    #[arg(long, value_name = "ID")]
+    worker: Option<String>,
     #[command(flatten)]
     limit: Limit,
 }
 
 impl Of {
-    fn scope(&self) -> OfJob {
-        self.scope.clone().unwrap_or(OfJob { line: self.line.clone(), name: None })
+    fn search(&self) -> calls::RunSearch {
+        calls::RunSearch { from_at: self.times.from, to_at: self.times.to, worker: self.worker.clone() }
     }
 }
 
@@ -108,8 +107,14 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
     let runs = columns!(RunSummary: key, state, attempts, started_at, finished_at, priority, tenant, progress,
         error | reason);
     match verb {
-        Verb::List { of, state } => session.list(calls::runs(of.scope(), state), &of.limit, runs).await,
-        Verb::DeadLetters(of) => session.list(calls::dead_letters(of.scope()), &of.limit, runs).await,
+        Verb::List { of, state } => {
+            let call = calls::runs(of.scope.of_job(), of.filters.matching(), of.search(), state);
+            session.list(call, &of.limit, runs).await
+        }
+        Verb::DeadLetters(of) => {
+            let call = calls::dead_letters(of.scope.of_job(), of.filters.matching(), of.search());
+            session.list(call, &of.limit, runs).await
+        }
         Verb::Show(Keyed { key }) => session.show(calls::run(&key)).await,
         Verb::Attempts(Keyed { key }) => {
             session.api.send(calls::run(&key)).await?;
@@ -119,12 +124,7 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
         Verb::Children { key, limit } => session.list(calls::children(&key), &limit, runs).await,
         Verb::Logs { key, follow } => super::logs::print(session, &key, follow).await,
         Verb::Wait(Keyed { key }) => wait_for(session, &key).await,
-        Verb::Retry { key, latest, patience } => session.settle(calls::retry_run(&key, latest), &patience).await,
-        Verb::Cancel { key, patience } => session.settle(calls::cancel_run(&key), &patience).await,
-        Verb::Replay { scope, from, to, latest, patience } => {
-            let (line, name) = (scope.line.unwrap_or_default(), scope.name);
-            session.settle(calls::replay(Replay { line, name, from_at: from, to_at: to, latest }), &patience).await
-        }
+        Verb::Ask(verb) => super::ask::of_runs(session, verb).await,
     }
 }
 
@@ -133,6 +133,9 @@ pub(super) async fn wait_for(session: &Session, key: &str) -> Result<()> {
         let run = session.api.send(calls::run(key)).await?;
         match final_state(&run.value) {
             Some(state) if state.is_success() => return session.say(&run, &format!("{key} {state}")),
+            Some(_) if run.value.summary.reason.as_deref() == Some(Reason::NothingToDo.as_str()) => {
+                return session.say(&run, &format!("{key} had nothing to do"));
+            }
             Some(state) => {
                 if session.json {
                     print::line(&run.json)?;

@@ -7,6 +7,7 @@ use axum::response::Response;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use tickline_core::definition::{Definition, JobId};
+use tickline_core::selection::Selection;
 use tickline_core::table::Change;
 use tickline_core::vocabulary::{JobState, Word};
 use tickline_core::{check, policy};
@@ -27,6 +28,8 @@ use crate::write::{Writer, entry};
 
 /// Each may hold a payload of 256 KiB.
 const MAX_VERSIONS: usize = 20;
+/// More than any name, owner, handler or tenant has.
+const MAX_FILTER_CHARS: usize = 255;
 
 pub(super) type JobPath = Path<(String, String)>;
 
@@ -40,26 +43,66 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
         .routes(routes!(explain_job))
 }
 
-#[derive(Serialize, Deserialize, IntoParams)]
+/// What a search asks of a job beside its line and its whole name.
+#[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Matching {
+    /// Any part of the name, in any letter case. With a slash, also any part of `line/name`.
+    pub q: Option<String>,
+    /// What the name starts with.
+    pub prefix: Option<String>,
+    /// One of the job's tags.
+    pub tag: Option<String>,
+    pub owner: Option<String>,
+    pub handler: Option<String>,
+    pub tenant: Option<String>,
+}
+
+impl Matching {
+    pub(super) fn fields(&self) -> [(&'static str, &Option<String>); 6] {
+        let Self { q, prefix, tag, owner, handler, tenant } = self;
+        [("q", q), ("prefix", prefix), ("tag", tag), ("owner", owner), ("handler", handler), ("tenant", tenant)]
+    }
+
+    /// Within the caller's lines. An empty value, as a form sends for a blank field, asks for nothing.
+    pub(super) fn select(self, caller: &Caller, line: Option<String>, name: Option<String>) -> Result<Selection> {
+        let is_long = |value: &Option<String>| value.iter().any(|text| text.chars().count() > MAX_FILTER_CHARS);
+        if let Some((field, _)) = self.fields().into_iter().chain([("name", &name)]).find(|(_, value)| is_long(value)) {
+            return Err(Problem::invalid(field, format!("{field} has at most {MAX_FILTER_CHARS} characters")));
+        }
+        let given = |value: Option<String>| value.filter(|text| !text.is_empty());
+        Ok(Selection {
+            lines: caller.listing(line)?,
+            name: given(name),
+            prefix: given(self.prefix),
+            part: given(self.q),
+            tag: given(self.tag),
+            owner: given(self.owner),
+            handler: given(self.handler),
+            tenant: given(self.tenant),
+        })
+    }
+}
+
+#[derive(Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Search {
     pub line: Option<String>,
-    /// What the name starts with.
-    pub prefix: Option<String>,
+    /// The whole name.
+    pub name: Option<String>,
     /// `new`, `scheduled`, `done` or `invalid`.
     pub state: Option<String>,
     pub paused: Option<bool>,
 }
 
 /// List jobs, by line and name
-#[utoipa::path(get, path = "/jobs", tag = "jobs", params(Search, Paging), responses((status = 200, description = "Jobs", body = Page<JobSummary>)))]
-async fn list_jobs(Query(search): Query<Search>, lister: Lister) -> Paged<JobSummary> {
-    let lines = lister.caller.listing(search.line)?;
-    let (prefix, state) = (search.prefix.as_deref(), search.state.as_deref());
+#[utoipa::path(get, path = "/jobs", tag = "jobs", params(Search, Matching, Paging), responses((status = 200, description = "Jobs", body = Page<JobSummary>)))]
+async fn list_jobs(Query(search): Query<Search>, Query(matching): Query<Matching>, lister: Lister) -> Paged<JobSummary> {
+    let (selection, state) = (matching.select(&lister.caller, search.line, search.name)?, search.state.as_deref());
     if state.is_some_and(|state| JobState::parse(state).is_none()) {
         return Err(Problem::invalid("state", "a job's state is new, scheduled, done or invalid"));
     }
-    let filter = JobFilter { lines: lines.as_deref(), prefix, state, paused: search.paused };
+    let filter = JobFilter { selection: &selection, state, paused: search.paused };
     paged(lister.store.list_jobs(&filter, lister.position()?, lister.limit()?).await?)
 }
 
@@ -92,6 +135,7 @@ async fn put_job(writer: Writer, Path(path): JobPath, Body(body): Body<JobFields
     let mut writing = writer.begin().await?;
     let old = writing.lock_job(&id).await?;
     check_revision(&writer, old.as_ref())?;
+    let new = crate::withhold::keep_unseen(&writer.caller, old.as_ref(), new);
     save(writer, writing, id, old, new).await
 }
 

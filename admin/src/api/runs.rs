@@ -2,6 +2,7 @@
 
 use axum::Json;
 use axum::extract::State;
+use chrono::{DateTime, Datelike, Utc};
 use serde::{Deserialize, Serialize};
 use tickline_core::definition::JobId;
 use tickline_core::vocabulary::{self, Word};
@@ -10,6 +11,7 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::jobs::Matching;
 use crate::Admin;
 use crate::access::{Caller, Role};
 use crate::extract::{Path, Query};
@@ -50,11 +52,43 @@ pub(crate) struct InState {
     pub(crate) state: Option<String>,
 }
 
+/// What a search asks of a run itself.
+#[derive(Default, Serialize, Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct RunSearch {
+    /// Only those with a fire time from here on. `from` means the same.
+    #[serde(alias = "from")]
+    pub from_at: Option<DateTime<Utc>>,
+    /// Only those with a fire time up to here. `to` means the same.
+    #[serde(alias = "to")]
+    pub to_at: Option<DateTime<Utc>>,
+    /// Only those that this worker has, or had last.
+    pub worker: Option<String>,
+}
+
+pub(super) fn check_times(from_at: Option<DateTime<Utc>>, to_at: Option<DateTime<Utc>>) -> Result<()> {
+    for (field, time) in [("from_at", from_at), ("to_at", to_at)] {
+        if time.is_some_and(|time| !(0..=9999).contains(&time.year())) {
+            return Err(Problem::invalid(field, format!("{field} is a time up to the year 9999")));
+        }
+    }
+    match from_at.zip(to_at) {
+        Some((from, to)) if to < from => Err(Problem::invalid("to_at", "to_at is before from_at; swap them")),
+        _ => Ok(()),
+    }
+}
+
 /// List runs
 ///
-/// A job's come by fire time, without their children. Those of whole lines come by their last change. The latest is first.
-#[utoipa::path(get, path = "/runs", tag = "runs", params(OfJob, InState, Paging), responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
-async fn list_runs(Query(of): Query<OfJob>, Query(wanted): Query<InState>, lister: Lister) -> Paged<RunSummary> {
+/// A job's come by fire time, without their children. Those of many jobs come by their last change. The latest is first.
+#[utoipa::path(get, path = "/runs", tag = "runs", params(OfJob, Matching, RunSearch, InState, Paging), responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
+async fn list_runs(
+    Query(of): Query<OfJob>,
+    Query(matching): Query<Matching>,
+    Query(search): Query<RunSearch>,
+    Query(wanted): Query<InState>,
+    lister: Lister,
+) -> Paged<RunSummary> {
     let is_public =
         |state: &vocabulary::State| !matches!(state, vocabulary::State::Queued | vocabulary::State::Joining);
     let unknown = || {
@@ -62,23 +96,31 @@ async fn list_runs(Query(of): Query<OfJob>, Query(wanted): Query<InState>, liste
         Problem::invalid("state", format!("a run's state is one of {}", states.join(", ")))
     };
     let state = wanted.state.map(|text| Word::parse(&text).filter(is_public).ok_or_else(unknown)).transpose()?;
-    list(&lister, of, RunFilter { state, ..RunFilter::default() }).await
+    list(&lister, of, matching, search, RunFilter { state, ..RunFilter::default() }).await
 }
 
-/// List dead letters: the runs that failed for good, the latest first
-#[utoipa::path(get, path = "/dead-letters", tag = "runs", params(OfJob, Paging), responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
-async fn list_dead_letters(Query(of): Query<OfJob>, lister: Lister) -> Paged<RunSummary> {
-    let filter = RunFilter { lines: None, state: Some(vocabulary::State::Failed), whole_jobs: true };
-    list(&lister, of, filter).await
+/// List dead letters: the runs that failed for good and were not discarded, the latest first
+#[utoipa::path(get, path = "/dead-letters", tag = "runs", params(OfJob, Matching, RunSearch, Paging), responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
+async fn list_dead_letters(
+    Query(of): Query<OfJob>,
+    Query(matching): Query<Matching>,
+    Query(search): Query<RunSearch>,
+    lister: Lister,
+) -> Paged<RunSummary> {
+    let filter = RunFilter { state: Some(vocabulary::State::Failed), dead_letters: true, ..RunFilter::default() };
+    list(&lister, of, matching, search, filter).await
 }
 
-async fn list(lister: &Lister, of: OfJob, filter: RunFilter<'_>) -> Paged<RunSummary> {
+async fn list(lister: &Lister, of: OfJob, matching: Matching, search: RunSearch, kind: RunFilter) -> Paged<RunSummary> {
     of.check()?;
-    let lines = lister.caller.listing(of.line.clone())?;
+    check_times(search.from_at, search.to_at)?;
+    let selection = matching.select(&lister.caller, of.line.clone(), None)?;
+    let worker = search.worker.filter(|worker| !worker.is_empty());
+    let filter = RunFilter { selection, from: search.from_at, to: search.to_at, worker, ..kind };
     let (before, limit) = (lister.position()?, lister.limit()?);
     paged(match of.line.zip(of.name) {
-        Some((line, name)) => lister.store.runs_of(&JobId { line, name }, filter.state, before, limit).await?,
-        None => lister.store.list_runs(&RunFilter { lines: lines.as_deref(), ..filter }, before, limit).await?,
+        Some((line, name)) => lister.store.runs_of(&JobId { line, name }, &filter, before, limit).await?,
+        None => lister.store.list_runs(&filter, before, limit).await?,
     })
 }
 

@@ -36,8 +36,8 @@ async fn another_transport_is_all_that_a_remote_client_needs() {
         assert!(job.json.contains(r#"{"z": 1, "a": 1e2}"#), "{}", job.json);
     }
     let list = async |prefix: Option<&str>, limit| {
-        let search = Search { line: None, prefix: prefix.map(str::to_owned), state: None, paused: None };
-        let (jobs, has_more) = client.list(&calls::jobs(search), limit).await.unwrap();
+        let matching = calls::Matching { prefix: prefix.map(str::to_owned), ..Default::default() };
+        let (jobs, has_more) = client.list(&calls::jobs(Search::default(), matching), limit).await.unwrap();
         (jobs.into_iter().map(|job| job.value.name).collect::<Vec<_>>().join(" "), has_more)
     };
     assert_eq!(list(None, 2).await, (names[..2].join(" "), true));

@@ -17,9 +17,7 @@ async fn jobs_are_paged_by_prefix_and_by_a_rare_state_without_gaps() {
     assert_eq!(api.all("jobs?prefix=job-001", "name").await, expected);
     assert_eq!(api.all("jobs?prefix=job_", "name").await, ["job_%"]);
     assert_eq!(api.all("jobs?state=invalid", "name").await, ["job-0002", "job-3999", "job-4001", "job-5999"]);
-    // One page looks at a bounded stretch, however few it finds.
-    let first = api.ok("GET jobs?state=done", "").await;
-    assert!(first["items"] == json!([]) && first["next_cursor"].is_string());
+    assert_eq!(api.ok("GET jobs?state=done", "").await, json!({ "items": [], "next_cursor": null }));
     assert_eq!(api.call("GET jobs?cursor=x", "").await.json["field"], "cursor");
 }
 

@@ -181,7 +181,7 @@ impl Store {
         Ok(Slice::of(changes, limit, |change| change.id))
     }
 
-    /// Removes a batch of old replies, chart points and changes. Returns whether there may be more.
+    /// Removes a batch of old replies, chart points, changes and bulk actions. Returns whether there may be more.
     pub async fn prune_admin_tables(&self, now: Time) -> Result<bool> {
         let mut session = self.session().await?;
         let mut has_more = false;
@@ -189,6 +189,7 @@ impl Store {
             ("tickline_replies", "created_at", KEEP_REPLIES),
             ("tickline_minutes", "minute_at", KEEP_MINUTES),
             ("tickline_changes", "changed_at", KEEP_CHANGES),
+            ("tickline_bulk_actions", "finished_at", KEEP_CHANGES),
         ] {
             let (table, column) = (Raw(table), Raw(column));
             let delete = sql!(

@@ -1,5 +1,7 @@
 //! Jobs and their versions, for operators.
 
+pub(crate) mod search;
+
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
@@ -8,12 +10,15 @@ use sqlx::FromRow;
 use tickline_core::calendar::Calendar;
 use tickline_core::definition::{Definition, JobId};
 use tickline_core::plan::JobRow;
+use tickline_core::selection::Selection;
 use utoipa::ToSchema;
 
-use super::{Json, Lines, SCAN_ROWS, Slice};
+use self::search::{PAGE_PATIENCE, job_condition};
+use super::{Json, Slice};
 use crate::admin::Writing;
+use crate::config::by_line;
 use crate::config::jobs::Read;
-use crate::db::{Builder, Clauses, Session, no_zero_date};
+use crate::db::{Builder, Clauses, Session, no_zero_date, sql};
 use crate::ledger::reads::occurrences;
 use crate::{Result, Store};
 
@@ -38,11 +43,13 @@ pub struct JobSummary {
     /// Why it is invalid.
     pub error: Option<String>,
     pub owner: Option<String>,
+    #[sqlx(try_from = "Names")]
+    pub tags: Option<Vec<String>>,
     /// The state of its latest run that has ended.
     pub last_state: Option<String>,
 }
 
-/// What a user wrote in `depends_on`. Anything but names makes that job invalid, and must not fail the whole list.
+/// What a user wrote in `depends_on` or `tags`. Anything but names makes that job invalid, and must not fail the whole list.
 #[derive(sqlx::Type)]
 #[sqlx(transparent)]
 struct Names(Option<String>);
@@ -66,10 +73,8 @@ pub struct JobVersion {
 }
 
 /// Which jobs to list.
-#[derive(Default)]
 pub struct JobFilter<'a> {
-    pub lines: Lines<'a>,
-    pub prefix: Option<&'a str>,
+    pub selection: &'a Selection,
     pub state: Option<&'a str>,
     pub paused: Option<bool>,
 }
@@ -86,30 +91,22 @@ impl Store {
         limit: usize,
     ) -> Result<Slice<JobSummary, (String, String)>> {
         let mut session = self.session().await?;
-        let mut lines = filter.lines.map(<[String]>::to_vec);
-        if filter.prefix.is_some() && lines.is_none() {
-            // With the lines spelled out, a prefix is a range of the primary key in each.
-            lines = Some(session.values("SELECT line FROM tickline_jobs GROUP BY line").await?);
+        let mut condition = job_condition(&session.with_lines_spelled_out(filter.selection).await?);
+        condition.push(filter.state.map(|state| sql!(" AND state = {}", state)).unwrap_or_default());
+        condition.push(filter.paused.map(|paused| sql!(" AND (paused <> 0) = {}", paused)).unwrap_or_default());
+        let after = after.map(|(line, name)| JobId { line, name });
+        let found = session.find_jobs(&condition, after, limit + 1, PAGE_PATIENCE).await?;
+        let page = Slice::of(found.items, limit, JobId::clone);
+        let mut items = Vec::new();
+        if !page.items.is_empty() {
+            let mut select = summaries();
+            select.push(" AND (FALSE");
+            for (line, names) in by_line(&page.items) {
+                select.bind(" OR line = ", line).bind_list(" AND name IN ", names);
+            }
+            items = session.all(select.push(") ORDER BY line, name").build()).await?;
         }
-        let pattern = filter.prefix.map(|prefix| prefix.replace('!', "!!").replace('%', "!%").replace('_', "!_") + "%");
-        let in_range = |mut select: Builder| {
-            select.among("line", lines.as_deref()).after(["line", "name"], after.as_ref());
-            select.bind_some(" AND name LIKE ", pattern.as_ref()).push(pattern.as_ref().map_or("", |_| " ESCAPE '!'"));
-            select
-        };
-        let (mut select, mut last) = (in_range(summaries()), None);
-        if filter.state.is_some() || filter.paused.is_some() {
-            let mut end = in_range(Builder::new(format!("SELECT line, name {FROM_JOBS}")));
-            let end = end.bind(" ORDER BY line, name LIMIT 1 OFFSET ", SCAN_ROWS as u64).build();
-            last = session.job_ids(end).await?.pop().map(|job| (job.line, job.name));
-        }
-        if let Some((line, name)) = &last {
-            select.bind(" AND (line < ", line).bind(" OR line = ", line).bind(" AND name <= ", name).push(")");
-        }
-        select.bind_some(" AND state = ", filter.state).bind_some(" AND (paused <> 0) = ", filter.paused);
-        let jobs = session.all(select.page("line, name", limit).build()).await?;
-        let slice = Slice::of(jobs, limit, |job: &JobSummary| (job.line.clone(), job.name.clone()));
-        Ok(Slice { next: slice.next.or(last), items: slice.items })
+        Ok(Slice { items, next: page.next.or(found.next).map(|job| (job.line, job.name)) })
     }
 
     pub async fn job(&self, id: &JobId) -> Result<Option<StoredJob>> {
@@ -131,7 +128,7 @@ impl Store {
 }
 
 impl Session {
-    pub(super) async fn whole_job(&mut self, id: &JobId) -> Result<Option<StoredJob>> {
+    pub(in crate::queries) async fn whole_job(&mut self, id: &JobId) -> Result<Option<StoredJob>> {
         let Some(mut job) = self.jobs(&id.line, &[&id.name], Read::Whole).await?.pop() else { return Ok(None) };
         // The column next_fire_at stands still between scans, while runs that were planned ahead fire, and ends in 2038.
         if let Some(summary) = self.first::<JobSummary>(of_job(&mut summaries(), id).build()).await? {
@@ -140,7 +137,7 @@ impl Session {
         Ok(Some(job))
     }
 
-    pub(super) async fn calendar_of(&mut self, definition: &Definition) -> Result<Option<Arc<Calendar>>> {
+    pub(in crate::queries) async fn calendar_of(&mut self, definition: &Definition) -> Result<Option<Arc<Calendar>>> {
         Ok(self.calendars(definition.calendar.as_deref().as_slice()).await?.of(definition))
     }
 }
@@ -159,7 +156,7 @@ impl Writing {
 fn summaries() -> Builder {
     Builder::new(format!(
         "SELECT line, name, handler, schedule, timezone, {} AS run_at, run_at_ms, depends_on, paused, state, error, owner, \
-         {} AS last_state, IF(next_fire_at < NOW(3), COALESCE({}, next_fire_at), COALESCE(next_fire_at, \
+         tags, {} AS last_state, IF(next_fire_at < NOW(3), COALESCE({}, next_fire_at), COALESCE(next_fire_at, \
          IF(state = 'scheduled' AND plan_from >= '2038-01-19', plan_from, NULL))) AS next_fire_at {FROM_JOBS}",
         no_zero_date("run_at").0,
         occurrences::last_state_of_job(),

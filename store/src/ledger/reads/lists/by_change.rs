@@ -1,0 +1,166 @@
+//! Finds a page of the runs of many jobs, in the order of their last change.
+//!
+//! The latest runs of each state and line usually fill it. If they do not, the filter is rare, and the few jobs that
+//! it can mean are quicker to find than their runs.
+
+use std::time::Instant;
+
+use tickline_core::Time;
+use tickline_core::definition::JobId;
+use tickline_core::selection::Selection;
+use tickline_core::vocabulary::State;
+
+use super::{Group, RunFilter, RunPosition, fires_between};
+use crate::Result;
+use crate::config::by_line;
+use crate::db::{Named, Raw, Session, Sql, by_name, joined, list, sql};
+use crate::queries::jobs::search::{PAGE_PATIENCE, STRETCH_ROWS, all_of, job_condition, milestone, name_condition};
+use crate::queries::{SCAN_ROWS, Slice};
+
+const FEW_JOBS: usize = 1_000;
+const SELECTS_AT_ONCE: usize = 100;
+
+pub(super) struct Listing<'a> {
+    pub(super) filter: &'a RunFilter,
+    pub(super) states: Vec<State>,
+    /// Runs that ended ahead of their fire time are left out until then.
+    pub(super) until: Time,
+    pub(super) before: Option<RunPosition>,
+    pub(super) limit: usize,
+}
+
+/// A group, and how far down it has been read.
+type Reading = (Group, Option<RunPosition>);
+
+impl Listing<'_> {
+    pub(super) async fn read(&self, session: &mut Session) -> Result<Slice<RunPosition, RunPosition>> {
+        let (began, mut found) = (Instant::now(), Vec::new());
+        let groups = session.groups(&self.states, self.filter.selection.lines.as_deref()).await?;
+        let mut unread = groups.into_iter().map(|group| (group, self.before.clone())).collect();
+        unread = self.read_on(session, unread, SCAN_ROWS, &mut found).await?;
+        if !unread.is_empty()
+            && let Some(jobs) = few_jobs(session, &self.filter.selection).await?
+        {
+            return Ok(Slice::of(self.of_jobs(session, &jobs).await?, self.limit, Clone::clone));
+        }
+        let mut rows = SCAN_ROWS;
+        while !unread.is_empty() && (rows == SCAN_ROWS || began.elapsed() < PAGE_PATIENCE) {
+            rows = (rows * 3).min(STRETCH_ROWS);
+            unread = self.read_on(session, unread, rows, &mut found).await?;
+        }
+        // Below here, some group has not been read.
+        let reached = unread.into_iter().filter_map(|(_, reached)| reached).max();
+        found.retain(|position| reached.as_ref().is_none_or(|reached| position >= reached));
+        let page = Slice::of(found, self.limit, Clone::clone);
+        Ok(Slice { next: page.next.or(reached), ..page })
+    }
+
+    /// Reads about `rows` further in all. Returns the groups that may still have a run for the page.
+    async fn read_on(
+        &self,
+        session: &mut Session,
+        unread: Vec<Reading>,
+        rows: usize,
+        found: &mut Vec<RunPosition>,
+    ) -> Result<Vec<Reading>> {
+        let wanted = self.limit.max(20) + 1;
+        let milestone = milestone(wanted, rows / unread.len().max(1));
+        // The key has the fire time, so the index alone answers a filter that asks for nothing else.
+        let time_of = |at: Time| JobId::default().key(at).replace("/@", "");
+        let in_time = self.filter.to.map(|to| sql!("SUBSTRING_INDEX(run_key, '@', -1) < {}", time_of(to) + "$"));
+        let not_early = self.filter.from.map(|from| sql!("SUBSTRING_INDEX(run_key, '@', -1) >= {}", time_of(from)));
+        let test = all_of([in_time, not_early, Some(self.filter.test())]);
+        let select = |(index, (group, reached)): (usize, &Reading)| {
+            // A run that has ended is due no earlier than its fire time.
+            let earliest = self.filter.from.unwrap_or_default();
+            sql!(
+                "(SELECT {} AS reading, due_at, run_key, ({}) IS TRUE AS meets FROM tickline_runs r FORCE INDEX (by_state) \
+                 WHERE state = {} AND line = {} AND {} AND {} AND ({} OR {}) ORDER BY due_at DESC, run_key DESC LIMIT {})",
+                index,
+                test,
+                group.state,
+                group.line,
+                all_of([group.state.is_final().then(|| sql!("due_at BETWEEN {} AND {}", earliest, self.until))]),
+                below(reached.as_ref()),
+                test,
+                milestone,
+                wanted
+            )
+        };
+        let selects: Vec<Sql> = unread.iter().enumerate().map(select).collect();
+        let mut read: Vec<Vec<RunPosition>> = vec![Vec::new(); unread.len()];
+        for selects in selects.chunks(SELECTS_AT_ONCE) {
+            for row in session.fetch(joined(selects, " UNION ALL ")).await? {
+                let position: RunPosition = (row.named("due_at")?, row.named("run_key")?);
+                found.extend(row.named::<bool>("meets")?.then(|| position.clone()));
+                read[row.named::<u32>("reading")? as usize].push(position);
+            }
+            self.keep_a_page(found);
+        }
+        let lowest = read.into_iter().map(|read| (read.len() == wanted).then(|| read.into_iter().min()).flatten());
+        let is_above_page = |lowest: &RunPosition| found.get(self.limit).is_none_or(|last| lowest > last);
+        let go_on = |((group, _), lowest): (Reading, Option<_>)| Some((group, Some(lowest.filter(is_above_page)?)));
+        Ok(unread.into_iter().zip(lowest).filter_map(go_on).collect())
+    }
+
+    async fn of_jobs(&self, session: &mut Session, jobs: &[JobId]) -> Result<Vec<RunPosition>> {
+        let mut found = Vec::new();
+        for (line, names) in by_line(jobs) {
+            let select = |names| {
+                sql!(
+                    "SELECT due_at, run_key FROM tickline_runs r FORCE INDEX (by_job) WHERE line = {} AND name IN {} \
+                     AND is_open IN (0, 1) AND {} AND state IN {} AND (is_open OR due_at <= {}) AND {} AND {} \
+                     ORDER BY due_at DESC, run_key DESC LIMIT {}",
+                    line,
+                    names,
+                    fires_between(self.filter.from, self.filter.to),
+                    list(&self.states),
+                    self.until,
+                    below(self.before.as_ref()),
+                    self.filter.test(),
+                    self.limit + 1
+                )
+            };
+            found.append(&mut session.map_in(&names, select, by_name!(due_at, run_key)).await?);
+            self.keep_a_page(&mut found);
+        }
+        Ok(found)
+    }
+
+    /// With one more, which tells whether another page follows. A run that changed between two reads may be in both.
+    fn keep_a_page(&self, found: &mut Vec<RunPosition>) {
+        found.sort_unstable_by(|a, b| b.cmp(a));
+        let mut seen = std::collections::HashSet::new();
+        found.retain(|(_, key)| seen.insert(key.clone()));
+        found.truncate(self.limit + 1);
+    }
+}
+
+fn below(position: Option<&RunPosition>) -> Sql {
+    match position {
+        None => sql!("TRUE"),
+        Some((None, key)) => sql!("due_at IS NULL AND run_key < {}", key),
+        Some((at, key)) => sql!("(due_at IS NULL OR due_at < {} OR due_at = {} AND run_key < {})", at, at, key),
+    }
+}
+
+/// All the jobs whose runs can meet `selection`, if they are few.
+async fn few_jobs(session: &mut Session, selection: &Selection) -> Result<Option<Vec<JobId>>> {
+    let jobs = if selection.is_whole_lines() {
+        return Ok(None);
+    } else if selection.tag.is_some() || selection.owner.is_some() {
+        let condition = job_condition(&Selection { handler: None, tenant: None, ..selection.clone() });
+        session.find_jobs(&condition, None, FEW_JOBS, PAGE_PATIENCE).await?
+    } else {
+        // A version outlives its job for as long as a run has it. Its JSON is our own, so it is written in one way.
+        let has = |field: &str, value: &Option<String>| {
+            let text = format!("\"{field}\":{}", serde_json::Value::from(value.as_deref()?));
+            Some(sql!("INSTR(CAST(definition AS BINARY), CAST({} AS BINARY))", text))
+        };
+        let mut condition = name_condition(selection);
+        condition.push(sql!(" AND {}", all_of([has("handler", &selection.handler), has("tenant", &selection.tenant)])));
+        let versions = Raw("tickline_versions FORCE INDEX (PRIMARY)");
+        session.walk_by_job(versions, &condition, None, FEW_JOBS, PAGE_PATIENCE).await?
+    };
+    Ok(jobs.next.is_none().then_some(jobs.items))
+}
