@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use tickline_bus::{Cluster, Copies, Settings, min_in_sync};
 use tickline_core::DRIFT_LIMIT_MS;
+use tickline_core::calendar::WARNING_DAYS;
 use tickline_service::records::all_topics;
 use tickline_store::Store;
 use tickline_store::admin::Server;
@@ -81,6 +82,8 @@ pub(super) async fn run(common: &Common) -> Result<()> {
     if let Some(store) = &store {
         let outcome = check_services(store, &mut findings).await;
         findings.attempt("services", outcome);
+        let outcome = check_calendars(store, &mut findings).await;
+        findings.attempt("calendars", outcome);
         if let Some((is_well, detail)) = findings.attempt("zone data", crate::zone_data::check(store).await) {
             findings.add("zone data", if is_well { Status::Ok } else { Status::Warn }, detail);
         }
@@ -195,6 +198,14 @@ async fn check_services(store: &Store, findings: &mut Findings) -> Result<()> {
     let adrift = offsets.filter(|(_, offset)| offset.abs() >= DRIFT_LIMIT_MS).map(|(id, ms)| format!("{id} ({ms} ms)"));
     let well = format!("none is {DRIFT_LIMIT_MS} ms off");
     findings.blame("worker clocks", Status::Warn, adrift, &well, "run NTP on the machines of");
+    Ok(())
+}
+
+async fn check_calendars(store: &Store, findings: &mut Findings) -> Result<()> {
+    let calendars = store.list_calendars(None, MAX_ROWS).await?.items;
+    let ending = calendars.iter().filter_map(|entry| Some(format!("{} ({})", entry.name, entry.warning.as_ref()?)));
+    let well = format!("none that is in use runs out within {WARNING_DAYS} days");
+    findings.blame("calendars", Status::Warn, ending, &well, "import the coming holidays, and extend valid_until of");
     Ok(())
 }
 

@@ -53,8 +53,27 @@ fn a_time_without_an_offset_is_read_in_the_zone() {
 }
 
 #[test]
+fn a_rule_counts_from_its_start_in_the_zone() {
+    let rule = ["RRULE:FREQ=WEEKLY;INTERVAL=2;BYDAY=FR", "--timezone=Europe/Berlin", "--starts-at=2027-03-05 09:00"];
+    let json = printed(&[&rule[..], &["--after=2027-03-10", "--ends-at=2027-04-10", "--json"]].concat());
+    assert_eq!(json, "[\"2027-03-19T08:00:00Z\",\"2027-04-02T07:00:00Z\"]\n");
+}
+
+#[test]
+fn a_file_of_holidays_moves_and_counts_days_up_to_its_end() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "date\n2026-12-31\n").unwrap();
+    let calendar = ["--calendar-file", file.path().to_str().unwrap(), "--valid-until=2027-01-31", "--after=2026-12-01"];
+    for timing in [["0 2 LW * *", "--day-off", "previous"], ["0 2 * * *", "--working-day", "-1"]] {
+        let output = next(&[&timing[..], &calendar, &["--json"]].concat()).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "[\"2026-12-30T02:00:00Z\",\"2027-01-29T02:00:00Z\"]\n");
+        assert!(output.status.success() && String::from_utf8_lossy(&output.stderr).contains("valid until 2027-01-31"));
+    }
+}
+
+#[test]
 fn bad_input_fails_with_the_cause_and_prints_no_times() {
-    let cases: [(&[&str], &str); 10] = [
+    let cases: [(&[&str], &str); 15] = [
         (&["0 24 * * *"], "hour field `24`"),
         (&["0 0 30 2 *", "--json"], "never fires"),
         (&["0 0 9 ? * 2"], "quartz reads it as MON, and spring as TUE"),
@@ -63,6 +82,11 @@ fn bad_input_fails_with_the_cause_and_prints_no_times() {
         (&["@daily", "--dialect", "vixie"], "unix, quartz or spring"),
         (&["@daily", "--after", "tomorrow"], "is not a time"),
         (&["@daily", "--timezone", "Europe/Berlin", "--after", "2027-03-28 02:30"], "clocks skip it"),
+        (&["RRULE:FREQ=WEEKLY;INTERVAL=2;BYDAY=FR"], "set --starts-at"),
+        (&["RRULE:FREQ=YEARLY;BYMONTH=2;BYMONTHDAY=30"], "RRULE never fires"),
+        (&["@daily", "--working-day", "3"], "give --calendar-file"),
+        (&["@daily", "--weekdays", "mon", "--working-day", "6"], "has 6 working days"),
+        (&["@daily", "--weekdays", "mon", "--valid-until", "2020-01-01"], "valid until 2020-01-01"),
         (&["@daily", "--count", "0"], "--count"),
         (&["@daily", "--count", "1000001"], "1..=1000000"),
     ];

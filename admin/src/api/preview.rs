@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use tickline_core::definition::Definition;
 use tickline_core::timetable::{TICK, Timetable, Trigger};
+use tickline_core::vocabulary::{DayOff, Word};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -27,6 +28,9 @@ struct Timing {
     timezone: Option<String>,
     dialect: Option<String>,
     calendar: Option<String>,
+    /// `skip`, `next` or `previous`.
+    day_off: Option<String>,
+    working_day: Option<i64>,
     starts_at: Option<DateTime<Utc>>,
     ends_at: Option<DateTime<Utc>>,
     /// Now by default.
@@ -47,17 +51,25 @@ struct Preview {
 /// Show a schedule's next fire times
 #[utoipa::path(get, path = "/schedule-preview", tag = "jobs", params(Timing), responses((status = 200, description = "The times", body = Preview)))]
 async fn preview_schedule(State(admin): State<Admin>, Query(timing): Query<Timing>) -> Result<Json<Preview>> {
-    let Timing { schedule, timezone, dialect, calendar, starts_at, ends_at, after, count } = timing;
+    let Timing { schedule, timezone, dialect, calendar, day_off, working_day, starts_at, ends_at, after, count } =
+        timing;
     let count = Some(count.unwrap_or(5)).filter(|count| (1..=100).contains(count));
     let count = count.ok_or_else(|| Problem::invalid("count", "count is 1 to 100"))?;
     for (field, time) in [("after", after), ("starts_at", starts_at), ("ends_at", ends_at)] {
         job_fields::check_storable(field, time)?;
+    }
+    let day_off = day_off.filter(|word| word != DayOff::Skip.as_str());
+    let of_calendar = day_off.as_ref().map(|_| "day_off").or(working_day.map(|_| "working_day"));
+    if let Some(field) = of_calendar.filter(|_| calendar.is_none()) {
+        return Err(Problem::invalid(field, format!("{field} needs a calendar")));
     }
     let job = Definition {
         schedule: Some(schedule),
         timezone,
         dialect,
         calendar,
+        day_off,
+        working_day,
         starts_at,
         ends_at,
         ..Definition::default()

@@ -190,7 +190,7 @@ def working_day_case(random: Random) -> Case:
     else:
         calendar = numpy.busdaycalendar(weekmask=mask, holidays=list(listed))
 
-    def offset(day: date, count: int, roll: Any) -> date:
+    def offset(day: date, count: int, roll: str) -> date:
         return numpy.busday_offset(day, count, roll=roll, busdaycal=calendar).item()
 
     def is_nth(day: date, nth: int) -> bool:
