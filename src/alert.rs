@@ -23,7 +23,7 @@ enum Verb {
 
 pub(crate) async fn run(args: Args) -> Result<()> {
     let Verb::Test { name } = args.verb;
-    let mut routes = tickline_alerts::routes(args.connection.file()?.alerts)?;
+    let mut routes = args.connection.alert_routes(std::env::var("TICKLINE_PUBLIC_URL").ok())?;
     ensure!(!routes.is_empty(), "no alert is set up; give --config a file with an [[alerts]] table");
     let names = routes.iter().map(|route| route.name()).collect::<Vec<_>>().join(", ");
     routes.retain(|route| name.as_ref().is_none_or(|name| route.name() == name));

@@ -29,6 +29,9 @@ pub(crate) struct Args {
     /// Where the console links a run's trace to, such as http://jaeger:16686/trace/{trace_id}
     #[arg(long, env = "TICKLINE_TRACE_URL", value_name = "URL")]
     trace_url: Option<String>,
+    /// Where people reach the console, such as https://tickline.example.com; alerts link to it
+    #[arg(long, env = "TICKLINE_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<String>,
     /// Never create or grow a topic; a missing one shows in its line's jobs
     #[arg(long, env = "TICKLINE_NO_CREATE_TOPICS", value_parser = clap::builder::FalseyValueParser::new())]
     no_create_topics: bool,
@@ -60,7 +63,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let signalled = shutdown::on_signal()?;
     let file = args.connection.file()?;
     let roles = if args.role.is_empty() { Role::value_variants().to_vec() } else { args.role };
-    let mut alerts = tickline_alerts::routes(file.alerts)?;
+    let mut alerts = args.connection.alert_routes(args.public_url)?;
     alerts.retain(|_| roles.contains(&Role::Tracker));
     let horizon = args.horizon.or(file.horizon).map_or(Ok(DEFAULT_HORIZON), |text| parse_horizon(&text))?;
     let trace_url = args.trace_url.or(file.trace_url).filter(|url| !url.is_empty()).map(check_trace_url).transpose()?;

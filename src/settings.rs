@@ -40,8 +40,9 @@ pub(crate) struct File {
     pub(crate) listen: Option<String>,
     pub(crate) horizon: Option<String>,
     pub(crate) trace_url: Option<String>,
+    public_url: Option<String>,
     pub(crate) no_create_topics: bool,
-    pub(crate) alerts: Vec<tickline_alerts::RouteSettings>,
+    alerts: Vec<tickline_alerts::RouteSettings>,
     /// librdkafka properties. TOML reads a bare `a.b` as a nested table.
     kafka: toml::Table,
 }
@@ -55,6 +56,12 @@ pub(crate) fn line_name(text: &str) -> Result<String, &'static str> {
 impl Connection {
     pub(crate) fn file(&self) -> Result<File> {
         self.config.as_deref().map_or_else(|| Ok(File::default()), read)
+    }
+
+    /// The routes of alerts, checked. `public_url` is what a flag or a variable says.
+    pub(crate) fn alert_routes(&self, public_url: Option<String>) -> Result<Vec<tickline_alerts::Route>> {
+        let file = self.file()?;
+        tickline_alerts::routes(file.alerts, filled(public_url).or(filled(file.public_url)).as_deref())
     }
 
     pub(crate) fn database_url_if_set(&self) -> Result<Option<String>> {

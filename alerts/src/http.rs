@@ -12,7 +12,7 @@ use url::Url;
 
 use crate::news::Message;
 use crate::outbox::Refusal;
-use crate::text;
+use crate::{pagerduty, text};
 
 /// The size that Standard Webhooks recommends. Examples are left out to keep it, and groups never.
 const WEBHOOK_BYTES: usize = 20_000;
@@ -28,6 +28,7 @@ pub(crate) enum Service {
     DingTalk { secret: Option<String> },
     WeCom,
     Feishu { secret: Option<String> },
+    PagerDuty { routing_key: String },
 }
 
 impl Service {
@@ -43,12 +44,13 @@ impl Service {
             Self::Slack => reply.trim() == "ok" || json["ok"] == true,
             Self::DingTalk { .. } | Self::WeCom => json["errcode"] == 0,
             Self::Feishu { .. } => json.get("code").unwrap_or(&json["StatusCode"]) == 0,
+            Self::PagerDuty { .. } => json["status"] == "success",
         }
     }
 }
 
 pub(crate) struct Endpoint {
-    service: Service,
+    pub(crate) service: Service,
     url: Url,
     client: Client,
     pub(crate) secrets: Secrets,
@@ -77,7 +79,10 @@ impl Endpoint {
         if status.is_success() && self.service.accepted(&reply) {
             return Ok(());
         }
-        let why = format!("refused with HTTP {}: {reply}", status.as_u16());
+        let mut why = format!("refused with HTTP {}: {reply}", status.as_u16());
+        if let Service::PagerDuty { routing_key } = &self.service {
+            why = why.replace(routing_key, "***");
+        }
         Err(Refusal { why, retry_after: seconds.and_then(TimeDelta::try_seconds), ..Refusal::default() })
     }
 
@@ -120,6 +125,7 @@ impl Endpoint {
                 }
                 body
             }
+            Service::PagerDuty { routing_key } => pagerduty::body(routing_key, message),
         };
         post(&url, body.to_string())
     }
@@ -159,7 +165,7 @@ mod tests {
     fn failures(lines: usize, detail: &str) -> Message {
         let mut groups = Vec::new();
         for n in 0..lines * 10 {
-            let example = Example { subject: format!("run-{n}"), detail: detail.into() };
+            let example = Example::new(format!("run-{n}"), detail.into());
             let line = format!("line-{}", n % lines);
             news::add(&mut groups, Group::of_one(Event::RunFailed, Status::Firing, &line, example, Time::UNIX_EPOCH));
         }

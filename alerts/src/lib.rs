@@ -5,14 +5,19 @@
 
 mod channel;
 mod conditions;
+mod deadlines;
+mod desk;
 mod http;
 mod mail;
 mod news;
 mod outbox;
+mod pagerduty;
 mod recipients;
 mod round;
 mod route;
+mod scope;
 mod text;
+mod troubles;
 
 use tickline_service::Context;
 
@@ -22,6 +27,9 @@ pub use route::{Route, RouteSettings, routes};
 pub fn start(context: &Context, routes: Vec<Route>) {
     if !routes.is_empty() {
         context.repeat(round::Tidy);
+    }
+    if routes.iter().any(|route| route.wants(news::Event::DeadlineMissed)) {
+        context.repeat(deadlines::Deadlines::new(context.store.now()));
     }
     for route in routes {
         context.repeat(round::Round::new(route));

@@ -11,9 +11,11 @@ const DETAIL_BYTES: usize = 400;
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Event {
     RunFailed,
+    DeadlineMissed,
     RunOverdue,
     NoWorker,
     JobInvalid,
+    CalendarExpiring,
     ClockDrift,
     #[serde(skip_deserializing)]
     Test,
@@ -23,9 +25,11 @@ impl Event {
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::RunFailed => "run_failed",
+            Self::DeadlineMissed => "deadline_missed",
             Self::RunOverdue => "run_overdue",
             Self::NoWorker => "no_worker",
             Self::JobInvalid => "job_invalid",
+            Self::CalendarExpiring => "calendar_expiring",
             Self::ClockDrift => "clock_drift",
             Self::Test => "test",
         }
@@ -51,10 +55,22 @@ pub(crate) struct Group {
     pub(crate) examples: Vec<Example>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Example {
     pub(crate) subject: String,
     pub(crate) detail: String,
+    /// That of the job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) owner: Option<String>,
+    /// The console's page of the run, or else of the job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) url: Option<String>,
+}
+
+impl Example {
+    pub(crate) fn new(subject: String, detail: String) -> Self {
+        Self { subject, detail, ..Self::default() }
+    }
 }
 
 impl Group {
@@ -94,10 +110,13 @@ pub(crate) struct Message {
     pub(crate) id: String,
     pub(crate) at: Time,
     pub(crate) groups: Vec<Group>,
+    /// Which of PagerDuty's alerts it is for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) dedup_key: Option<String>,
 }
 
 impl Message {
     pub(crate) fn new(groups: Vec<Group>, at: Time) -> Self {
-        Self { id: format!("msg_{:032x}", rand::random::<u128>()), at, groups }
+        Self { id: format!("msg_{:032x}", rand::random::<u128>()), at, groups, dedup_key: None }
     }
 }

@@ -62,6 +62,16 @@ impl Outbox {
         self.sending.is_none() && self.waiting.is_empty()
     }
 
+    /// Whether a message that is put in now would go at once.
+    pub(crate) fn is_ready(&self, now: Time) -> bool {
+        self.is_empty() && self.not_before <= now
+    }
+
+    /// Puts in a message that is not to be grouped. The outbox must be empty.
+    pub(crate) fn put(&mut self, message: Message) {
+        self.sending = Some(message);
+    }
+
     pub(crate) fn add(&mut self, group: Group, now: Time) {
         self.waiting_since.get_or_insert(now);
         news::add(&mut self.waiting, group);
@@ -120,7 +130,7 @@ mod tests {
     }
 
     fn failure(line: &str, now: Time) -> Group {
-        let example = Example { subject: now.to_string(), detail: String::new() };
+        let example = Example::new(now.to_string(), String::new());
         Group::of_one(Event::RunFailed, Status::Firing, line, example, now)
     }
 

@@ -36,7 +36,7 @@ pub(crate) struct Parcel {
 #[serde(default)]
 pub(crate) struct Outboxes {
     #[serde(rename = "outbox")]
-    shared: Outbox,
+    pub(crate) shared: Outbox,
     /// By address.
     apart: BTreeMap<String, Outbox>,
     /// Those who get the news of the shared outbox's present message from their own.
@@ -119,7 +119,7 @@ mod tests {
             for second in 0..2_000 {
                 let now = Time::UNIX_EPOCH + TimeDelta::seconds(second);
                 if second < 1_000 && random.random_bool(0.2) {
-                    let example = Example { subject: String::new(), detail: String::new() };
+                    let example = Example::new(String::new(), String::new());
                     outboxes.add(Group::of_one(Event::RunFailed, Status::Firing, "a", example, now), now);
                     added += 1;
                 }

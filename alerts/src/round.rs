@@ -5,19 +5,19 @@ use std::time::Duration;
 use anyhow::{Context as _, Result};
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
-use tickline_core::{Time, failure};
+use tickline_core::Time;
 use tickline_service::{Context, RepeatedTask};
 use tickline_store::Line;
-use tickline_store::alerts::LockedRoute;
+use tickline_store::alerts::{LockedRoute, Trouble};
 
-use crate::Route;
-use crate::conditions::{Patience, compare};
-use crate::news::{Event, Example, Group, Status};
+use crate::desk::Desk;
+use crate::news::{Event, Message};
 use crate::outbox::Refusal;
 use crate::recipients::{Outboxes, Parcel};
+use crate::{Route, troubles};
 
-const ROUND: Duration = Duration::from_secs(1);
-const BUSY_PAUSE: Duration = Duration::from_millis(50);
+pub(crate) const ROUND: Duration = Duration::from_secs(1);
+pub(crate) const BUSY_PAUSE: Duration = Duration::from_millis(50);
 const TIDY_EVERY: Duration = Duration::from_secs(60);
 const READ_EVERY: TimeDelta = TimeDelta::seconds(2);
 const LOOK_EVERY: TimeDelta = TimeDelta::seconds(5);
@@ -26,9 +26,6 @@ const LOOK_EVERY: TimeDelta = TimeDelta::seconds(5);
 const OVERLAP: TimeDelta = TimeDelta::seconds(2);
 const REREAD_EVERY: TimeDelta = TimeDelta::seconds(15);
 const REREAD_OVERLAP: TimeDelta = TimeDelta::minutes(2);
-/// A condition must be seen twice, to begin and to end.
-const CONFIRM: TimeDelta = TimeDelta::seconds(4);
-const ERROR_CHARS: usize = 300;
 
 /// What a route keeps in its row.
 #[derive(Default, Serialize, Deserialize)]
@@ -39,6 +36,11 @@ struct State {
     read_at: Time,
     reread_at: Time,
     looked_at: Time,
+    reviewed_at: Time,
+    /// The id of the last missed deadline that was read.
+    last_miss: u64,
+    /// Whose turn it last was at PagerDuty.
+    last_paged_line: String,
     #[serde(flatten)]
     outboxes: Outboxes,
 }
@@ -72,16 +74,21 @@ impl RepeatedTask for Round {
         let Some(mut locked) = context.store.lock_route(&self.route.name).await? else { return Ok(ROUND) };
         let now = context.store.now();
         let mut state = State::of(&locked, now)?;
-        let more =
-            now - state.read_at >= READ_EVERY && self.read_failures(&mut locked, &mut state, &lines, now).await?;
-        if now - state.looked_at >= LOOK_EVERY {
-            self.look(&mut locked, &mut state.outboxes, &lines, now).await?;
-            state.looked_at = now;
+        let more = self.gather(&mut locked, &mut state, &lines, now).await?;
+        if self.route.pages()
+            && state.outboxes.shared.is_ready(now)
+            && let Some(page) = locked.take_page(&state.last_paged_line).await?
+        {
+            let message = Message::new(vec![serde_json::from_str(&page.news)?], now);
+            state.outboxes.shared.put(Message { dedup_key: Some(page.dedup_key), ..message });
+            state.last_paged_line = page.line;
         }
         let parcel = state.outboxes.claim(context.store.now());
         state.commit(locked).await?;
 
+        let mut pause = ROUND;
         if let Some(parcel) = parcel {
+            pause = pause.min(self.route.every.to_std()?);
             let (route, message) = (self.route.name.as_str(), &parcel.message);
             let outcome = self.route.channel.send(message, &parcel.audience).await;
             match &outcome {
@@ -91,7 +98,7 @@ impl RepeatedTask for Round {
             self.unrecorded = Some((parcel, outcome));
             self.record(context).await?;
         }
-        Ok(if more { BUSY_PAUSE } else { ROUND })
+        Ok(if more { BUSY_PAUSE } else { pause })
     }
 }
 
@@ -126,67 +133,55 @@ impl Round {
         Ok(())
     }
 
-    /// Returns whether more are waiting.
-    async fn read_failures(
+    /// Puts the news into the outbox, or into the queue of pages. Returns whether more is waiting.
+    async fn gather(&self, locked: &mut LockedRoute, state: &mut State, lines: &[Line], now: Time) -> Result<bool> {
+        let (reads, looks) = (now - state.read_at >= READ_EVERY, now - state.looked_at >= LOOK_EVERY);
+        let reviews = now - state.reviewed_at >= READ_EVERY;
+        if !(reads || looks || reviews) {
+            return Ok(false);
+        }
+        let (new, mut more) = if reads { self.read(locked, state, lines, now).await? } else { Default::default() };
+        let mut desk = Desk::open(&self.route, locked, &mut state.outboxes, now).await?;
+        desk.take_up(new).await?;
+        if reviews {
+            let is_behind = desk.review().await?;
+            state.reviewed_at = if is_behind { state.reviewed_at } else { now };
+            more |= is_behind;
+        }
+        if looks {
+            desk.look(lines).await?;
+            state.looked_at = now;
+        }
+        desk.close().await.map(|()| more)
+    }
+
+    /// The failures and missed deadlines that are new to the route, and whether more are waiting.
+    async fn read(
         &self,
         locked: &mut LockedRoute,
         state: &mut State,
         lines: &[Line],
         now: Time,
-    ) -> Result<bool> {
+    ) -> Result<(Vec<Trouble>, bool)> {
         let rereads = now - state.reread_at >= REREAD_EVERY;
         let from = if rereads { state.reread_at - REREAD_OVERLAP } else { state.read_at - OVERLAP };
         let failures = match self.route.wants(Event::RunFailed) {
             true => locked.take_failures(&names(lines, |_| true), from, state.born_at, now).await?,
             false => Vec::new().into(),
         };
-        let more = !failures.cut_lines.is_empty();
-        for run in failures.rows {
-            let error = run.error.map(|error| failure::gist(&error).chars().take(ERROR_CHARS).collect());
-            let detail = run.reason.into_iter().chain(error).collect::<Vec<_>>().join(": ");
-            let example = Example { subject: run.run_key, detail };
-            state
-                .outboxes
-                .add(Group::of_one(Event::RunFailed, Status::Firing, &run.line, example, run.finished_at), now);
-        }
+        let (mut new, more_misses) = locked.take_misses(&mut state.last_miss).await?;
+        new.retain(|miss| miss.began_at >= state.born_at);
+        new.extend(failures.rows.into_iter().map(troubles::of_failure));
+        let more = more_misses || !failures.cut_lines.is_empty();
         if !more {
             state.read_at = now;
             state.reread_at = if rereads { now } else { state.reread_at };
         }
-        Ok(more)
-    }
-
-    async fn look(&self, locked: &mut LockedRoute, outboxes: &mut Outboxes, lines: &[Line], now: Time) -> Result<()> {
-        let route = &self.route;
-        let events = [Event::NoWorker, Event::RunOverdue, Event::JobInvalid, Event::ClockDrift];
-        for event in events.into_iter().filter(|event| route.wants(*event)) {
-            let found = match event {
-                Event::NoWorker => {
-                    locked.lines_without_workers(&names(lines, |l| !l.paused && l.track_results)).await?.into()
-                }
-                Event::RunOverdue => {
-                    locked.overdue_lines(&names(lines, |l| !l.paused), now - route.after).await?.into()
-                }
-                Event::JobInvalid => locked.invalid_jobs(&names(lines, |_| true)).await?,
-                _ => locked.drifting_clocks(&names(lines, |_| true), route.covers_all(), now).await?.into(),
-            };
-            let patience =
-                Patience { raise: if event == Event::NoWorker { route.after } else { CONFIRM }, clear: CONFIRM };
-            let changes = compare(locked.conditions(event.name()).await?, found, patience, now);
-            locked.save_conditions(event.name(), &changes.changed, &changes.over).await?;
-            for (status, finding) in changes.news {
-                // A line that was taken off the route has not recovered for that.
-                if route.covers(&finding.line) {
-                    let example = Example { subject: finding.subject, detail: finding.detail };
-                    outboxes.add(Group::of_one(event, status, &finding.line, example, now), now);
-                }
-            }
-        }
-        Ok(())
+        Ok((new, more))
     }
 }
 
-fn names(lines: &[Line], keep: impl Fn(&Line) -> bool) -> Vec<&str> {
+pub(crate) fn names(lines: &[Line], keep: impl Fn(&Line) -> bool) -> Vec<&str> {
     lines.iter().filter(|line| keep(line)).map(|line| line.name.as_str()).collect()
 }
 
@@ -198,5 +193,23 @@ impl RepeatedTask for Tidy {
 
     async fn run(&mut self, context: &Context) -> Result<Duration> {
         Ok(if context.store.purge_alert_notes(context.store.now()).await? { BUSY_PAUSE } else { TIDY_EVERY })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_that_the_first_release_left_unsent_is_sent_as_it_was() {
+        let message = serde_json::json!({"id": "msg_1", "at": "2026-01-01T00:00:00Z", "groups": [{
+            "event": "run_failed", "status": "firing", "line": "a", "count": 2, "first_at": "2026-01-01T00:00:00Z",
+            "last_at": "2026-01-01T00:00:00Z", "examples": [{"subject": "a/j@1", "detail": "timed_out"}],
+        }]});
+        let stored =
+            serde_json::json!({"born_at": "2025-01-01T00:00:00Z", "outbox": {"sending": message, "failures": 3}});
+        let mut state: State = serde_json::from_str(&stored.to_string()).unwrap();
+        let parcel = state.outboxes.claim(state.born_at).unwrap();
+        assert_eq!(serde_json::to_value(parcel.message).unwrap(), message);
     }
 }

@@ -22,7 +22,10 @@ pub(crate) fn render(message: &Message, max_bytes: usize, escape: impl Fn(&str) 
     let paragraph = |group: &Group, examples: usize| {
         let shown = &group.examples[..examples.min(group.examples.len())];
         let mut lines = vec![format!("{MARK} {}", headline(group))];
-        lines.extend(shown.iter().map(|shown| format!("- {}", one_line(&example(shown)))));
+        for shown in shown {
+            lines.push(format!("- {}", example(shown)));
+            lines.extend(shown.url.iter().map(|url| format!("  {url}")));
+        }
         if !shown.is_empty() && group.count > shown.len() as u64 {
             lines.push(format!("- and {} more", group.count - shown.len() as u64));
         }
@@ -51,15 +54,29 @@ pub(crate) fn one_line(text: &str) -> String {
     text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}' | '\u{2029}'), " ")
 }
 
-fn example(Example { subject, detail }: &Example) -> String {
-    if subject.is_empty() || detail.is_empty() { format!("{subject}{detail}") } else { format!("{subject}: {detail}") }
+/// One line, without the link.
+pub(crate) fn example(Example { subject, detail, owner, .. }: &Example) -> String {
+    let owner = owner.as_ref().map(|owner| format!(" (owner: {owner})")).unwrap_or_default();
+    let colon = if subject.is_empty() || detail.is_empty() { "" } else { ": " };
+    one_line(&format!("{subject}{colon}{detail}{owner}"))
 }
 
 fn headline(group: &Group) -> String {
     let count = |one: &str, many: &str| format!("{} {}", group.count, if group.count == 1 { one } else { many });
     let what = match (group.event, group.status) {
         (Event::Test, _) => return "test alert".into(),
-        (Event::RunFailed, _) => count("run failed", "runs failed"),
+        (Event::RunFailed, Status::Firing) => count("run failed", "runs failed"),
+        (Event::RunFailed, Status::Resolved) => format!("cleared: {}", count("failed run", "failed runs")),
+        (Event::DeadlineMissed, Status::Firing) => count("deadline was missed", "deadlines were missed"),
+        (Event::DeadlineMissed, Status::Resolved) => {
+            format!("cleared: {}", count("missed deadline", "missed deadlines"))
+        }
+        (Event::CalendarExpiring, Status::Firing) => {
+            return count("calendar is running out", "calendars are running out");
+        }
+        (Event::CalendarExpiring, Status::Resolved) => {
+            return format!("cleared: {}", count("expiring calendar", "expiring calendars"));
+        }
         (Event::RunOverdue, Status::Firing) => "runs are overdue".into(),
         (Event::RunOverdue, Status::Resolved) => "cleared: no run is overdue".into(),
         (Event::NoWorker, Status::Firing) => "no worker is online".into(),

@@ -2,12 +2,13 @@
 
 use chrono::TimeDelta;
 use sqlx::FromRow;
+use tickline_core::definition::Definition;
 use tickline_core::vocabulary::State;
 use tickline_core::{DRIFT_LIMIT_MS, Time};
 
 use super::{LockedRoute, Shares};
 use crate::Result;
-use crate::db::{Builder, Clauses, by_name, no_zero_date};
+use crate::db::{Builder, Clauses, by_name, list, no_zero_date, sql};
 use crate::ledger::reads::backlog::{Backlog, Lack, UNSTARTED};
 
 /// The most invalid jobs of one line that a route follows at once.
@@ -16,20 +17,69 @@ const MAX_INVALID_JOBS: usize = 20_000;
 const SAMPLE: u32 = 500;
 /// A service renews its note of a drift well within this time.
 const DRIFT_NOTE_LIFE: TimeDelta = TimeDelta::seconds(30);
+/// A calendar's users are looked for among so many of the jobs that name it.
+const MAX_CALENDAR_USERS: usize = 5_000;
+
+/// What routes and silences know a job by, beside its line and name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, FromRow)]
+pub struct Labels {
+    pub owner: Option<String>,
+    #[sqlx(try_from = "StoredTags")]
+    pub tags: Vec<String>,
+}
+
+impl Labels {
+    pub fn of(job: &Definition) -> Self {
+        Self { owner: job.owner.clone(), tags: job.tag_list() }
+    }
+}
+
+#[derive(sqlx::Type)]
+#[sqlx(transparent)]
+struct StoredTags(Option<String>);
+
+impl From<StoredTags> for Vec<String> {
+    fn from(tags: StoredTags) -> Self {
+        Definition { tags: tags.0, ..Definition::default() }.tag_list()
+    }
+}
+
+/// A calendar that is about to run out, or has.
+#[derive(Clone, Debug)]
+pub struct ExpiringCalendar {
+    pub name: String,
+    pub valid_until: String,
+    /// Jobs that will need it after that day.
+    pub users: Vec<CalendarUser>,
+}
+
+#[derive(Clone, Debug, FromRow)]
+pub struct CalendarUser {
+    pub line: String,
+    pub name: String,
+    #[sqlx(flatten)]
+    pub labels: Labels,
+}
 
 /// One thing that is wrong.
-#[derive(Clone, Debug, PartialEq, Eq, FromRow)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, FromRow)]
 pub struct Finding {
     /// Empty for what belongs to no line.
     pub line: String,
-    /// A job, a worker or a host; empty for the line as a whole.
+    /// A job, a calendar or a host; empty for the line as a whole.
     pub subject: String,
     pub detail: String,
+    /// Those of the job that it is about.
+    #[sqlx(flatten)]
+    pub labels: Labels,
+    /// A run that shows it.
+    #[sqlx(skip)]
+    pub run_key: Option<String>,
 }
 
 impl Finding {
     fn of_line(line: &str, detail: String) -> Self {
-        Self { line: line.to_owned(), subject: String::new(), detail }
+        Self { line: line.to_owned(), detail, ..Self::default() }
     }
 }
 
@@ -44,7 +94,8 @@ impl LockedRoute {
                 Lack::Worker => ("been started", "check the line's workers"),
                 Lack::Handler => ("found a handler", "start a worker that has it"),
             };
-            Finding::of_line(&line, format!("runs due since {since} have not {what}; {remedy}. One is {example_key}"))
+            let detail = format!("runs due since {since} have not {what}; {remedy}. One is {example_key}");
+            Finding { run_key: Some(example_key), ..Finding::of_line(&line, detail) }
         };
         let mut found: Vec<_> =
             self.session.backlogs(&groups, SAMPLE, before).await?.into_iter().map(overdue).collect();
@@ -73,8 +124,8 @@ impl LockedRoute {
     pub async fn invalid_jobs(&mut self, lines: &[&str]) -> Result<Shares<Finding>> {
         let select = |lines: &[&str]| {
             let mut select = Builder::new(
-                "SELECT i.line, i.name AS subject, LEFT(COALESCE(j.error, ''), 300) AS detail FROM tickline_invalid_jobs i \
-                 STRAIGHT_JOIN tickline_jobs j ON j.line = i.line AND j.name = i.name",
+                "SELECT i.line, i.name AS subject, LEFT(COALESCE(j.error, ''), 300) AS detail, j.owner, j.tags \
+                 FROM tickline_invalid_jobs i STRAIGHT_JOIN tickline_jobs j ON j.line = i.line AND j.name = i.name",
             );
             select.bind_list(" WHERE j.state = 'invalid' AND j.paused = 0 AND i.line IN ", lines);
             select.push(" ORDER BY i.line, i.name");
@@ -98,9 +149,38 @@ impl LockedRoute {
                 line,
                 subject,
                 detail: format!("{} ms {way} the database; check NTP on both", offset_ms.unsigned_abs()),
+                ..Finding::default()
             }
         };
         Ok(self.session.map(select.build(), by_name!(line, host, offset_ms)).await?.into_iter().map(finding).collect())
+    }
+
+    /// The calendars whose last day is no later than that of `by`, with their users in `lines`, or in all lines.
+    pub async fn expiring_calendars(&mut self, lines: Option<&[String]>, by: Time) -> Result<Vec<ExpiringCalendar>> {
+        let select = sql!(
+            "SELECT name, CAST(valid_until AS CHAR) AS last_day FROM tickline_calendars WHERE valid_until <= DATE({})",
+            by
+        );
+        let calendars: Vec<(String, String)> = self.session.map(select, by_name!(name, last_day)).await?;
+        let mut found = Vec::new();
+        for (name, valid_until) in calendars {
+            let select = sql!(
+                "SELECT line, name, owner, tags FROM (SELECT line, name, owner, tags, paused, state, ends_at \
+                 FROM tickline_jobs FORCE INDEX (by_calendar) WHERE calendar = {} AND {} LIMIT {}) j \
+                 WHERE NOT paused AND state <> 'done' AND (ends_at IS NULL OR LEFT(ends_at, 10) > {}) ORDER BY line, name",
+                name,
+                lines.map_or(sql!("TRUE"), |lines| sql!("line IN {}", list(lines))),
+                MAX_CALENDAR_USERS,
+                valid_until
+            );
+            found.push(ExpiringCalendar { name, valid_until, users: self.session.all(select).await? });
+        }
+        Ok(found)
+    }
+
+    /// The silences that are in force.
+    pub async fn silences(&mut self, now: Time) -> Result<Vec<crate::admin::Silence>> {
+        self.session.silences_at(now).await
     }
 
     /// Those of `lines` that have a job to plan, with the earliest time.

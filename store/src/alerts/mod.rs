@@ -1,23 +1,33 @@
 //! What alerts remember. Each route has a row, and one process at a time works on it.
 
+mod deadlines;
 mod facts;
+mod pages;
 mod shares;
+mod troubles;
+mod watched;
 
 use chrono::TimeDelta;
 use sqlx::FromRow;
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 
-pub use facts::Finding;
+pub use deadlines::UnscannedCursors;
+pub use facts::{CalendarUser, ExpiringCalendar, Finding, Labels};
+pub use pages::Page;
 pub use shares::Shares;
+pub use troubles::{KnownJob, Trouble};
+pub(crate) use watched::is_watched;
 
 use crate::db::{Raw, Session, Sql, by_name, joined, sql};
 use crate::ledger::reads::failures;
-pub use crate::ledger::reads::failures::Failure;
+pub use crate::ledger::reads::failures::{Failure, Success};
 use crate::{BATCH_ROWS, Result, Store};
 
 /// The most failures of one line that are taken at once.
 const MAX_FAILURES: usize = 2_000;
+/// Long enough for a route to read them that was away while others went on.
+const KEEP_MISSES: TimeDelta = TimeDelta::days(7);
 const REVIEW_AFTER: TimeDelta = TimeDelta::days(1);
 
 /// A transaction that holds one route's row.
@@ -65,7 +75,8 @@ impl Store {
         self.session().await?.execute(upsert.bind(host).bind(offset_ms).bind(now)).await.map(drop)
     }
 
-    /// Forgets a batch each of runs that are gone, jobs that are mended, and old drifts. True if there may be more.
+    /// Forgets a batch each of runs that are gone, jobs that are mended, old drifts and old misses.
+    /// True if there may be more.
     pub async fn purge_alert_notes(&self, now: Time) -> Result<bool> {
         let mut session = self.session().await?;
         let old = sqlx::query(
@@ -102,7 +113,10 @@ impl Store {
         }
         let delete = sqlx::query("DELETE FROM tickline_clock_drifts WHERE seen_at < ?");
         session.execute(delete.bind(now - REVIEW_AFTER)).await?;
-        Ok(old.len().max(mended.len()) == BATCH_ROWS)
+        let delete = "DELETE FROM tickline_missed_deadlines WHERE noted_at <";
+        let delete = sql!("{} {} ORDER BY noted_at LIMIT {}", Raw(delete), now - KEEP_MISSES, BATCH_ROWS);
+        let misses = session.execute(delete).await?;
+        Ok(old.len().max(mended.len()) == BATCH_ROWS || misses == BATCH_ROWS as u64)
     }
 }
 

@@ -13,6 +13,7 @@ use tickline_core::timetable::TICK;
 use tickline_core::vocabulary::{Overlap, State};
 use tickline_core::{Time, policy};
 
+use crate::alerts::is_watched;
 use crate::config::jobs::{self, Read};
 use crate::config::versions::version_row;
 use crate::db::{Named, Session, Sql, by_name, no_zero_date, sql};
@@ -122,6 +123,19 @@ fn cursor(row: &MySqlRow) -> Result<ScanCursor> {
     Ok(ScanCursor { scan_at: row.named("at")?, name: row.named("name")? })
 }
 
+/// The names of the next batch of a line's due jobs, and where to go on from if there are any.
+pub(crate) async fn next_due_jobs(
+    session: &mut Session,
+    line: &str,
+    after: Option<&ScanCursor>,
+    now: Time,
+) -> Result<(Vec<String>, Option<ScanCursor>)> {
+    let select =
+        sql!("SELECT name, {} AS at {} LIMIT {}", no_zero_date("scan_at"), due_jobs(line, after, now), BATCH_ROWS);
+    let due = session.map(select, cursor).await?;
+    Ok((due.iter().map(|job| job.name.clone()).collect(), due.last().cloned()))
+}
+
 /// A query for a line's due jobs in the order of a scan, from its `FROM` on.
 fn due_jobs(line: &str, after: Option<&ScanCursor>, now: Time) -> Sql {
     let after = after.map_or(sql!("TRUE"), |ScanCursor { scan_at, name }| {
@@ -147,12 +161,17 @@ async fn plan_rows(
     let hashes: Vec<u64> = rows.iter().map(|row| row.definition.hash(&row.id)).collect();
     let facts = gather(session, line, rows, &hashes, recheck, Facts { now, horizon, ..Facts::default() }).await?;
     let (mut plans, mut edges, mut count, mut bytes) = (Vec::new(), Vec::new(), 0, 0);
+    let mut watched = Vec::new();
     for ((row, hash), facts) in rows.iter().zip(hashes).zip(facts) {
         let had_parents = facts.previous.as_ref().is_some_and(|previous| previous.definition.depends_on.is_some());
         if hash != row.status.hash && (had_parents || row.definition.depends_on.is_some()) {
             edges.push((row.id.name.as_str(), policy::parents(line, &row.definition).unwrap_or_default()));
         }
+        let was_watched = facts.previous.as_ref().is_some_and(|previous| is_watched(&previous.definition));
         let plan = plan::plan(row, hash, facts);
+        if hash != row.status.hash && (was_watched || is_watched(&row.definition)) {
+            watched.push((row, plan.fresh.iter().map(|run| run.fire_at).chain(plan.status.plan_from).min()));
+        }
         let runs = plan.fresh.len() + plan.changed.len();
         (count, bytes) = (count + runs, bytes + runs * row.definition.bytes());
         plans.push((row, plan));
@@ -161,6 +180,7 @@ async fn plan_rows(
         }
     }
     session.replace_edges(line, &edges).await?;
+    session.note_watched_jobs(watched, now).await?;
     let since = plans.iter().filter_map(|(_, plan)| plan.new_version_at).min().unwrap_or(now);
     watch_parents(session, edges.iter().flat_map(|(_, parents)| parents).collect(), since).await?;
     write(session, line, plans).await

@@ -23,6 +23,10 @@ impl SweepCursor {
         sql!("(line > {} OR (line = {} AND name > {}))", self.0.line, self.0.line, self.0.name)
     }
 
+    fn opposite(&self) -> Sql {
+        sql!("(line < {} OR (line = {} AND name <= {}))", self.0.line, self.0.line, self.0.name)
+    }
+
     fn advance(&mut self, last: Option<&JobId>) {
         self.0 = last.cloned().unwrap_or_default();
     }
@@ -86,7 +90,7 @@ impl Store {
     }
 
     /// Of the next jobs, those whose edit went unannounced because it also wrote `scan_at`, and those whose
-    /// fire times new zone data has moved.
+    /// fire times new zone data has moved. On its way it forgets the watched jobs that are gone.
     pub async fn sweep_jobs(&self, cursor: &mut SweepCursor, now: Time) -> Result<Vec<JobId>> {
         let mut session = self.session().await?;
         let from = cursor.condition();
@@ -101,6 +105,9 @@ impl Store {
         let found = next.len();
         keep_a_batch_of(&mut next, |(_, bytes)| *bytes as usize);
         cursor.advance(next.last().map(|(id, _)| id).filter(|_| found == BATCH_ROWS || next.len() < found));
+        let is_last = cursor.0 == JobId::default();
+        let passed = if is_last { from.clone() } else { sql!("{} AND {}", from, cursor.opposite()) };
+        session.forget_unwatched_jobs(passed).await?;
         let mut rows = session.first_jobs(from, next.len()).await?;
         rows.retain(|row| row.status.scan_at.is_none_or(|at| at > now));
         let calendars = session.calendars_of(&rows).await?;

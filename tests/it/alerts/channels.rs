@@ -5,9 +5,9 @@ use base64::prelude::BASE64_STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use tokio::process::Command;
 
-use super::receivers::{Receivers, SECRET, TOKEN};
+use super::receivers::{ROUTING_KEY, Receivers, SECRET, TOKEN};
 
-const KINDS: [&str; 6] = ["webhook", "slack", "dingtalk", "wecom", "feishu", "mail"];
+const KINDS: [&str; 7] = ["webhook", "slack", "dingtalk", "wecom", "feishu", "mail", "pagerduty"];
 
 /// Whether it succeeded, and what it printed, which must hold no secret.
 async fn alert_test(settings: &str) -> (bool, String) {
@@ -17,7 +17,7 @@ async fn alert_test(settings: &str) -> (bool, String) {
     command.args(["alert", "test", "--config"]).arg(file.path()).env("NO_PROXY", "127.0.0.1");
     let output = command.output().await.unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(!text.contains(TOKEN) && !text.contains(SECRET), "{text}");
+    assert!(![TOKEN, SECRET, ROUTING_KEY].iter().any(|secret| text.contains(secret)), "{text}");
     (output.status.success(), text)
 }
 
@@ -25,7 +25,7 @@ async fn alert_test(settings: &str) -> (bool, String) {
 async fn a_test_alert_reaches_every_kind_of_receiver_in_its_own_format() {
     let receivers = Receivers::start().await;
     let (passed, output) = alert_test(&KINDS.map(|kind| receivers.route(kind, kind, "")).concat()).await;
-    assert!(passed && output.matches(": sent").count() == 6, "{output}");
+    assert!(passed && output.matches(": sent").count() == 7, "{output}");
 
     let post = |kind| receivers.posts(kind).remove(0);
     for (kind, format, text) in [
@@ -45,6 +45,10 @@ async fn a_test_alert_reaches_every_kind_of_receiver_in_its_own_format() {
     let mac = Hmac::<sha2::Sha256>::new_from_slice(b"secret-secret-secret-secret").unwrap();
     mac.chain_update(signed).verify_slice(&signature).unwrap();
 
+    let pages = receivers.pages("pagerduty");
+    assert_eq!(pages.iter().map(|page| &page["event_action"]).collect::<Vec<_>>(), ["trigger", "resolve"]);
+    assert_eq!(pages[0]["dedup_key"], pages[1]["dedup_key"]);
+
     let mail = receivers.mail.lock().unwrap().clone();
     for line in ["RCPT TO:<b@example.com>", "Subject: [Tickline] test alert", "- mail: this route works"] {
         assert!(mail.lines().any(|own| own == line), "{line} in {mail}");
@@ -56,8 +60,10 @@ async fn a_refusal_is_a_failure_even_inside_a_200_and_shows_no_secret() {
     let receivers = Receivers::start().await;
     receivers.refuse(true);
     let (passed, output) = alert_test(&KINDS.map(|kind| receivers.route(kind, kind, "")).concat()).await;
-    assert!(!passed && output.contains("6 of 6 did not arrive"), "{output}");
-    for cause in ["HTTP 503", "key=***", "no_service", "310000", "45009", "19021", "bad login"] {
+    assert!(!passed && output.contains("7 of 7 did not arrive"), "{output}");
+    for cause in
+        ["HTTP 503", "key=***", "no_service", "310000", "45009", "19021", "bad login", "429: too many events for ***"]
+    {
         assert!(output.contains(cause), "{cause} in {output}");
     }
 }
@@ -72,6 +78,11 @@ async fn a_mistake_in_the_settings_is_named_and_nothing_is_sent() {
         (route("pager", ""), "expected one of `webhook`"),
         (route("slack", "lines = ['*']"), "leave `lines` out"),
         (route("slack", "events = ['failed']"), "`run_failed`"),
+        (route("slack", "tags = []"), "`tags` is empty"),
+        (route("slack", "owners = ['ann']\nevents = ['no_worker']"), "no_worker is about no job"),
+        (route("slack", "").replace("url =", "#"), "needs a `url`"),
+        (route("pagerduty", "").replace(ROUTING_KEY, TOKEN), "32 letters and digits"),
+        (format!("public_url = 'https://me:{TOKEN}@example.com'\n{}", route("slack", "")), "public_url must read"),
         (route("slack", "every = '1s'"), "4s to 1d"),
         (route("slack", "line = 'a'"), "unknown field `line`"),
         (route("slack", "").replace("http://", ""), "starts with https://"),

@@ -1,5 +1,6 @@
 //! Alerts, against loopback stand-ins for their receivers.
 
 mod channels;
-mod receivers;
+mod on_call;
+pub(crate) mod receivers;
 mod watching;

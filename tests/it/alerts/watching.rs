@@ -10,9 +10,9 @@ use tickline_worker::Context;
 use super::receivers::{Receivers, TOKEN};
 use crate::rig::{Notes, PATIENCE, Process, Rig, Running};
 
-const QUICK: &str = "every = '4s'\nafter = '2s'";
+pub(super) const QUICK: &str = "every = '4s'\nafter = '2s'";
 
-fn serve(rig: &Rig, settings: &str, roles: &str) -> Process {
+pub(super) fn serve(rig: &Rig, settings: &str, roles: &str) -> Process {
     std::fs::write(rig.dir.path().join("alerts.toml"), settings).unwrap();
     let mut command = rig.command(&["serve", "--listen", "127.0.0.1:0", "--config", "alerts.toml", "--role", roles]);
     command.env("NO_PROXY", "127.0.0.1");
