@@ -3,12 +3,13 @@
 use super::dates::Spans;
 use super::sheet::Row;
 use super::words::{self, Words};
-use super::{FileHints, quoted};
+use super::{DayKind, FileHints, quoted};
 
 const DATE: &[&str] =
     &["date", "dates", "day", "days", "start", "from", "begin", "datum", "fecha", "日期", "时间", "开始", "起始"];
-const END: &[&str] =
-    &["end", "to", "until", "till", "through", "last day", "last date", "enddate", "结束", "截止", "终止"];
+const END: &[&str] = &["end", "until", "till", "through", "last day", "last date", "enddate", "结束", "截止", "终止"];
+/// Only as the whole heading: `Return to work` and `Moved to` end no range.
+const TO: &[&str] = &["to", "to date", "date to"];
 const MAKE_UP: &[&str] = &["make up", "makeup", "working", "workday", "workdays", "补班", "補班", "上班"];
 /// Dates that are about the row, and not about the day.
 const BOOKKEEPING: &[&str] = &["created", "updated", "modified", "added", "exported", "更新", "创建", "修改", "发布"];
@@ -65,11 +66,14 @@ impl Columns {
         // A column under such a heading is kept even if its dates cannot be read, so that they are reported.
         let has_digits = |column: &usize| table.values(*column).any(|cell| cell.matches(char::is_numeric).count() > 1);
         let numeric: Vec<usize> = (0..width).filter(has_digits).collect();
-        let end = table.headed(&numeric, END);
+        let is_to = |column: &usize| Words::of(table.heading(*column)).are(TO);
+        let end = table.headed(&numeric, END).or_else(|| numeric.iter().copied().find(is_to));
         let make_up = table.headed(&dated, MAKE_UP).or_else(|| {
             let is_chinese_date = |column: &usize| table.values(*column).any(|cell| cell.contains('月'));
             table.headed(&numeric, MAKE_UP).filter(is_chinese_date)
         });
+        // A `make-up holiday` is not worked.
+        let make_up = make_up.filter(|column| words::kind_of_label(table.heading(*column)) != Ok(DayKind::Holiday));
         let is_spoken_for = |column: &usize| [end, make_up].contains(&Some(*column));
         let starts: Vec<usize> = dated.iter().copied().filter(|column| !is_spoken_for(column)).collect();
         let start = match (&hints.date_column, starts.as_slice()) {

@@ -85,6 +85,8 @@ fn what_is_unclear_is_refused_with_the_line_the_value_and_the_remedy() {
         ("date,is_holiday\n2027-01-01,1\n2027-01-02,0", ["line 3", "`0`", "`day off`"]),
         ("2027-01-01,1\n2027-01-02,0", ["line 1", "column 2", "`working`"]),
         ("date,observed\n2027-12-25,2027-12-27", ["line 1", "`date`, `observed`", "--date-column"]),
+        ("date,return to work\n2027-01-01,2027-01-04", ["line 1", "`return to work`", "--date-column"]),
+        ("date,make-up holiday\n2027-12-25,2027-12-27", ["line 1", "`make-up holiday`", "--date-column"]),
         ("2027-01-01,2027-01-03", ["line 1", "several columns", "start,end"]),
         ("start,end\n2027-01-03,2027-01-01", ["line 2", "2027-01-03 to 2027-01-01", "backwards"]),
         ("date,kind\n2027-01-01,off\n2027-01-01,work", ["line 3", "holiday in line 2", "keep one"]),
