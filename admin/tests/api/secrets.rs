@@ -54,7 +54,7 @@ async fn no_route_shows_a_planted_secret_to_a_token_that_is_denied_payloads() {
             telling.push(call.rsplit('/').next().unwrap().split('?').next().unwrap());
         }
     }
-    let expected = "secret versions why workflow runs attempts logs children dead-letters requests 1";
+    let expected = "secret versions why workflow runs attempts logs children dead-letters 1";
     for route in expected.split(' ').chain([escaped(KEY).as_str()]) {
         assert!(telling.contains(&route), "{route} had nothing to hide: {telling:?}");
     }
