@@ -143,7 +143,8 @@ public final class KafkaSettings {
 
     /** The error's causes as text, with no secret. */
     String describe(Throwable error) {
-        String text = Errors.describe(error);
+        // The client quotes the word at which it cannot read a JAAS setting, and that may be the password.
+        String text = Errors.describe(error).replaceAll("'.*' in JAAS", "*** in JAAS");
         for (String secret : secrets) {
             text = text.replace(secret, "***");
         }
