@@ -54,10 +54,15 @@ async fn run(options: &Options) -> Result<()> {
     if agenda.iter().any(|(_, system)| matches!(system, System::DbScheduler | System::Quartz)) {
         systems::java::build().await?;
     }
+    for sdk in [System::Java, System::Python, System::Go] {
+        if agenda.iter().any(|(_, system)| *system == sdk) {
+            systems::sdk::build(sdk).await?;
+        }
+    }
     let bed = Bed::start().await?;
     println!("{}", bed.description());
     let bench = Bench { bed: &bed, options, sizes: options.sizes(), binary: options.binary() };
-    if agenda.iter().any(|(_, system)| matches!(system, System::Tickline | System::FirstRelease)) {
+    if agenda.iter().any(|(_, system)| system.is_sdk() || matches!(system, System::Tickline | System::FirstRelease)) {
         bench.warm_kafka().await?;
     }
     for (workload, system) in agenda {

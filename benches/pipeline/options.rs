@@ -44,13 +44,23 @@ pub(crate) struct Options {
     _bench: bool,
 }
 
+/// `java`, `python` and `go` are Tickline with a worker on that SDK, in place of the Rust one.
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum System {
     Tickline,
+    Java,
+    Python,
+    Go,
     FirstRelease,
     DbScheduler,
     Quartz,
     Ceiling,
+}
+
+impl System {
+    pub(crate) fn is_sdk(self) -> bool {
+        matches!(self, Self::Java | Self::Python | Self::Go)
+    }
 }
 
 /// In the order of running. `idle` and `lines` are last because their many partitions stay in Kafka.
@@ -82,6 +92,7 @@ pub(crate) enum Workload {
 impl Workload {
     fn applies_to(self, system: System) -> bool {
         match self {
+            _ if system.is_sdk() => matches!(self, Self::Burst | Self::Steady),
             Self::Beside | Self::Joining | Self::Canary | Self::Backlogs => {
                 matches!(system, System::Tickline | System::FirstRelease)
             }

@@ -79,7 +79,7 @@ impl Report {
 
     /// A missed target is a figure like any other, and so is a peer's lost run.
     pub(crate) fn verdict(&self) -> Result<()> {
-        let mut own = self.measurements.iter().filter(|each| each.system == System::Tickline);
+        let mut own = self.measurements.iter().filter(|each| each.system == System::Tickline || each.system.is_sdk());
         ensure!(own.all(|each| each.audit.lost + each.audit.duplicated == 0), "Tickline lost or doubled runs");
         ensure!(self.measurements.iter().all(|each| each.error.is_none()), "some workloads failed");
         Ok(())

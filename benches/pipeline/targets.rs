@@ -6,7 +6,7 @@ use crate::figures::{
     APP_P99, BIG_TENANT_STARTS, CORE_PERCENT, CPU, FIRST_START, MAX, ORDERS_CPU, P50, P99, PEAK_RSS, QUEUED_ROWS,
     RUNS_PER_S, STATEMENTS_PER_S, STRETCH, THREADS, THROTTLED_ROWS, number,
 };
-use crate::options::System::{Ceiling, DbScheduler, Quartz, Tickline};
+use crate::options::System::{Ceiling, DbScheduler, Go, Java, Python, Quartz, Tickline};
 use crate::options::Workload::{
     Backlogs, Beside, Burst, Canary, History, Idle, Immediate, Joining, Lines, Neighbour, Orders, Overload, Rush,
     Scale, Steady, Steps, Sustained, Tenants, Urgent,
@@ -50,6 +50,7 @@ pub(crate) fn print(report: &Report) {
         |workload, name| Some(own(workload, name)? / report.find(Tickline, workload)?.baseline_summary().figure(name)?);
     let ratio = |over: Option<f64>, under: Option<f64>| Some(over? / under?);
     let to_sustained = |workload| ratio(own(workload, RUNS_PER_S), own(Sustained, RUNS_PER_S));
+    let to_rust = |sdk, workload, name| ratio(report.figure(sdk, workload, name), own(workload, name));
     // Every round counts here, since a rate that was not held is a backlog too.
     let rounds = report.measurements.iter().filter(|each| each.system == Tickline).flat_map(|each| &each.rounds);
     let peak = rounds.filter_map(|round| round.figures.get(PEAK_RSS).copied()).max_by(f64::total_cmp);
@@ -88,6 +89,12 @@ pub(crate) fn print(report: &Report) {
         ("backlogs: throttled, rows a release ÷ those with 1,000", to_baseline(Backlogs, THROTTLED_ROWS), AtMost(2.0)),
         ("lines: threads", own(Lines, THREADS), Under(100.0)),
         ("lines: the quiet line's worst lateness, ms", own(Lines, MAX), Under(250.0)),
+        ("steady: Java's p99 ÷ Rust's", to_rust(Java, Steady, P99), AtMost(1.5)),
+        ("steady: Python's p99 ÷ Rust's", to_rust(Python, Steady, P99), AtMost(1.5)),
+        ("steady: Go's p99 ÷ Rust's", to_rust(Go, Steady, P99), AtMost(1.5)),
+        ("burst: Java's rate ÷ Rust's", to_rust(Java, Burst, RUNS_PER_S), AtLeast(0.7)),
+        ("burst: Go's rate ÷ Rust's", to_rust(Go, Burst, RUNS_PER_S), AtLeast(0.7)),
+        ("burst: Python's runs a second", report.figure(Python, Burst, RUNS_PER_S), AtLeast(1_000.0)),
     ];
     println!("\n| Target | Wanted | Measured | Outcome |\n|---|---|---|---|");
     for (title, value, bound) in targets {

@@ -145,7 +145,8 @@ impl Admission {
     fn decide_one(&mut self, candidate: &mut Candidate<'_>, decisions: &mut Decisions) {
         let (run, now) = (&mut candidate.run, self.now);
         let Some(version) = candidate.version else {
-            return run.end_because(State::Failed, Reason::JobInvalid, "its version of the job is not valid", now);
+            let why = "its definition is invalid or has been erased; retry it with --latest, or run the job anew";
+            return run.end_because(State::Failed, Reason::JobInvalid, why, now);
         };
         version.route(run);
         if run.release_at > now {

@@ -107,6 +107,7 @@ pub(crate) fn exit_code(error: &anyhow::Error) -> u8 {
         (Some(409 | 412), _) | (_, Some(Unmet::Refused(_))) => 4,
         (_, Some(Unmet::Pending(_))) => 5,
         (_, Some(Unmet::Unwell(_))) => 6,
+        _ if error.is::<bulk::Stalled>() => 5,
         _ => 1,
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tickline_core::Time;
 use tickline_core::definition::{Definition, JobId};
 use tickline_core::run::Run;
-use tickline_core::timetable::{TICK, Timetable, Trigger};
+use tickline_core::timetable::{CalendarEffect, TICK, Timetable, Trigger};
 use tickline_core::vocabulary::{JobState, RunIf, Word};
 use tickline_store::admin::{Evidence, StoredJob};
 use utoipa::ToSchema;
@@ -147,7 +147,10 @@ fn weigh(case: &Case<'_>, at: Option<Time>) -> Option<Why> {
     let Some(job) = &facts.job else {
         return ended.filter(|_| at.is_some()).map(|run| case.ended(run)).or_else(|| case.deleted());
     };
-    let past = || case.day_off(job, at.unwrap_or(now)).or_else(|| at.and_then(|at| case.unrecorded(job, at)));
+    // Such a job passes over most days, which must not hide how its last run went.
+    let minds_days_off = at.is_some() || (job.definition.working_day.is_none() && job.definition.day_off.is_none());
+    let day_off = || minds_days_off.then(|| case.day_off(job, at.unwrap_or(now))).flatten();
+    let past = || day_off().or_else(|| at.and_then(|at| case.unrecorded(job, at)));
     // What became of a past occurrence does not depend on how things stand now.
     if at.is_some()
         && job.status.plan_from.is_none_or(|from| Some(from) > at)
@@ -238,16 +241,25 @@ impl Case<'_> {
         }
     }
 
-    /// The schedule's last time fell on a day that the calendar has off, and nothing has run since.
+    /// The calendar dropped or moved the schedule's last time, and nothing has run since.
     fn day_off(&self, job: &StoredJob, at: Time) -> Option<Why> {
         let calendar = job.definition.calendar.as_ref()?;
-        let every_day = Timetable::of(&Definition { calendar: None, ..job.definition.clone() }, None).ok()?;
+        let bare = Definition { calendar: None, day_off: None, working_day: None, ..job.definition.clone() };
         let since = self.facts.last.as_ref().map_or(at - TimeDelta::days(31), |run| run.fire_at + TICK);
-        let off = every_day
-            .latest_between(since, at)
-            .filter(|time| self.facts.timetable.as_ref().is_some_and(|days| !days.is_working_at(*time)))?;
-        let explanation =
-            format!("It did not run at {}, which is no working day in calendar {calendar}{}.", shown(off), self.next());
+        let timetable = self.facts.timetable.as_ref()?;
+        let off = Timetable::of(&bare, None).ok()?.latest_between(since, at)?;
+        let cause = match timetable.calendar_effect(off) {
+            Some(CalendarEffect::MovedTo(to)) => {
+                format!("no working day in calendar {calendar}, so that occurrence moved to {}", shown(to))
+            }
+            Some(CalendarEffect::NotTheWorkingDay { wanted, fires_at }) => {
+                let instead = fires_at.map(|at| format!("; that month it fires at {}", shown(at))).unwrap_or_default();
+                format!("not working day {wanted} of its month in calendar {calendar}{instead}")
+            }
+            _ if timetable.is_working_at(off) => return None,
+            _ => format!("no working day in calendar {calendar}"),
+        };
+        let explanation = format!("It did not run at {}, which is {cause}{}.", shown(off), self.next());
         let remedy = format!("To run it anyway: `tickline job run {}`.", quoted(&self.id.to_string()));
         Some(Why::new(Code::NonWorkingDay, explanation).offer(Action::RunJob, remedy))
     }

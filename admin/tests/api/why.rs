@@ -211,3 +211,17 @@ async fn a_step_whose_parent_has_not_succeeded_is_sent_to_that_parent_however_it
         assert!(remedy.contains(&advice) && retries == advice.contains(&step), "{remedy}");
     }
 }
+
+#[tokio::test]
+async fn a_day_that_the_calendar_passed_over_says_where_the_occurrence_is_and_hides_no_failure() {
+    let api = well(", schedule = '0 2 15 * *', calendar = 'closed', day_off = 'next'").await;
+    api.sql("UPDATE tickline_calendars SET weekdays = 'mon,tue,wed,thu,fri'").await;
+    let saturday = "GET jobs/a/j/why?at=2025-02-15T03:00:00Z";
+    assert_answer(&api.ok(saturday, "").await, "non_working_day", "moved to 2025-02-17T02:00:00Z");
+
+    let api = well(", schedule = '0 2 * * *', calendar = 'closed', working_day = 3").await;
+    api.sql("UPDATE tickline_calendars SET weekdays = 'mon,tue,wed,thu,fri'").await;
+    assert_answer(&api.ok(saturday, "").await, "non_working_day", "that month it fires at 2025-02-05T02:00:00Z");
+    api.add_run(&key_ago("a/j", 3 * 86_400), "failed", ", error = 'disk full'").await;
+    assert_answer(&api.ok("GET jobs/a/j/why", "").await, "failed", "disk full");
+}

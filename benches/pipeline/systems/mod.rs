@@ -6,6 +6,7 @@ pub(crate) mod fleet;
 pub(crate) mod java;
 pub(crate) mod quartz;
 pub(crate) mod tickline;
+pub(crate) mod sdk;
 
 use std::time::{Duration, Instant};
 

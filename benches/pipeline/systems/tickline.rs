@@ -18,6 +18,7 @@ use crate::bed::{Bed, literal, wait_until};
 use crate::journal::Journal;
 use crate::ledger;
 use crate::load::{Load, Start, listed, name};
+use crate::options::System;
 use crate::orders::order_name;
 use crate::process::Processes;
 use crate::rules::Backlog;
@@ -35,6 +36,8 @@ pub(crate) struct Setup {
     pub(crate) process_per_role: bool,
     /// The tables are not emptied of the history that was loaded into them.
     pub(crate) keeps_history: bool,
+    /// The worker is on this SDK, and not on Rust's.
+    pub(crate) sdk: Option<System>,
 }
 
 /// The services, on topics that nothing has used before.
@@ -43,12 +46,13 @@ pub(crate) struct Services<'a> {
     binary: PathBuf,
     children: Vec<(&'static str, Child)>,
     topics: Topics,
+    sdk: Option<System>,
 }
 
 impl<'a> Services<'a> {
     pub(crate) fn start(bench: &Bench<'a>, setup: Setup) -> Result<Self> {
         let topics = Topics::new(&format!("bench{}", Utc::now().timestamp_millis()));
-        let mut services = Self { bed: bench.bed, binary: bench.binary.clone(), children: Vec::new(), topics };
+        let mut services = Self { bed: bench.bed, binary: bench.binary.clone(), children: Vec::new(), topics, sdk: setup.sdk };
         let names: &[&str] = if setup.process_per_role { &["scanner", "dispatcher", "tracker"] } else { &["serve"] };
         for name in names {
             let mut command = services.own_command();
@@ -100,7 +104,10 @@ impl<'a> Services<'a> {
     /// Creates the line if need be, and returns once the tracker has heard from its new worker.
     pub(crate) async fn worker(&mut self, line: &str) -> Result<Journal> {
         self.open_line(line).await?;
-        let journal = Journal::spawn(self.command(&std::env::current_exe()?).args(["--worker", line])).await?;
+        let journal = match self.sdk {
+            Some(sdk) => Journal::spawn(self.command(&super::sdk::program(sdk)).arg(line)).await?,
+            None => Journal::spawn(self.command(&std::env::current_exe()?).args(["--worker", line])).await?,
+        };
         self.wait_for_workers(line, 1).await?;
         Ok(journal)
     }

@@ -60,7 +60,7 @@ impl Bench<'_> {
         let (warm_up, window) = match measurement.system {
             // It cannot keep up, so a longer window would only take longer to drain.
             System::Quartz => (self.sizes.warm_up / 2, self.sizes.window / 8),
-            System::DbScheduler => (self.sizes.java_warm_up, self.sizes.window),
+            System::DbScheduler | System::Java => (self.sizes.java_warm_up, self.sizes.window),
             _ => (self.sizes.warm_up, self.sizes.window),
         };
         let start = Utc::now() + scheduler.notice(STEADY_JOBS);

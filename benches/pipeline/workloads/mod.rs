@@ -50,6 +50,9 @@ impl Bench<'_> {
             }
             (System::DbScheduler, workload) => self.on(DbScheduler::start(self, workload).await?, measurement).await,
             (System::Quartz, _) => self.on(Quartz::start(self).await?, measurement).await,
+            (sdk @ (System::Java | System::Python | System::Go), _) => {
+                self.on(Tickline::start(self, Setup { sdk: Some(sdk), ..Setup::default() }).await?, measurement).await
+            }
             (System::FirstRelease, _) => {
                 let (binary, sizes) = (first_release::program().await?, self.options.sizes());
                 Bench { bed: self.bed, options: self.options, sizes, binary }.on_either_release(measurement).await

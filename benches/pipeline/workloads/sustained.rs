@@ -20,6 +20,7 @@ const LOWEST_RATE: f64 = 50.0;
 const CLOSE_ENOUGH: f64 = 1.25;
 /// A short horizon and a short retention bring all kinds of work into a hold of seconds.
 const HURRIED: Setup = Setup {
+    sdk: None,
     retention: Some(TimeDelta::seconds(3)),
     horizon: Some(TimeDelta::seconds(6)),
     process_per_role: false,

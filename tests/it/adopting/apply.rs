@@ -15,6 +15,10 @@ INSERT INTO tickline_jobs (line, name, handler, run_at, shards, payload) VALUES 
 INSERT INTO tickline_jobs (line, name, handler, run_at_ms) VALUES ('billing', 'far', 'h', 253402300799999);
 INSERT INTO tickline_jobs (line, name, handler, broadcast, depends_on, description)
 VALUES ('ops', 'b', 'h', TRUE, '["billing/a"]', CONCAT('x\n', _utf8mb4 x'efbbbf7f')), ('ops', 'c', 'h', FALSE, '[ "b" ]', NULL);
+INSERT INTO tickline_jobs (line, name, handler, schedule, calendar, day_off, tags, deadline, alert_after, metrics)
+VALUES ('billing', 'moved', 'h', '0 2 15 * *', 'cn', 'previous', '["月末", "a \\"b\\""]', '4h', 3, TRUE);
+INSERT INTO tickline_jobs (line, name, handler, schedule, calendar, working_day, depends_on, run_if)
+VALUES ('billing', 'last', 'h', '0 2 * * *', 'cn', -1, '["moved"]', 'all_ended');
 INSERT INTO tickline_lines (line, paused, retention, partitions, track_results, description, log_bytes)
 VALUES ('billing', TRUE, '30d', 3, FALSE, 'Money', 100000);
 INSERT INTO tickline_calendars VALUES ('cn', 'sat,mon', '2037-12-31', '中国'), ('none', '', NULL, NULL);

@@ -296,7 +296,8 @@ fn the_page_of_job_columns_is_current() {
          under the same name. `line` and `name` together identify the job. A column with no default here is NULL."
             .into(),
         table(["Column", "Meaning", "Holds", "Default"], Table::Jobs.columns().iter().map(job_column)),
-        "[Creating and changing jobs](jobs.md) explains most of them. The others are in [Schedules and calendars](schedules.md),\n\
+        "[Creating and changing jobs](jobs.md) explains most of them. The others are in [Schedules](schedules.md),\n\
+         [Calendars](calendars.md), [Alerts](alerts.md), [Search](search.md),\n\
          [Workflows](workflows.md), [Splitting and routing work](fan-out.md) and [Jobs in git](jobs-in-git.md). The\n\
          [SQL reference](sql.md#tickline_jobs) has the three columns that Tickline writes."
             .into(),

@@ -217,6 +217,9 @@ impl Work {
 
     async fn retry(&mut self, key: &str) -> Result<Outcome, Halt> {
         let mut run = self.named_run(key).await?;
+        if let Some(why) = self.session.erased(&run, self.request.latest).await? {
+            return Err(Outcome::Refused(why).into());
+        }
         let jobs = self.present_jobs(&[&run.job.name]).await?;
         let (job, versions) = (jobs.get(&run.job.name), self.session.versions_of(&run.job.line, &[&run], false).await?);
         let version = self.request.version_to_retry(&run, versions.of(&run), job)?;
