@@ -105,7 +105,8 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
         }
         Verb::Discard { chosen, times } => start(session, "discard", chosen, between(times)).await,
         Verb::List { line, limit } => {
-            let columns = columns!(BulkAction: id, action, state, jobs, runs, requested_at, requested_by, selection, note);
+            let columns =
+                columns!(BulkAction: id, action, state, jobs, runs, requested_at, requested_by, selection, note);
             session.list(calls::bulk_actions(line), &limit, columns).await
         }
         Verb::Show(Numbered { id }) => session.show(calls::bulk_action(id)).await,
@@ -122,7 +123,8 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
 /// `more` has what only some actions take.
 async fn start(session: &Session, action: &str, chosen: Chosen, more: BulkFields) -> Result<()> {
     let Chosen { scope, filters, all, dry_run, note, no_wait } = chosen;
-    let (OfJob { line, name }, Matching { q, prefix, tag, owner, handler, tenant }) = (scope.of_job(), filters.matching());
+    let (OfJob { line, name }, Matching { q, prefix, tag, owner, handler, tenant }) =
+        (scope.of_job(), filters.matching());
     let action = action.to_owned();
     let fields = BulkFields { action, line, name, q, prefix, tag, owner, handler, tenant, all, dry_run, note, ..more };
     let reply = session.api.send(calls::start_bulk_action(fields)).await?;

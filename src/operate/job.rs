@@ -138,7 +138,8 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
     match verb {
         Verb::List { scope, line, filters, state, paused, limit } => {
             let (scope, paused) = (scope.unwrap_or_default(), paused.then_some(true));
-            let (search, mut matching) = (Search { line: scope.line.or(line), name: None, state, paused }, filters.matching());
+            let (search, mut matching) =
+                (Search { line: scope.line.or(line), name: None, state, paused }, filters.matching());
             matching.prefix = scope.name.or(matching.prefix);
             let columns = columns!(JobSummary: line, name, handler, schedule | run_at | run_at_ms | depends_on, state,
                 paused, next_fire_at, last_state, owner, tags);

@@ -70,8 +70,9 @@ pub struct BulkFields {
 
 impl BulkFields {
     fn checked(self, caller: &Caller) -> Result<Bulk> {
-        let Self { action, line, name, q, prefix, tag, owner, handler, tenant, all, from_at, to_at, latest, note, .. } =
-            self;
+        let Self {
+            action, line, name, q, prefix, tag, owner, handler, tenant, all, from_at, to_at, latest, note, ..
+        } = self;
         let unknown = || Problem::invalid("action", "action is pause, resume, run, cancel, replay or discard");
         let verb = Verb::parse(&action).ok_or_else(unknown)?;
         let matching = Matching { q, prefix, tag, owner, handler, tenant };

@@ -97,7 +97,11 @@ pub struct Search {
 
 /// List jobs, by line and name
 #[utoipa::path(get, path = "/jobs", tag = "jobs", params(Search, Matching, Paging), responses((status = 200, description = "Jobs", body = Page<JobSummary>)))]
-async fn list_jobs(Query(search): Query<Search>, Query(matching): Query<Matching>, lister: Lister) -> Paged<JobSummary> {
+async fn list_jobs(
+    Query(search): Query<Search>,
+    Query(matching): Query<Matching>,
+    lister: Lister,
+) -> Paged<JobSummary> {
     let (selection, state) = (matching.select(&lister.caller, search.line, search.name)?, search.state.as_deref());
     if state.is_some_and(|state| JobState::parse(state).is_none()) {
         return Err(Problem::invalid("state", "a job's state is new, scheduled, done or invalid"));

@@ -35,7 +35,11 @@ type Position = (Time, Time, String, String);
 ///
 /// It leaves out paused jobs and lines, invalid jobs, and occurrences that were skipped or cancelled ahead.
 #[utoipa::path(get, path = "/upcoming", tag = "jobs", params(Outlook, Matching, Paging), responses((status = 200, description = "Occurrences", body = Page<Upcoming>)))]
-async fn list_upcoming(Query(outlook): Query<Outlook>, Query(matching): Query<Matching>, lister: Lister) -> Paged<Upcoming> {
+async fn list_upcoming(
+    Query(outlook): Query<Outlook>,
+    Query(matching): Query<Matching>,
+    lister: Lister,
+) -> Paged<Upcoming> {
     let selection = matching.select(&lister.caller, outlook.line, outlook.name)?;
     let within = duration::parse(outlook.within.as_deref().unwrap_or("1h"));
     let within = within.map_err(|error| Problem::invalid("within", format!("within: {error}")))?;

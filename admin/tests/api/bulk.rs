@@ -10,7 +10,8 @@ use crate::search::numbers;
 use crate::support::{Api, send};
 
 const PAUSED: &str = "SELECT line, COUNT(*) FROM tickline_jobs WHERE paused GROUP BY line ORDER BY line";
-const AUDIT: &str = "SELECT changed_by, action, line, detail FROM tickline_changes WHERE action LIKE 'bulk%' ORDER BY id";
+const AUDIT: &str =
+    "SELECT changed_by, action, line, detail FROM tickline_changes WHERE action LIKE 'bulk%' ORDER BY id";
 
 /// So many jobs in each of the lines `a` and `b`. Every other one has the tag `x`.
 async fn with_jobs(each: usize) -> Api {
@@ -49,7 +50,10 @@ async fn a_dry_run_counts_what_the_action_then_does_once_under_one_record() {
     let api = with_jobs(50).await;
     api.ok("POST jobs/a/job-0/pause", "").await;
     let dry = api.ok("POST bulk-actions", r#"{"action": "pause", "tag": "x", "dry_run": true}"#).await;
-    assert_eq!(json!([dry["id"], dry["state"], dry["jobs"], dry["sample"][0]]), json!([null, "dry_run", 49, "a/job-10"]));
+    assert_eq!(
+        json!([dry["id"], dry["state"], dry["jobs"], dry["sample"][0]]),
+        json!([null, "dry_run", 49, "a/job-10"])
+    );
     assert_eq!(api.value(PAUSED).await + &api.value(AUDIT).await, "a 1");
 
     let body = r#"{"action": "pause", "tag": "x", "note": "year's end"}"#;
@@ -67,7 +71,8 @@ async fn a_dry_run_counts_what_the_action_then_does_once_under_one_record() {
 #[tokio::test]
 async fn a_token_acts_on_its_own_lines_and_sees_no_action_that_reaches_others() {
     let api = with_jobs(2).await;
-    let (operator, viewer) = (api.new_token("o", "operator", Some("a")).await, api.new_token("v", "viewer", None).await);
+    let (operator, viewer) =
+        (api.new_token("o", "operator", Some("a")).await, api.new_token("v", "viewer", None).await);
     let call = async |token: &str, route: &str, body: &str| send(api.request(route, body).bearer_auth(token)).await;
     assert_eq!(call(&viewer, "POST bulk-actions", r#"{"action": "pause", "all": true}"#).await.status, 403);
     assert_eq!(call(&operator, "POST bulk-actions", r#"{"action": "pause", "line": "b"}"#).await.status, 403);

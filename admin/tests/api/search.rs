@@ -196,7 +196,8 @@ async fn upcoming_finds_the_earliest_behind_a_crowd_of_jobs_that_fire_together()
         numbers()
     ))
     .await;
-    let names = |page: &Value| Vec::from_iter(page["items"].as_array().unwrap().iter().map(|item| item["name"].clone()));
+    let names =
+        |page: &Value| Vec::from_iter(page["items"].as_array().unwrap().iter().map(|item| item["name"].clone()));
     let first = api.ok("GET upcoming?within=9000d&limit=3", "").await;
     assert_eq!(names(&first), ["first", "east", "job-10000"]);
     let cursor = first["next_cursor"].as_str().unwrap();

@@ -175,20 +175,20 @@ impl Search {
                TIMESTAMP '1970-01-01 00:00:00' + INTERVAL run_at_ms * 1000 MICROSECOND, \
                IF(scan_at > {}, next_fire_at, NULL), CAST({} AS DATETIME(3)))) AS DATETIME(3)) AS earliest \
              FROM tickline_jobs FORCE INDEX ({}) \
-             WHERE {} AND {} AND (next_fire_at <= {} OR next_fire_at IS NULL OR scan_at <= {}) \
-             AND (schedule IS NOT NULL OR run_at BETWEEN {} AND {} OR run_at_ms BETWEEN {} AND {}) {}",
+             WHERE (next_fire_at <= {} OR next_fire_at IS NULL OR scan_at <= {}) \
+             AND (schedule IS NOT NULL OR run_at BETWEEN {} AND {} OR run_at_ms BETWEEN {} AND {}) AND {} AND {} {}",
             start,
             now,
             start,
             index,
-            self.condition.whole(),
-            is_scanned_by(end),
             end.min(last),
             now,
             start.min(last),
             end.min(last),
             start.timestamp_millis(),
             end.timestamp_millis(),
+            self.condition.whole(),
+            is_scanned_by(end),
             rest
         );
         self.session.map(select, |row| Ok((row.named("earliest")?, row.job_id()?))).await

@@ -64,7 +64,8 @@ impl World {
         let (mut listed, mut after) = (Vec::new(), None);
         loop {
             let page = self.store.upcoming(&Selection::default(), time(until), after, 4, self.now).await.unwrap();
-            listed.extend(page.items.iter().map(|one| format!("{}@{}", one.name, (one.fire_at - time(0)).num_seconds())));
+            listed
+                .extend(page.items.iter().map(|one| format!("{}@{}", one.name, (one.fire_at - time(0)).num_seconds())));
             after = page.next;
             if after.is_none() {
                 return listed;
@@ -95,7 +96,9 @@ async fn a_locked_job_holds_up_no_other_and_is_paused_once_it_is_free() {
     w.sql(&format!("INSERT INTO tickline_jobs (line, name, handler) VALUES {}", rows.join(","))).await;
     let mut application = User::connect(w.database.url()).await;
     application.rows("BEGIN").await;
-    application.rows(&format!("UPDATE tickline_jobs SET owner = 'app' WHERE line = '{LINE}' AND name = 'job-1003'")).await;
+    application
+        .rows(&format!("UPDATE tickline_jobs SET owner = 'app' WHERE line = '{LINE}' AND name = 'job-1003'"))
+        .await;
     let action = w.start_bulk(&whole_line(Verb::Pause)).await;
     w.store.continue_bulk_action(action.id.unwrap(), w.now + TimeDelta::milliseconds(50)).await.unwrap();
     assert_eq!(w.one("SELECT COUNT(*) FROM tickline_jobs WHERE paused").await, "499", "it rests between batches");
@@ -172,7 +175,10 @@ async fn dead_letters_are_replayed_or_discarded_by_job_by_time_and_for_deleted_j
     assert_eq!(labels(&w.take()), ["gone@10", "a@11"]);
     assert_eq!(w.bulk(&whole_line(Verb::Discard)).await, (2, 2));
     assert_eq!(w.bulk(&whole_line(Verb::Replay)).await, (0, 0));
-    assert_eq!(w.sql("SELECT action, name FROM tickline_requests ORDER BY id").await, ["retry a", "retry gone", "discard -"]);
+    assert_eq!(
+        w.sql("SELECT action, name FROM tickline_requests ORDER BY id").await,
+        ["retry a", "retry gone", "discard -"]
+    );
 }
 
 #[tokio::test]

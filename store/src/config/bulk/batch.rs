@@ -147,7 +147,13 @@ impl Writing {
         Ok(())
     }
 
-    async fn next_targets(&mut self, bulk: &Bulk, at: Time, room: usize, progress: &mut Progress) -> Result<Vec<JobId>> {
+    async fn next_targets(
+        &mut self,
+        bulk: &Bulk,
+        at: Time,
+        room: usize,
+        progress: &mut Progress,
+    ) -> Result<Vec<JobId>> {
         if progress.has_seen_all || room == 0 {
             return Ok(Vec::new());
         }

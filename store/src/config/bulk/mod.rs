@@ -139,9 +139,24 @@ impl Store {
     pub async fn dry_run(&self, bulk: &Bulk, by: &str, now: Time) -> Result<BulkAction> {
         let mut session = self.session().await?;
         let (jobs, runs) = session.count_targets(bulk, now).await?;
-        let sample = if jobs == 0 { Vec::new() } else { session.targets(bulk, now, None, SAMPLE).await?.items };
-        let sample = Some(sample.iter().map(ToString::to_string).collect());
-        Ok(BulkAction { id: None, state: "dry_run".to_owned(), jobs, runs, sample, ..Stored::new(bulk, by, now).shown() })
+        let (mut sample, mut after, wanted) = (Vec::new(), None, jobs.min(SAMPLE as u64) as usize);
+        while sample.len() < wanted {
+            let Slice { items, next } = session.targets(bulk, now, after, wanted - sample.len()).await?;
+            sample.extend(items.iter().map(ToString::to_string));
+            after = next;
+            if after.is_none() {
+                break;
+            }
+        }
+        let sample = Some(sample);
+        Ok(BulkAction {
+            id: None,
+            state: "dry_run".to_owned(),
+            jobs,
+            runs,
+            sample,
+            ..Stored::new(bulk, by, now).shown()
+        })
     }
 
     /// `None` also for one that reaches beyond `lines`.

@@ -53,7 +53,7 @@ impl Condition {
     }
 
     pub(crate) fn whole(&self) -> Sql {
-        sql!("{} AND {}", self.range, self.test)
+        sql!("{} AND {}", self.test, self.range)
     }
 }
 
@@ -145,15 +145,16 @@ impl Session {
         loop {
             // With fewer, the length of a stretch would vary too much.
             let limit = wanted.max(20);
+            // The server tests each row for the range too, so that comes after what most rows fail.
             let select = sql!(
-                "SELECT line, name, ({}) IS TRUE AS meets FROM {} WHERE {} AND {} AND ({} OR {}) \
+                "SELECT line, name, ({}) IS TRUE AS meets FROM {} WHERE ({} OR {}) AND {} AND {} \
                  ORDER BY line, name LIMIT {}",
                 test,
                 table,
-                range,
-                behind(after.as_ref()),
                 test,
                 milestone(limit, STRETCH_ROWS),
+                range,
+                behind(after.as_ref()),
                 limit
             );
             let rows: Vec<(JobId, bool)> = self.map(select, |row| Ok((row.job_id()?, row.named("meets")?))).await?;

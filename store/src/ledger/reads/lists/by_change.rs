@@ -17,6 +17,8 @@ use crate::db::{Named, Raw, Session, Sql, by_name, joined, list, sql};
 use crate::queries::jobs::search::{PAGE_PATIENCE, STRETCH_ROWS, all_of, job_condition, milestone, name_condition};
 use crate::queries::{SCAN_ROWS, Slice};
 
+/// While runs are being found, stretches up to this long are quicker than a look at every job.
+const HOPEFUL_ROWS: usize = 9 * SCAN_ROWS;
 const FEW_JOBS: usize = 1_000;
 const SELECTS_AT_ONCE: usize = 100;
 
@@ -37,16 +39,18 @@ impl Listing<'_> {
         let (began, mut found) = (Instant::now(), Vec::new());
         let groups = session.groups(&self.states, self.filter.selection.lines.as_deref()).await?;
         let mut unread = groups.into_iter().map(|group| (group, self.before.clone())).collect();
-        unread = self.read_on(session, unread, SCAN_ROWS, &mut found).await?;
-        if !unread.is_empty()
-            && let Some(jobs) = few_jobs(session, &self.filter.selection).await?
-        {
-            return Ok(Slice::of(self.of_jobs(session, &jobs).await?, self.limit, Clone::clone));
-        }
-        let mut rows = SCAN_ROWS;
-        while !unread.is_empty() && (rows == SCAN_ROWS || began.elapsed() < PAGE_PATIENCE) {
-            rows = (rows * 3).min(STRETCH_ROWS);
+        let (mut rows, mut has_looked_for_jobs) = (SCAN_ROWS, false);
+        loop {
             unread = self.read_on(session, unread, rows, &mut found).await?;
+            if unread.is_empty() || (has_looked_for_jobs && began.elapsed() >= PAGE_PATIENCE) {
+                break;
+            } else if !has_looked_for_jobs && (found.is_empty() || rows >= HOPEFUL_ROWS) {
+                if let Some(jobs) = few_jobs(session, &self.filter.selection).await? {
+                    return Ok(Slice::of(self.of_jobs(session, &jobs).await?, self.limit, Clone::clone));
+                }
+                has_looked_for_jobs = true;
+            }
+            rows = (rows * 3).min(STRETCH_ROWS);
         }
         // Below here, some group has not been read.
         let reached = unread.into_iter().filter_map(|(_, reached)| reached).max();

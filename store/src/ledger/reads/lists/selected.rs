@@ -27,7 +27,8 @@ fn condition(bulk: &Bulk, at: Time) -> Condition {
 
 /// A query for those runs, from its `FROM` on.
 fn by_state(bulk: &Bulk, at: Time) -> Sql {
-    let is_taken = |state: &&State| if bulk.verb.takes_dead_letters() { **state == State::Failed } else { !state.is_final() };
+    let is_taken =
+        |state: &&State| if bulk.verb.takes_dead_letters() { **state == State::Failed } else { !state.is_final() };
     let states = list(State::ALL.iter().filter(is_taken));
     sql!("FROM tickline_runs r FORCE INDEX (by_state) WHERE state IN {} AND {}", states, condition(bulk, at).whole())
 }
