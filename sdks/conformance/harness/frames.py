@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 PRODUCE, METADATA, OFFSET_COMMIT, FIND_COORDINATOR, JOIN_GROUP, HEARTBEAT, LEAVE_GROUP = 0, 3, 8, 10, 11, 12, 13
-CREATE_TOPICS, DESCRIBE_CLUSTER = 19, 60
+FETCH, CREATE_TOPICS, DESCRIBE_CLUSTER = 1, 19, 60
 UNKNOWN_MEMBER_ID, REBALANCE_IN_PROGRESS = 25, 27
 
 # From these versions on, a message has compact lengths and tagged fields; and names a topic by its id.

@@ -89,6 +89,10 @@ class History:
                     self._items.setdefault((name, Delivery.of(item)), []).append(marked)
         return report
 
+    def forget(self) -> None:
+        for part in (self.offers, self.records, self.reports, self.journal, self._items, self._seen):
+            part.clear()
+
     def read_journal(self) -> None:
         with self.journal_path.open("rb") as file:
             file.seek(self._journal_read)

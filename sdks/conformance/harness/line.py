@@ -57,8 +57,7 @@ class Line:
         self._gates: list[Gate] = []
         self._read: dict[tuple[str, int], int] = {}
         self._watchers: list[Callable[[Report], None]] = []
-        settings = {"group.id": f"{prefix}.observer", "enable.auto.commit": False, "fetch.error.backoff.ms": 50}
-        self._consumer = Consumer({"bootstrap.servers": installation.brokers, "log_level": 0, **settings})
+        self._consumer = self._new_consumer()
 
     def gate(self) -> Gate:
         self._gates.append(Gate(self.folder / f"gate-{len(self._gates)}"))
@@ -211,6 +210,10 @@ class Line:
             worker.kill()
             worker.relay.close()
         self._consumer.close()
+
+    def _new_consumer(self) -> Consumer:
+        settings = {"group.id": f"{self.prefix}.observer", "enable.auto.commit": False, "fetch.error.backoff.ms": 50}
+        return Consumer({"bootstrap.servers": self.installation.brokers, "log_level": 0, **settings})
 
     def _observe(self, partitions: int) -> None:
         """Waits for the topics, and begins to read them."""

@@ -31,8 +31,7 @@ class PlayedLine(Line):
         """Seconds by which the answers to `clock_wanted` are shifted. With nothing, there are no answers."""
         self._numbers = itertools.count(1)
         self._failures: list[KafkaError] = []
-        settings = {"enable.idempotence": True, "linger.ms": 1, "log_level": 0, "on_delivery": self._note_failure}
-        self._producer = Producer({"bootstrap.servers": installation.brokers, **settings})
+        self._producer = self._new_producer()
         self._watchers.append(self._answer_clock)
 
     def create(self, partitions: int = 1) -> None:
@@ -42,6 +41,22 @@ class PlayedLine(Line):
             for made in self.installation.admin.create_topics(topics, request_timeout=PATIENCE).values():
                 made.result()
             self._observe(partitions)
+
+    def delete(self, worker: Worker) -> None:
+        """Deletes the topics under the line's one worker. Their offsets will be used again, so the history begins anew."""
+        self.catch_up()
+        self._consumer.close()
+        self._producer.close()
+        self._consumer, self._producer, self._read = self._new_consumer(), self._new_producer(), {}
+        admin, topics = self.installation.admin, [self.runs, self.events, self.control]
+        for deleted in admin.delete_topics(topics, request_timeout=PATIENCE).values():
+            deleted.result()
+        self.until("the topics to go", lambda: not {*topics} & {*admin.list_topics(timeout=PATIENCE).topics})
+        # By then, no answer about the old topics is on its way.
+        asked = worker.relay.requests.total()
+        self.until("ten more requests of the worker", lambda: worker.relay.requests.total() >= asked + 10)
+        worker.relay.forget_offsets()
+        self.history.forget()
 
     def start(self, **settings: int) -> Worker:
         self.create()
@@ -102,6 +117,10 @@ class PlayedLine(Line):
     def close(self) -> None:
         super().close()
         self._producer.close()
+
+    def _new_producer(self) -> Producer:
+        settings = {"enable.idempotence": True, "linger.ms": 1, "log_level": 0, "on_delivery": self._note_failure}
+        return Producer({"bootstrap.servers": self.installation.brokers, **settings})
 
     def _note_failure(self, error: KafkaError | None, _: Message) -> None:
         self._failures += [error] if error else []

@@ -84,6 +84,9 @@ class Relay:
             if is_cut:
                 _shut(*self._sockets)
 
+    def forget_offsets(self) -> None:
+        self.first_stored, self.acknowledged, self.commits = None, [], []
+
     def close(self) -> None:
         self.cut(True)
         self.hold_commits(False)
@@ -125,7 +128,9 @@ class Relay:
         if request.api == frames.PRODUCE:
             produce = Produce.of(request)
             self.produced.add(produce)
-            return request.frame, lambda frame: self._acknowledge(request, produce, frame)
+            return request.frame, lambda frame: self._readdress_hint(self._acknowledge(request, produce, frame))
+        if request.api == frames.FETCH:
+            return request.frame, self._readdress_hint
         if request.api == frames.OFFSET_COMMIT:
             return self._commit(request)
         if request.api == frames.JOIN_GROUP:
@@ -140,6 +145,17 @@ class Relay:
         for old, new in self._addresses.items():
             frame = frames.readdress(frame, old, new)
         return frame
+
+    def _readdress_hint(self, frame: bytes) -> bytes:
+        """A broker that is not the leader names the one that is, and the client would go there past the relay.
+
+        The name is inside a field that states its size. So with a host of another length the answer is lost instead,
+        and the client asks for metadata.
+        """
+        changed = self._readdress(frame)
+        if len(changed) != len(frame):
+            raise ConnectionAbortedError
+        return changed
 
     def _acknowledge(self, request: Request, produce: Produce, frame: bytes) -> bytes:
         first = frames.stored_at(request.answer(frame))

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+from collections.abc import Callable
 
 from harness import frames
 from harness.history import Delivery, seconds
@@ -14,6 +15,33 @@ def test_a_worker_waits_for_its_topics_and_does_not_create_them(line: PlayedLine
     would_create = worker.relay.would_create & {line.runs, line.events, line.control}
     assert not would_create, "the worker lets the broker create its topics"
     line.ended(line.send("echo"), "succeeded")
+
+
+def test_a_worker_goes_on_from_the_start_of_topics_that_were_deleted_and_made_again(line: PlayedLine) -> None:
+    line.commits_may_fail = True
+    worker = line.start()
+    for _ in range(3):
+        line.ended(line.send("echo"), "succeeded")
+        line.heard(worker)
+    line.delete(worker)
+    line.create()
+    line.heartbeat(worker, "on the new topic", bool)
+    first = line.send("echo")
+    line.claimed(first)
+
+    def succeeds(offer: Callable[[], Delivery]) -> None:
+        """A run may be dropped, or be taken for an old one, while the worker finds its feet. Tickline would resend."""
+        runs: dict[int, Delivery] = {}
+
+        def has_succeeded() -> bool:
+            if (turn := len(line.history.heartbeats(worker.id)) // 3) not in runs:
+                runs[turn] = offer()
+            return any(line.history.noted(run) for run in runs.values())
+
+        line.until("a run on the new topics", has_succeeded)
+
+    succeeds(lambda: line.send("echo"))
+    succeeds(lambda: line.place(worker, line.event("echo")))
 
 
 def test_what_was_there_before_is_run_or_cancelled_but_old_drains_and_placed_runs_are_ignored(line: PlayedLine) -> None:
