@@ -46,14 +46,12 @@ func DecodeRun(event []byte) (*Run, error) {
 		return nil, err
 	}
 	run := envelope.Data
-	if run == nil || run.Key == "" || run.Number == 0 || run.Handler == "" || run.FireAt.IsZero() {
-		return nil, errors.New("a run's data needs a key, a delivery, a handler and a fire_at")
+	if run == nil || run.Key == "" || run.Number == 0 || run.Line == "" || run.Name == "" || run.Handler == "" ||
+		run.Payload == nil || run.FireAt.IsZero() || run.Attempt < 1 {
+		return nil, errors.New("a run's data needs a key, delivery, line, name, handler, payload, fire_at and attempt")
 	}
 	if utf8.RuneCountInString(run.Key) > KeyChars {
 		return nil, fmt.Errorf("a run's key has at most %d characters", KeyChars)
-	}
-	if run.Payload == nil {
-		run.Payload = json.RawMessage("null")
 	}
 	run.Size = len(event)
 	return run, nil

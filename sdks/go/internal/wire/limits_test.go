@@ -18,14 +18,16 @@ func TestTheSchemasExampleOfARunIsRead(t *testing.T) {
 	}
 }
 
-func TestARecordThatLacksWhatAReportNeedsIsNoRun(t *testing.T) {
-	const good = `{"data": {"key": "k", "delivery": 1, "handler": "h", "fire_at": "2026-01-01T00:00:00Z", "new": 1}}`
+func TestARecordThatLacksARequiredFieldIsNoRun(t *testing.T) {
+	const good = `{"data": {"key": "k", "delivery": 1, "line": "l", "name": "n", "handler": "h", "payload": null,
+		"attempt": 1, "fire_at": "2026-01-01T00:00:00Z", "new": 1}}`
 	if run, err := DecodeRun([]byte(good)); err != nil || string(run.Payload) != "null" {
 		t.Fatalf("got %+v and %v", run, err)
 	}
 	for _, change := range [][2]string{
 		{good, "null"}, {good, ""}, {`"key"`, `"x"`}, {`"delivery": 1`, `"delivery": -1`}, {`"handler"`, `"x"`},
-		{`"fire_at"`, `"x"`}, {`"k"`, `"` + strings.Repeat("k", 401) + `"`}, {`"k"`, "\"\xff\""},
+		{`"line"`, `"x"`}, {`"name"`, `"x"`}, {`"payload"`, `"x"`}, {`"attempt"`, `"x"`}, {`"fire_at"`, `"x"`},
+		{`"k"`, `"` + strings.Repeat("k", 401) + `"`}, {`"k"`, "\"\xff\""},
 	} {
 		if _, err := DecodeRun([]byte(strings.Replace(good, change[0], change[1], 1))); err == nil {
 			t.Errorf("a run with %.20q for %q was read", change[1], change[0])
