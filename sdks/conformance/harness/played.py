@@ -43,7 +43,7 @@ class PlayedLine(Line):
             self._observe(partitions)
 
     def delete(self, worker: Worker) -> None:
-        """Deletes the topics under the line's one worker. Their offsets will be used again, so the history begins anew."""
+        """Deletes the topics under the line's one worker. Offsets begin anew, and so does the history."""
         self.catch_up()
         self._consumer.close()
         self._producer.close()
