@@ -9,7 +9,9 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletionStage;
 import java.util.concurrent.Future;
 import java.util.function.BiFunction;
@@ -23,6 +25,7 @@ import org.springframework.boot.convert.DurationStyle;
 import org.springframework.core.GenericTypeResolver;
 import org.springframework.core.MethodIntrospector;
 import org.springframework.core.annotation.AnnotatedElementUtils;
+import org.springframework.core.annotation.AnnotationUtils;
 import org.springframework.core.env.Environment;
 import org.springframework.scheduling.support.CronExpression;
 import org.springframework.util.ReflectionUtils;
@@ -34,6 +37,10 @@ import tickline.jdbc.Job;
 /** A method that has {@link TicklineHandler}. */
 record HandlerMethod(
         String beanName, Class<?> beanType, Method method, TicklineHandler declared, Environment environment) {
+    private static final Set<String> OF_THE_HANDLER =
+            Set.of("value", "exactlyOnce", "concurrency", "rate", "per", "burst");
+    private static final Set<String> TIMINGS = Set.of("cron", "fixedRate", "fixedDelay", "schedule");
+
     /** Goes by the beans' types, so that lazy beans are found too. */
     static List<HandlerMethod> findAll(ConfigurableListableBeanFactory beans, Environment environment) {
         List<HandlerMethod> found = new ArrayList<>();
@@ -78,6 +85,7 @@ record HandlerMethod(
     /** The job that the annotation declares, if it does. */
     Optional<Job> job() {
         return explained(() -> {
+            refuseJobAttributesWithNoSchedule();
             long timings = Stream.of(declared.cron(), declared.fixedRate(), declared.fixedDelay(), declared.schedule())
                     .filter(text -> !resolved(text).isEmpty())
                     .count();
@@ -106,6 +114,20 @@ record HandlerMethod(
             job = ifGiven(job, declared.description(), Job::description);
             return Optional.of(ifGiven(job, declared.owner(), Job::owner));
         });
+    }
+
+    /** They would do nothing, though they look as if they applied to all the handler's jobs. */
+    private void refuseJobAttributesWithNoSchedule() {
+        List<String> given = AnnotationUtils.getAnnotationAttributes(declared).entrySet().stream()
+                .filter(set ->
+                        !Objects.deepEquals(set.getValue(), AnnotationUtils.getDefaultValue(declared, set.getKey())))
+                .map(Map.Entry::getKey)
+                .filter(name -> !OF_THE_HANDLER.contains(name))
+                .toList();
+        if (!given.isEmpty() && given.stream().noneMatch(TIMINGS::contains)) {
+            throw new IllegalArgumentException(given
+                    + " can only describe a declared job; add a schedule, or set that on the Job that you schedule");
+        }
     }
 
     private Handler.Body body(Object bean) {

@@ -162,8 +162,8 @@ public final class Session implements RunningWorker {
             String obstacle;
             try {
                 boolean exist = List.of("control", "runs", "events").stream()
-                        .noneMatch(topic -> control.partitionsFor(kafka.name(topic), ASK)
-                                .isEmpty());
+                        .noneMatch(topic ->
+                                control.partitionsFor(kafka.name(topic), ASK).isEmpty());
                 kafkaAnswers = true;
                 if (exist) {
                     return true;

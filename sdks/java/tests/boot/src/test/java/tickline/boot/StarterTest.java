@@ -109,6 +109,11 @@ class StarterTest {
         void confused(String one, String other) {}
     }
 
+    static class NoSchedule {
+        @TicklineHandler(maxAttempts = 3)
+        void hopeful() {}
+    }
+
     private static ApplicationContextRunner application(String line, Class<?> bean) {
         return new ApplicationContextRunner()
                 .withUserConfiguration(Application.class, bean)
@@ -262,6 +267,10 @@ class StarterTest {
 
     @Test
     void aMistakeStopsTheStartAndSaysWhere() {
+        application("wrong", NoSchedule.class)
+                .run(context -> assertThat(context)
+                        .getFailure()
+                        .hasStackTraceContaining("[maxAttempts] can only describe a declared job"));
         application("wrong", TwoPayloads.class)
                 .run(context -> assertThat(context)
                         .getFailure()
