@@ -26,7 +26,8 @@ lint:
 	cargo clippy --workspace --all-targets --test upgrade --locked -- -D warnings
 	git grep --untracked -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck
 	tools="$$(scripts/example-dependencies python)/bin" && cd examples/python && \
-		"$$tools/ruff" format --check && "$$tools/ruff" check && "$$tools/mypy"
+		"$$tools/ruff" format --check && "$$tools/ruff" check && "$$tools/mypy" && \
+		cd ../../core/tests/oracle && "$$tools/ruff" format --check && "$$tools/ruff" check
 
 # Builds the manual into target/book, and checks its links.
 docs:

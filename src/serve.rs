@@ -86,9 +86,9 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 
 /// Starts the roles and the HTTP server. They run until `context.stop` is cancelled.
 pub(crate) fn start(context: &Context, plan: Plan) -> Result<()> {
-    // Lags take several requests a topic, so one role reads them: the one that is not itself a consumer.
-    let reads_lags = plan.roles.contains(&Role::Scanner);
-    let mut routes = crate::telemetry::routes::of_services(context, reads_lags);
+    // Lags and the jobs' own metrics take many requests, so one role reads them: the one that is not itself a consumer.
+    let with_costly = plan.roles.contains(&Role::Scanner);
+    let mut routes = crate::telemetry::routes::of_services(context, with_costly);
     for role in Role::value_variants().iter().filter(|role| plan.roles.contains(role)) {
         match role {
             Role::Scanner => tickline_scanner::start(context, plan.horizon),

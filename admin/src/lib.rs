@@ -4,6 +4,7 @@
 
 mod access;
 mod api;
+mod calendar_file;
 pub mod client;
 mod console;
 mod extract;
@@ -13,9 +14,8 @@ mod page;
 mod problem;
 mod upkeep;
 mod why;
-mod write;
 mod withhold;
-mod calendar_file;
+mod write;
 
 use std::sync::Arc;
 

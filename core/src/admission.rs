@@ -145,6 +145,10 @@ impl Admission {
     fn decide_one(&mut self, candidate: &mut Candidate<'_>, decisions: &mut Decisions) {
         let (run, now) = (&mut candidate.run, self.now);
         let Some(version) = candidate.version else {
+            // The scanner gives it the job's present definition.
+            if candidate.gate.standing == gate::Standing::Changed && !gate_allows(run, candidate.gate, decisions) {
+                return;
+            }
             let why = "its definition is invalid or has been erased; retry it with --latest, or run the job anew";
             return run.end_because(State::Failed, Reason::JobInvalid, why, now);
         };

@@ -147,7 +147,12 @@ impl Watch<'_> {
         if self.own_runs(at).any(|run| is_fulfilled(run) && (run.state == State::Skipped || is_in_time(run))) {
             return Fate::Fine;
         }
-        let owed = self.own_runs(at).filter(|run| !is_called_off(run) && !self.is_afterthought(run));
+        let has_lapsed = |run: &Run| {
+            let may_be_of_a_skip = matches!(run.reason, Some(Reason::SkipRequested | Reason::ParentNotRun));
+            may_be_of_a_skip && key::manual_part(&run.key).is_empty() && !self.graph.still_fires_at(self.job, at)
+        };
+        let owed =
+            self.own_runs(at).filter(|run| !is_called_off(run) && !self.is_afterthought(run) && !has_lapsed(run));
         if let Some(run) = owed.max_by_key(|run| run.release_at) {
             let is_out = self.own_runs(at).any(|run| run.state.is_out() || run.state == State::Joining);
             return if is_out && self.heard_until < due { Fate::Unheard } else { Fate::Late(run) };

@@ -317,8 +317,8 @@ impl Planner<'_> {
                 version.bind_planned(&mut run, timetable);
                 run.stale_at = run.stale_at.filter(|_| !fires_once);
                 (run.delivery, run.waits) = (run.delivery + 1, 0);
-                // One that was skipped far ahead, and then wanted after all, has no place in the delay buckets.
-                match run.fire_at > now + self.facts.horizon * 2 {
+                // Only admission knows of a payload that was given. And a skip can be undone months ahead.
+                match run.given_bytes > 0 || run.fire_at > now + self.facts.horizon * 2 {
                     true => run.wait(None, Some(run.release_at)),
                     false => run.send(now),
                 }

@@ -152,7 +152,11 @@ impl Request {
             Readiness::Ready => (run.fire_at > now).then(|| "it waits for its fire time".to_owned()),
         };
         let active = job.and_then(|job| job.version.as_ref()).filter(|version| !version.definition.paused);
-        let is_ordinary = run.kind == Kind::Job && run.children.is_none() && self.payload.is_none();
+        if active.is_none() && run.reason == Some(Reason::SkipRequested) && run.fire_at > now {
+            let why = "is not due yet, and its job is paused, invalid or deleted; undo the skip once the job is active";
+            return Err(Outcome::Refused(format!("{} {why}", run.key)));
+        }
+        let is_ordinary = run.kind == Kind::Job && run.children.is_none();
         match active.filter(|_| waits_for.is_some() && is_ordinary) {
             Some(version) => {
                 run.resume(now);

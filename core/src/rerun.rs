@@ -2,7 +2,7 @@
 //!
 //! Every run of it has a key of its own, so a handler that writes once for each key does its work again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tickline_schemas::key;
 
@@ -35,9 +35,26 @@ impl Request {
             let nearest: String = before.into_iter().chain(after).collect();
             return Err(Outcome::Refused(format!("{} is no fire time of job {named}{nearest}", shown(at))));
         }
-        let members = workflow.members(&named, at, self.whole_workflow, is_scheduled, now);
-        let reached = self.within_reach(members.keys());
-        Ok(reached.into_iter().map(|job| (job.clone(), members[job])).collect())
+        let upwards = self.whole_workflow;
+        // What lies beyond a job that is out of reach follows that job's run in the ordinary way.
+        let may_take = |job: &JobId| !self.within_reach([job]).is_empty();
+        Ok(workflow.members((named, at), upwards, is_scheduled, now, may_take).into_iter().collect())
+    }
+
+    /// The parents' occurrences that a rerun's later steps wait for, and that it does not run again.
+    pub fn stand_ins(&self, workflow: &Graph, times: &[(JobId, Time)]) -> BTreeSet<(JobId, Time)> {
+        let later = times.iter().filter(|(job, _)| self.whole_workflow || *job != self.job());
+        let awaited = later.flat_map(|(job, at)| workflow.awaited_times(job, *at));
+        awaited.filter(|(parent, _)| times.iter().all(|(job, _)| job != parent)).collect()
+    }
+
+    /// Has the answer say that a parent has no run to stand in for it.
+    pub fn lacks_stand_in(&mut self, parent: &JobId, at: Time) {
+        self.remark(&format!(
+            "{parent} has no run for {}, so the steps that need its success are skipped: add --whole-workflow (in SQL \
+             and the API, `whole_workflow`) to run it too, unless it is paused or of another line",
+            shown(at)
+        ));
     }
 
     /// The run of one job of a rerun. Those that it starts from do not wait for their parents.
@@ -46,7 +63,7 @@ impl Request {
         let is_first = if self.whole_workflow { version.policy.parents.is_empty() } else { is_named };
         let source = if is_first { Source::Manual } else { Source::Backfill };
         let mut run = version.immediate_run(fire_at, &key::manual_suffix(self.id), source, now);
-        run.give_workflow_payload(self.payload.as_deref());
+        run.give_workflow_payload(self.payload.as_deref().filter(|_| version.id.line == self.line));
         if is_named {
             self.payload.iter().for_each(|payload| run.give_payload(payload));
             self.run_key = Some(run.key.clone());
@@ -66,17 +83,20 @@ impl Request {
 }
 
 impl Graph {
-    fn fires_at(&self, job: &JobId, at: Time) -> bool {
-        !self.fire_times(job, at, at, 1).is_empty()
-    }
-
-    /// The active jobs whose runs follow that of `start` at `at`, and with `upwards` those that they wait for too.
-    fn members(&self, start: &JobId, at: Time, upwards: bool, is_scheduled: bool, now: Time) -> BTreeMap<JobId, Time> {
+    /// The active jobs whose runs follow that of `start`, and with `upwards` those that they wait for too.
+    fn members(
+        &self,
+        start: (JobId, Time),
+        upwards: bool,
+        is_scheduled: bool,
+        now: Time,
+        mut may_take: impl FnMut(&JobId) -> bool,
+    ) -> BTreeMap<JobId, Time> {
         let mut children = BTreeMap::<&JobId, Vec<&JobId>>::new();
         for (child, node) in &self.nodes {
             node.parents.iter().for_each(|parent| children.entry(parent).or_default().push(child));
         }
-        let (mut members, mut next) = (BTreeMap::from([(start.clone(), at)]), vec![(start.clone(), at)]);
+        let (mut members, mut next) = (BTreeMap::from([start.clone()]), vec![start]);
         while let Some((job, at)) = next.pop() {
             let below = children.get(&job).into_iter().flatten();
             let mut found: Vec<_> = below
@@ -86,7 +106,10 @@ impl Graph {
                 found.extend(self.awaited_times(&job, at));
             }
             for (job, at) in found {
-                if self.nodes.get(&job).is_some_and(|node| node.is_active) && !members.contains_key(&job) {
+                if self.nodes.get(&job).is_some_and(|node| node.is_active)
+                    && !members.contains_key(&job)
+                    && may_take(&job)
+                {
                     members.insert(job.clone(), at);
                     next.push((job, at));
                 }

@@ -284,7 +284,7 @@ impl Run {
     pub fn end(&mut self, state: State, reason: Option<Reason>, now: Time) {
         self.state = state;
         self.reason = reason;
-        self.stopping = None;
+        (self.stopping, self.discarded) = (None, false);
         self.finished_at = Some(now);
         // Kept at least until its fire time, or planning would make a cancelled occurrence again.
         self.due_at = Some(now.max(self.fire_at));

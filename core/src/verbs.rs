@@ -31,7 +31,7 @@ impl Request {
         }
         run.end(State::Succeeded, Some(Reason::MarkedSucceeded), now);
         // With a worker, the history would show an attempt that succeeded.
-        (run.worker, run.error, run.queue, run.discarded) = (None, None, None, false);
+        (run.worker, run.error, run.queue) = (None, None, None);
         self.runs = 1;
         Ok(Outcome::Done(format!("marked {} as succeeded", run.key)))
     }
@@ -67,7 +67,9 @@ impl Request {
         let until = self.to.unwrap_or_else(last_timestamp);
         let times = graph.fire_times(&job, from, until, MAX_SKIPS + usize::from(self.to.is_some()));
         match times.len() {
-            0 if self.to.is_some() => Err(Outcome::Refused(format!("job {job} has no coming occurrence in that range"))),
+            0 if self.to.is_some() => {
+                Err(Outcome::Refused(format!("job {job} has no coming occurrence in that range")))
+            }
             0 => Err(Outcome::Refused(format!("job {job} has no coming occurrence before 2038-01-19"))),
             1..=MAX_SKIPS => Ok(times),
             _ => Err(Outcome::Refused(format!(
@@ -83,7 +85,13 @@ impl Request {
 
     /// What a skip writes for an occurrence: nothing if it will not run anyway. It is refused if the next occurrence
     /// is too near, as skipping the one after it would be a surprise.
-    pub fn skip(&mut self, stored: Option<&Run>, version: &Version, at: Time, now: Time) -> Result<Option<Run>, Outcome> {
+    pub fn skip(
+        &mut self,
+        stored: Option<&Run>,
+        version: &Version,
+        at: Time,
+        now: Time,
+    ) -> Result<Option<Run>, Outcome> {
         let mut run = match stored {
             Some(run) if run.state.is_final() && !run.is_withdrawn() => return Ok(None),
             Some(run) if run.was_released => {
@@ -108,7 +116,12 @@ impl Request {
         };
         let by = self.requested_by.as_deref().map(|who| format!(" of {who}")).unwrap_or_default();
         let note = self.note.as_deref().map(|note| format!(": {note}")).unwrap_or_default();
-        run.end_because(State::Skipped, Reason::SkipRequested, format!("skipped by request {}{by}{note}", self.id), now);
+        run.end_because(
+            State::Skipped,
+            Reason::SkipRequested,
+            format!("skipped by request {}{by}{note}", self.id),
+            now,
+        );
         self.runs += 1;
         Ok(Some(run))
     }
@@ -116,7 +129,9 @@ impl Request {
     /// The answer to a skip that has written the runs from `first` to `last`, if any.
     pub fn skipped(&self, written: Option<(Time, Time)>) -> Outcome {
         match written {
-            Some((first, last)) if first == last => Outcome::Done(format!("skipped the occurrence at {}", shown(first))),
+            Some((first, last)) if first == last => {
+                Outcome::Done(format!("skipped the occurrence at {}", shown(first)))
+            }
             Some((first, last)) => {
                 Outcome::Done(format!("skipped {} occurrences, from {} to {}", self.runs, shown(first), shown(last)))
             }

@@ -145,6 +145,38 @@ impl Graph {
         step.iter().flat_map(|step| &step.parents).map(|parent| occurrence.in_job(parent)).collect()
     }
 
+    /// The occurrences above a step's that has not run, and so says nothing of whether they have ended.
+    pub fn hidden_by(&self, occurrence: &Occurrence, runs: &HashMap<String, Run>) -> Vec<Occurrence> {
+        let has_not_run = stored(runs, occurrence).is_none_or(|run| run.state.is_final() && !run.was_released);
+        let step = self.nodes.get(&occurrence.job).filter(|node| node.is_step() && has_not_run);
+        step.iter().flat_map(|step| &step.parents).map(|parent| occurrence.in_job(parent)).collect()
+    }
+
+    /// `parents`, and all that they [hide](Self::hidden_by).
+    pub fn with_hidden(
+        &self,
+        mut parents: Vec<Occurrence>,
+        runs: &HashMap<String, Run>,
+    ) -> BTreeMap<String, Occurrence> {
+        let mut found = BTreeMap::new();
+        while let Some(occurrence) = parents.pop() {
+            if found.insert(occurrence.key(), occurrence.clone()).is_none() {
+                parents.extend(self.hidden_by(&occurrence, runs));
+            }
+        }
+        found
+    }
+
+    /// Whether `id` would get a run for `at` as the jobs are now. A skip is recorded ahead, and can outlast that.
+    pub fn still_fires_at(&self, id: &JobId, at: Time) -> bool {
+        let is_active = |job: &JobId| self.nodes.get(job).is_some_and(|node| node.is_active);
+        self.upstream(id, |_| true).into_iter().all(is_active) && (!self.has_times(id) || self.fires_at(id, at))
+    }
+
+    pub(crate) fn fires_at(&self, id: &JobId, at: Time) -> bool {
+        !self.fire_times(id, at, at, 1).is_empty()
+    }
+
     /// Whether an occurrence that has no run yet will get one.
     pub fn is_coming(&self, occurrence: &Occurrence, runs: &HashMap<String, Run>, now: Time) -> bool {
         let mut is_moving = false;
@@ -181,7 +213,13 @@ impl Graph {
             Ok(parent) => (parent.key(), self.fate(parent, runs, now)),
             Err(job) => (job.to_string(), Fate::NeverRan),
         };
-        condition::judge(run_if, &parents.iter().map(of_parent).collect::<Vec<_>>())
+        let mut fates: Vec<(String, Fate)> = parents.iter().map(of_parent).collect();
+        // A step is skipped as soon as it cannot run. A clean-up below it must still wait for what goes on above.
+        if run_if == RunIf::AllEnded {
+            let all = self.with_hidden(parents.iter().flatten().cloned().collect(), runs);
+            fates.extend(all.into_iter().map(|(key, occurrence)| (key, self.fate(&occurrence, runs, now))));
+        }
+        condition::judge(run_if, &fates)
     }
 
     /// What a child's handler is told of a parent's run.

@@ -35,7 +35,12 @@ pub const ALL: &[Migration] = &[
     Migration { version: 13, name: "verbs", oldest_reader: 3, sql: include_str!("../0013_verbs.sql") },
     Migration { version: 14, name: "bulk_actions", oldest_reader: 3, sql: include_str!("../0014_bulk_actions.sql") },
     Migration { version: 15, name: "watching", oldest_reader: 3, sql: include_str!("../0015_watching.sql") },
-    Migration { version: 16, name: "token_payloads", oldest_reader: 3, sql: include_str!("../0016_token_payloads.sql") },
+    Migration {
+        version: 16,
+        name: "token_payloads",
+        oldest_reader: 3,
+        sql: include_str!("../0016_token_payloads.sql"),
+    },
 ];
 
 impl Migration {

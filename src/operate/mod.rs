@@ -1,6 +1,10 @@
 //! The operator's commands. They call the API's handlers in this process, so they need the database and no server.
 
+mod ask;
+mod bulk;
+mod calendar;
 mod doctor;
+mod history;
 mod job;
 mod job_flags;
 mod line;
@@ -8,16 +12,12 @@ mod logs;
 mod print;
 mod run;
 mod session;
+mod silence;
 mod token;
+mod upcoming;
 mod values;
 mod why;
 mod workers;
-mod ask;
-mod calendar;
-mod bulk;
-mod silence;
-mod history;
-mod upcoming;
 
 use anyhow::Result;
 use clap::Subcommand;

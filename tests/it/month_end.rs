@@ -23,7 +23,8 @@ async fn page(receivers: &Receivers, action: &str, class: Option<&str>) -> Value
 async fn a_failed_shard_pages_and_once_it_is_marked_the_report_follows_under_the_same_fire_time() {
     let (rig, receivers) = (Rig::new().await, Receivers::start().await);
     let route = receivers.route("pager", "pagerduty", "tags = ['settlement']");
-    std::fs::write(rig.dir.path().join("alerts.toml"), format!("public_url = 'https://tickline.test'\n{route}")).unwrap();
+    std::fs::write(rig.dir.path().join("alerts.toml"), format!("public_url = 'https://tickline.test'\n{route}"))
+        .unwrap();
     let mut serve = rig.command(&["serve", "--listen", "127.0.0.1:0", "--config", "alerts.toml"]);
     serve.env("NO_PROXY", "127.0.0.1");
     let _services = rig.spawn(serve);
@@ -33,14 +34,18 @@ async fn a_failed_shard_pages_and_once_it_is_marked_the_report_follows_under_the
 
     let aside = r#"clean-up succeeded "cleaned up after a settlement that failed", hold-payouts succeeded "payouts are on hold""#;
     rig.until(STEPS, &format!("{aside}, report skipped parent_failed, settle failed child_failed")).await;
-    assert_eq!(rig.value("SELECT COUNT(DISTINCT fire_at) FROM tickline_run_history WHERE source = 'backfill'").await, "1");
+    assert_eq!(
+        rig.value("SELECT COUNT(DISTINCT fire_at) FROM tickline_run_history WHERE source = 'backfill'").await,
+        "1"
+    );
     let paged = page(&receivers, "trigger", Some("run_failed")).await;
     assert_eq!(paged["payload"]["custom_details"]["owner"], "payments", "{paged}");
     assert!(paged["links"][0]["href"].as_str().unwrap().starts_with("https://tickline.test/"), "{paged}");
 
     let shard = format!("finance/settle@{FIRE_AT}#shard-2");
     tickline(&rig, &["run", "succeed", &shard, "--note", "settled by hand"]).await.success();
-    rig.until(STEPS, &format!(r#"{aside}, report succeeded "the report for October 2025", settle succeeded NULL"#)).await;
+    rig.until(STEPS, &format!(r#"{aside}, report succeeded "the report for October 2025", settle succeeded NULL"#))
+        .await;
     assert_eq!(page(&receivers, "resolve", None).await["dedup_key"], paged["dedup_key"]);
     assert!(tickline(&rig, &["job", "changes", "finance/settle"]).await.success().contains("request.succeed"));
 

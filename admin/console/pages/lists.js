@@ -30,12 +30,11 @@ export function jobs({ search, ...query }) {
     ['Next', (job) => ago(job.next_fire_at), 'number'],
   ];
   const none = () => (query.q || query.state
-    ? empty('No job matches', 'The search is for the start of a name, or of line/name, and tells capitals from small letters.')
+    ? empty('No job matches', 'The search is for any part of a name, or of line/name.')
     : empty('No jobs yet', 'Create one here, or insert a row into ', code('tickline_jobs'), '.'));
   function show() {
-    const [, line = query.line, prefix = query.q] = (!query.line && query.q?.match(/^([a-z0-9-]{1,63})\/(.*)$/)) || [];
     const state = query.state === 'paused' ? { paused: true } : { state: query.state };
-    put(results, pages(['jobs'], { line, prefix, ...state }, (items) => (items.length ? table(items, columns) : none()), query.state ? 30_000 : 3000));
+    put(results, pages(['jobs'], { line: query.line, q: query.q, ...state }, (items) => (items.length ? table(items, columns) : none()), query.state || query.q ? 30_000 : 3000));
   }
   let timer;
   function oninput({ target }) {
@@ -48,7 +47,7 @@ export function jobs({ search, ...query }) {
   return [
     heading('Jobs', { actions: session.may('operator') && h('a.button.primary', { href: to(['jobs', 'new'], { line: query.line }) }, 'New job') }),
     h('.toolbar',
-      h('input', { type: 'search', 'aria-label': 'Search', placeholder: 'Search by the start of a name, or line/name', value: query.q, autofocus: !!search, oninput }),
+      h('input', { type: 'search', 'aria-label': 'Search', placeholder: 'Search by any part of a name, or line/name', value: query.q, autofocus: !!search, oninput }),
       lineFilter(query, ['jobs']), filter('State', 'state', JOB_STATES, query, ['jobs'])),
     card(null, results),
   ];

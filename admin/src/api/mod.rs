@@ -1,7 +1,10 @@
 //! The routes under `/api/v1`. Each is declared once, for the router and for the OpenAPI document.
 
+pub(crate) mod alerts;
+pub(crate) mod bulk;
 pub(crate) mod calendars;
 mod cells;
+pub(crate) mod erase;
 pub(crate) mod invalidated;
 pub(crate) mod job_fields;
 pub(crate) mod jobs;
@@ -12,13 +15,10 @@ pub(crate) mod requests;
 pub(crate) mod runs;
 mod stats;
 pub(crate) mod tokens;
+pub(crate) mod trends;
+pub(crate) mod upcoming;
 pub(crate) mod workers;
 mod workflows;
-pub(crate) mod bulk;
-pub(crate) mod upcoming;
-pub(crate) mod alerts;
-pub(crate) mod trends;
-pub(crate) mod erase;
 
 use axum::Router;
 use axum::http::StatusCode;

@@ -167,11 +167,15 @@ impl Case<'_> {
     /// Adds that the run which `why` is about has not succeeded in time.
     fn with_deadline(&self, why: Why) -> Why {
         use Code::{ConditionNotMet, NonWorkingDay, NothingToDo, Succeeded};
-        let run = [&self.facts.open, &self.facts.last].into_iter().flatten().find(|run| Some(&run.key) == why.run_key.as_ref());
+        let run = [&self.facts.open, &self.facts.last]
+            .into_iter()
+            .flatten()
+            .find(|run| Some(&run.key) == why.run_key.as_ref());
         let deadline = self.facts.job.as_ref().and_then(|job| job.definition.deadline.as_deref());
-        let due = run.filter(|run| !run.is_withdrawn()).zip(deadline).and_then(|(run, deadline)| {
-            Some(run.fire_at + tickline_core::duration::parse(deadline).ok()?)
-        });
+        let due = run
+            .filter(|run| !run.is_withdrawn())
+            .zip(deadline)
+            .and_then(|(run, deadline)| Some(run.fire_at + tickline_core::duration::parse(deadline).ok()?));
         match due.filter(|due| *due < self.now) {
             Some(due) if !matches!(why.code, Succeeded | NothingToDo | ConditionNotMet | NonWorkingDay) => Why {
                 ok: false,

@@ -76,7 +76,9 @@ impl Case<'_> {
             (_, Some(Reason::ConditionNotMet)) => {
                 Why::new(Code::ConditionNotMet, format!("{it} was not needed, as {}{next}.", cause_of(run)))
             }
-            (_, Some(Reason::SkipRequested)) => again(Code::SkipRequested, format!("{it} was {}{next}.", cause_of(run))),
+            (_, Some(Reason::SkipRequested)) => {
+                again(Code::SkipRequested, format!("{it} was {}{next}.", cause_of(run)))
+            }
             (State::Failed, _) if run.discarded => {
                 again(Code::Failed, format!("{it} failed for good ({}), and has been discarded.", cause_of(run)))
             }

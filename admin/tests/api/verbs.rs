@@ -16,7 +16,11 @@ async fn with_a_failed_run() -> (Api, String) {
 async fn each_route_stores_all_that_it_was_given_and_the_audit_has_the_note_but_not_the_payload() {
     let (api, run) = with_a_failed_run().await;
     for (route, body, stored) in [
-        ("jobs/a/j/run", r#"{"payload": [123456789012345678901234567890]}"#, "run j [123456789012345678901234567890] NULL 0 0 0"),
+        (
+            "jobs/a/j/run",
+            r#"{"payload": [123456789012345678901234567890]}"#,
+            "run j [123456789012345678901234567890] NULL 0 0 0",
+        ),
         ("jobs/a/j/run", r#"{"fire_at": "2025-01-01T00:00:00Z", "whole_workflow": true}"#, "run j NULL NULL 1 1 0"),
         ("jobs/a/j/skip", r#"{"to_at": "2037-01-01T00:00:00Z", "note": "closed"}"#, "skip j NULL closed 0 0 1"),
         ("jobs/a/j/skip", "", "skip j NULL NULL 0 0 0"),

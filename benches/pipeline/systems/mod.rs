@@ -5,8 +5,8 @@ pub(crate) mod first_release;
 pub(crate) mod fleet;
 pub(crate) mod java;
 pub(crate) mod quartz;
-pub(crate) mod tickline;
 pub(crate) mod sdk;
+pub(crate) mod tickline;
 
 use std::time::{Duration, Instant};
 

@@ -52,7 +52,8 @@ pub(crate) struct Services<'a> {
 impl<'a> Services<'a> {
     pub(crate) fn start(bench: &Bench<'a>, setup: Setup) -> Result<Self> {
         let topics = Topics::new(&format!("bench{}", Utc::now().timestamp_millis()));
-        let mut services = Self { bed: bench.bed, binary: bench.binary.clone(), children: Vec::new(), topics, sdk: setup.sdk };
+        let mut services =
+            Self { bed: bench.bed, binary: bench.binary.clone(), children: Vec::new(), topics, sdk: setup.sdk };
         let names: &[&str] = if setup.process_per_role { &["scanner", "dispatcher", "tracker"] } else { &["serve"] };
         for name in names {
             let mut command = services.own_command();

@@ -122,3 +122,12 @@ fn a_rerun_or_a_backfill_counts_only_if_it_was_asked_for_before_the_deadline() {
     assert_eq!(misses_of_the_first(&[failed.clone(), asked(Source::Manual, 5, State::Succeeded)]), 0);
     assert_eq!(misses_of_the_first(&[failed, asked(Source::Manual, 5, State::Failed)]), 1);
 }
+
+#[test]
+fn a_skip_misses_its_deadline_unless_the_job_has_been_paused_since() {
+    let skipped = [run(0, State::Skipped, Some(Reason::SkipRequested), -60)];
+    assert_eq!(misses_of_the_first(&skipped), 1);
+    let mut paused = graph(1_000);
+    paused.nodes.values_mut().for_each(|node| node.is_active = false);
+    assert!(judge(&paused, &skipped, time(0), time(100)).misses.is_empty());
+}

@@ -2,14 +2,14 @@
 
 mod admission;
 mod attempts;
+mod conditions;
+mod deadlines;
 mod graphs;
 mod heartbeats;
 mod pacing;
 mod planning;
 mod queues;
 mod requests;
-mod deadlines;
-mod conditions;
 
 use chrono::TimeDelta;
 use proptest::test_runner::{Config, RngSeed};

@@ -1,20 +1,20 @@
 //! What users and operators write: jobs and their versions, lines, calendars, limits, requests and tokens.
 
+pub(crate) mod bulk;
 pub(crate) mod calendars;
 pub(crate) mod change;
 pub mod declared;
 mod demo;
 mod dependencies;
+pub(crate) mod erase;
 pub(crate) mod jobs;
 mod limits;
 pub(crate) mod lines;
 pub(crate) mod requests;
 mod review;
+pub(crate) mod silences;
 pub(crate) mod tokens;
 pub(crate) mod versions;
-pub(crate) mod bulk;
-pub(crate) mod silences;
-pub(crate) mod erase;
 
 use std::collections::BTreeMap;
 

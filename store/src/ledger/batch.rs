@@ -139,6 +139,8 @@ impl Session {
         let parents = self.parents_among(&ended.map(|run| &run.job).collect::<Vec<_>>()).await?;
         let has_consequences =
             |run: &&Run| run.needs_settling() || (run.state.is_final() && parents.contains(&run.job));
-        self.settle_later(runs.iter().filter(has_consequences).collect()).await
+        // Its failure was settled when it happened. To do so again would start steps that were added since.
+        let runs = runs.iter().filter(|run| !run.discarded);
+        self.settle_later(runs.filter(has_consequences).collect()).await
     }
 }

@@ -4,7 +4,9 @@
 mod attempts;
 mod batch;
 mod bulk_releases;
+pub(crate) mod erase;
 mod find;
+mod given;
 pub(crate) mod logs;
 pub(crate) mod polls;
 mod purge;
@@ -14,8 +16,6 @@ mod row;
 mod slots;
 mod subtasks;
 mod unsettled;
-pub(crate) mod erase;
-mod given;
 
 pub(crate) use batch::{Batch, keys, names};
 pub use bulk_releases::Traffic;

@@ -117,7 +117,9 @@ impl Write {
             }
             // These are never read with their run, so their absence is no news.
             assignments.push(match column.name {
-                "result" | "checkpoint" | "payload" | "workflow_payload" => sql!("{} = COALESCE({}, {})", name, value, name),
+                "result" | "checkpoint" | "payload" | "workflow_payload" => {
+                    sql!("{} = COALESCE({}, {})", name, value, name)
+                }
                 _ => sql!("{} = {}", name, value),
             });
         }

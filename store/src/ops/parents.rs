@@ -7,7 +7,7 @@ use tickline_core::Time;
 use tickline_core::definition::JobId;
 use tickline_core::job::Version;
 use tickline_core::run::Run;
-use tickline_core::vocabulary::{Kind, RunIf, Source, State};
+use tickline_core::vocabulary::{Kind, Reason, RunIf, Source, State};
 use tickline_core::workflow::{Awaited, Graph, Occurrence, Readiness};
 use tickline_schemas::{self as wire, limits};
 
@@ -25,6 +25,8 @@ pub(super) struct Parents {
     awaited: HashMap<String, (RunIf, Vec<Result<Occurrence, JobId>>)>,
     runs: HashMap<String, Run>,
     results: HashMap<String, String>,
+    /// The keys of the clean-ups that were made for a skip whose occurrence an edit or a pause has since taken away.
+    lapsed: HashSet<String>,
 }
 
 impl Parents {
@@ -45,26 +47,55 @@ impl Parents {
                 };
                 match parent {
                     // A manual run waits for nothing, and is told of those parents that have a run for its time.
-                    Ok(parent) if run.source == Source::Manual => awaited.extend(session.in_rerun(run, &parent).await?.map(Ok)),
+                    Ok(parent) if run.source == Source::Manual => {
+                        awaited.extend(session.in_rerun(run, &parent).await?.map(Ok))
+                    }
                     Err(_) if run.source == Source::Manual => {}
                     Ok(parent) if run.is_rerun_step() => {
                         awaited.push(Ok(session.in_rerun(run, &parent).await?.unwrap_or(parent)));
                     }
+                    Ok(parent) if !is_step(version) => awaited.push(Ok(session.mended(run, parent).await?)),
                     parent => awaited.push(parent),
                 }
             }
             this.awaited.insert(run.key.clone(), (version.policy.run_if, awaited));
         }
-        let awaited: Vec<Occurrence> = this.awaited.values().flat_map(|(_, parents)| parents).flatten().cloned().collect();
+        let awaited: Vec<Occurrence> =
+            this.awaited.values().flat_map(|(_, parents)| parents).flatten().cloned().collect();
         let keys: Vec<String> = awaited.iter().map(Occurrence::key).collect();
-        this.runs = read_upstream(session, &mut this.graph, awaited, now).await?;
+        this.runs = read_upstream(session, &mut this.graph, awaited, Graph::needed_for, now).await?;
         this.results = session.results(&keys).await?;
+        for (run, version) in
+            batch.iter().filter(|(run, version)| version.policy.run_if == RunIf::AllEnded && run.kind == Kind::Job)
+        {
+            this.read_above_clean_up(session, run, is_step(version), now).await?;
+        }
         Ok(this)
+    }
+
+    async fn read_above_clean_up(&mut self, session: &mut Session, run: &Run, is_step: bool, now: Time) -> Result<()> {
+        let awaited = self.awaited.get(&run.key).into_iter().flat_map(|(_, parents)| parents);
+        let parents: Vec<Occurrence> = awaited.flatten().cloned().collect();
+        self.runs.extend(read_upstream(session, &mut self.graph, parents.clone(), Graph::hidden_by, now).await?);
+        let above = self.graph.with_hidden(parents, &self.runs);
+        let reasons = above.keys().filter_map(|key| self.runs.get(key)?.reason);
+        if is_step
+            && run.source == Source::Workflow
+            && reasons.collect::<Vec<_>>().contains(&Reason::SkipRequested)
+            && !session.graph([run.job.clone()], now).await?.still_fires_at(&run.job, run.fire_at)
+        {
+            self.lapsed.insert(run.key.clone());
+        }
+        Ok(())
     }
 
     pub(super) fn readiness(&self, run: &Run, now: Time) -> Readiness {
         // A run that has started once has met its parents, which retention may have removed since.
         let must_ask = run.kind == Kind::Job && (!run.was_released || run.state.is_final()) && run.started_at.is_none();
+        if must_ask && self.lapsed.contains(&run.key) {
+            let why = "its workflow no longer has this occurrence".to_owned();
+            return Readiness::Never(State::Skipped, Reason::ConditionNotMet, why);
+        }
         let awaited = self.awaited.get(&run.key).filter(|_| must_ask && run.source != Source::Manual);
         awaited.map_or(Readiness::Ready, |(run_if, parents)| self.graph.readiness(*run_if, parents, &self.runs, now))
     }
@@ -76,7 +107,8 @@ impl Parents {
         for parent in parents {
             let (job, state) = match parent {
                 Ok(parent) => {
-                    let result = self.results.get(&parent.key()).and_then(|text| RawValue::from_string(text.clone()).ok());
+                    let result =
+                        self.results.get(&parent.key()).and_then(|text| RawValue::from_string(text.clone()).ok());
                     let result = limits::cut_result(result.unwrap_or_default(), room / parents.len());
                     message.parents.insert(parent.job.to_string(), result);
                     (&parent.job, self.graph.shown_state(parent, &self.runs, now))
@@ -89,6 +121,18 @@ impl Parents {
 }
 
 impl Session {
+    /// `parent`, or if that has ended without success its last rerun, unless `child` has a run of its own in that.
+    async fn mended(&mut self, child: &Run, parent: Occurrence) -> Result<Occurrence> {
+        if !self.runs(&[parent.key()]).await?.iter().any(|run| run.state.is_unsuccessful()) {
+            return Ok(parent);
+        }
+        let Some(last) = self.last_run_for(&parent.job, parent.fire_at).await?.as_ref().map(Occurrence::of) else {
+            return Ok(parent);
+        };
+        let own = Occurrence { suffix: last.suffix.clone(), ..Occurrence::of(child) };
+        Ok(if self.runs(&[own.key()]).await?.is_empty() { last } else { parent })
+    }
+
     /// The run that stands for `parent` in the rerun that `child` is part of: the rerun's own, or else the last one.
     pub(crate) async fn in_rerun(&mut self, child: &Run, parent: &Occurrence) -> Result<Option<Occurrence>> {
         let own = Occurrence { suffix: Occurrence::of(child).suffix, ..parent.clone() };
@@ -101,11 +145,12 @@ impl Session {
 
 /// Reads the runs, and adds to `graph` the jobs, that tell whether `next` have runs or will get them.
 ///
-/// It goes up only through steps that have no run yet, so a step costs the same however long its workflow is.
+/// It goes up only as far as `above` leads, so a step costs the same however long its workflow is.
 pub(super) async fn read_upstream(
     session: &mut Session,
     graph: &mut Graph,
     mut next: Vec<Occurrence>,
+    above: fn(&Graph, &Occurrence, &HashMap<String, Run>) -> Vec<Occurrence>,
     now: Time,
 ) -> Result<HashMap<String, Run>> {
     let (mut runs, mut asked) = (HashMap::new(), HashSet::new());
@@ -117,7 +162,7 @@ pub(super) async fn read_upstream(
         graph.nodes.extend(session.nodes(&jobs, now).await?.nodes);
         let keys: Vec<String> = next.iter().map(Occurrence::key).collect();
         runs.extend(session.runs(&keys).await?.into_iter().map(|run| (run.key.clone(), run)));
-        next = next.iter().flat_map(|occurrence| graph.needed_for(occurrence, &runs)).collect();
+        next = next.iter().flat_map(|occurrence| above(graph, occurrence, &runs)).collect();
     }
     Ok(runs)
 }

@@ -1,4 +1,5 @@
-//! What people read. Every list reads a bounded stretch of one index. The reads of runs are in `ledger::reads`.
+//! What people read. A list reads a bounded stretch of one index, unless it is a search.
+//! The reads of runs are in `ledger::reads`.
 
 pub(crate) mod calendars;
 pub(crate) mod charts;
@@ -7,10 +8,10 @@ pub(crate) mod jobs;
 pub(crate) mod limits;
 pub(crate) mod lines;
 mod pairing;
+pub(crate) mod upcoming;
 pub(crate) mod vitals;
 pub(crate) mod workers;
 pub(crate) mod workflows;
-pub(crate) mod upcoming;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;

@@ -69,8 +69,14 @@ const OTHERS: &[(&str, &str)] = &[
     ("requests SET line = 'a', name = 'b', action = 'stop'", "action_is_a_known_verb_like_run_retry_cancel_or_skip"),
     ("requests SET line = 'a', name = 'b', action = 'succeed'", "succeed_needs_a_run_key"),
     ("requests SET line = 'a', action = 'skip'", "skip_needs_a_name_and_no_run_key"),
-    ("requests SET line = 'a', action = 'retry', payload = '1'", "payload_goes_only_with_run_or_a_retry_of_one_run_key"),
-    ("requests SET line = 'a', name = 'b', action = 'run', payload = 'x'", "payload_is_json_of_at_most_256_kib_and_64_levels"),
+    (
+        "requests SET line = 'a', action = 'retry', payload = '1'",
+        "payload_goes_only_with_run_or_a_retry_of_one_run_key",
+    ),
+    (
+        "requests SET line = 'a', name = 'b', action = 'run', payload = 'x'",
+        "payload_is_json_of_at_most_256_kib_and_64_levels",
+    ),
     ("requests SET line = 'a', action = 'retry', note = REPEAT('名', 1001)", "note_is_at_most_1000_characters"),
     ("requests SET line = 'a', action = 'retry', fire_at = NOW()", "fire_at_and_whole_workflow_go_only_with_run"),
     ("requests SET line = 'a', action = 'run'", "run_and_backfill_need_a_name"),

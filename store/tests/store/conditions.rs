@@ -35,7 +35,10 @@ async fn each_step_starts_as_soon_as_its_condition_holds_and_sees_its_parents_st
     w.start(&roots[1]).await;
     w.end(&roots[0], Outcome::Failed).await;
     let page = w.run_at(11).await;
-    assert_eq!((page.name.as_str(), states(&page)), ("any_failed", vec!["shop/a failed".into(), "shop/b running".into()]));
+    assert_eq!(
+        (page.name.as_str(), states(&page)),
+        ("any_failed", vec!["shop/a failed".into(), "shop/b running".into()])
+    );
     assert_eq!(w.history("all_succeeded").await, ["10 skipped parent_failed"]);
 
     w.succeed(&roots[1..]).await;
@@ -100,7 +103,10 @@ async fn nothing_to_do_skips_what_needs_the_success_and_a_retry_takes_that_up_ag
     w.succeed(&roots[1..]).await;
     assert_eq!(labels(&w.runs_at(11).await), ["all_ended@10", "any_succeeded@10"]);
     assert_eq!(w.show(&roots[0].key, "state, reason, attempts, error").await, "skipped nothing_to_do 1 -");
-    assert_eq!([w.history("all_succeeded").await, w.history("any_failed").await], [["10 skipped condition_not_met"]; 2]);
+    assert_eq!(
+        [w.history("all_succeeded").await, w.history("any_failed").await],
+        [["10 skipped condition_not_met"]; 2]
+    );
 
     w.request(&format!("action = 'retry', run_key = '{}'", roots[0].key)).await;
     let again = w.run_at(12).await;
@@ -196,4 +202,94 @@ async fn a_manual_runs_payload_reaches_its_shards_and_is_visible_to_every_later_
     assert_eq!(seen, [r#"a {"n""#, r#"a {"n""#, "b null", "c null", "d null", "e null", "e null"]);
     let scheduled = w.runs_at(10).await;
     assert_eq!((scheduled[0].payload.get(), scheduled[0].workflow_payload.is_none()), (r#""own""#, true));
+}
+
+const CLEAN_UP: &str = r#"depends_on = '["d"]', run_if = 'all_ended'"#;
+
+#[tokio::test]
+async fn a_clean_up_below_a_skipped_step_waits_for_what_still_runs_above_it() {
+    for skips in [false, true] {
+        let mut w = diamond().await;
+        w.job("tidy", CLEAN_UP).await;
+        if skips {
+            w.request("action = 'skip', name = 'd'").await;
+        }
+        let a = w.run_at(10).await;
+        w.succeed(&[a]).await;
+        let middle = w.runs_at(10).await;
+        w.end(&middle[0], Outcome::Failed).await;
+        w.nothing_at(100).await;
+        assert!(w.history("d").await[0].starts_with("10 skipped"));
+        w.succeed(&middle[1..]).await;
+        assert_eq!(labels(&w.runs_at(200).await), ["tidy@10"]);
+    }
+}
+
+#[tokio::test]
+async fn no_clean_up_follows_a_skip_whose_job_has_since_been_paused_or_moved() {
+    for edit in ["paused = TRUE", "schedule = '10 30 * * * *'"] {
+        let mut w = diamond().await;
+        w.job("tidy", CLEAN_UP).await;
+        w.request("action = 'skip', name = 'a'").await;
+        w.edit("a", edit).await;
+        w.nothing_at(1).await;
+        w.nothing_at(10).await;
+        assert_eq!(w.history("tidy").await, ["10 skipped condition_not_met"]);
+    }
+}
+
+#[tokio::test]
+async fn discarding_an_old_failure_starts_no_step_that_was_added_since() {
+    let mut w = diamond().await;
+    let a = w.run_at(10).await;
+    w.end(&a, Outcome::Failed).await;
+    w.nothing_at(11).await;
+    w.job("page", r#"depends_on = '["a"]', run_if = 'any_failed'"#).await;
+    w.nothing_at(1_000).await;
+    assert_eq!(w.request("action = 'discard'").await, "done discarded 1 run");
+    w.nothing_at(1_001).await;
+}
+
+#[tokio::test]
+async fn a_rerun_neither_overtakes_another_lines_step_nor_shows_it_the_payload() {
+    let mut w = World::new().await;
+    w.job("a", "schedule = '10 0 * * * *'").await;
+    w.sql(r#"INSERT INTO tickline_jobs SET line = 'bank', name = 'b', handler = 'work', depends_on = '["shop/a"]'"#)
+        .await;
+    w.job("c", r#"depends_on = '["bank/b"]'"#).await;
+    w.nothing_at(0).await;
+    w.jump_to(10);
+    assert_eq!(rounds(&mut w).await, ["a", "b", "c"]);
+    w.jump_to(500);
+    w.request(&format!("action = 'run', name = 'a', fire_at = {}, payload = '1'", at(10))).await;
+    let a = w.run_at(500).await;
+    w.succeed(&[a]).await;
+    let b = w.run_at(500).await;
+    assert!(b.name == "b" && b.workflow_payload.is_none());
+    w.succeed(&[b]).await;
+    assert_eq!(rounds(&mut w).await, ["c"]);
+}
+
+#[tokio::test]
+async fn a_child_with_a_later_time_runs_once_after_a_rerun_has_mended_its_parent() {
+    for asked_at in [100, 1_820] {
+        let mut w = World::new().await;
+        w.job("a", "schedule = '10 0 * * * *'").await;
+        w.job("f", r#"schedule = '10 30 * * * *', depends_on = '["a"]'"#).await;
+        w.nothing_at(0).await;
+        let a = w.run_at(10).await;
+        w.end(&a, Outcome::Failed).await;
+        w.nothing_at(asked_at).await;
+        w.request(&format!("action = 'run', name = 'a', fire_at = {}", at(10))).await;
+        let a = w.run_at(asked_at).await;
+        w.succeed(&[a]).await;
+        assert_eq!(labels(&w.runs_at(1_820).await).len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_rerun_says_so_when_no_run_is_left_to_stand_for_a_parent() {
+    let mut w = diamond().await;
+    let outcome = w.request(&format!("action = 'run', name = 'b', fire_at = {}", at(-3_590))).await;
+    assert!(outcome.contains("shop/c has no run for 2030-01-06T23:00:10Z") && !outcome.contains("shop/a"), "{outcome}");
 }

@@ -273,3 +273,18 @@ async fn only_so_many_jobs_export_metrics_and_a_deleted_one_makes_room() {
         w.delete(first).await;
     }
 }
+
+#[tokio::test]
+async fn a_skipped_step_that_was_erased_takes_the_present_definition_when_its_parent_recovers() {
+    let mut w = World::new().await;
+    w.job("a", "schedule = '@hourly'").await;
+    w.job("j", &format!(r#"depends_on = '["a"]', payload = '{PAYLOAD}'"#)).await;
+    let a = w.run_at(0).await;
+    w.end(&a, Outcome::Failed).await;
+    w.nothing_at(1).await;
+    w.edit("j", "payload = '1'").await;
+    w.nothing_at(2).await;
+    w.erase("j").await;
+    w.request(&format!("action = 'succeed', run_key = '{}'", a.key)).await;
+    assert_eq!(w.run_at(5).await.payload.get(), "1");
+}

@@ -130,14 +130,19 @@ async fn one_step_or_a_one_shot_can_be_skipped_and_what_cannot_is_refused_with_t
         assert!(w.request(&format!("action = 'skip', name = '{name}'")).await.starts_with("done"));
     }
     assert!(w.request("action = 'skip', name = 'delay'").await.contains("pause it instead"));
-    assert!(w.request(&format!("action = 'skip', name = 'often', to_at = {}", at(2 * DAY))).await.contains("at most 10000"));
+    assert!(
+        w.request(&format!("action = 'skip', name = 'often', to_at = {}", at(2 * DAY))).await.contains("at most 10000")
+    );
     w.nothing_at(9).await;
     assert!(w.request("action = 'skip', name = 'j'").await.contains("already on its way to a worker; cancel it"));
     let j = w.run_at(10).await;
     w.succeed(&[j]).await;
     w.nothing_at(480).await;
     w.nothing_at(510).await;
-    assert_eq!((w.history("once").await, w.status("once").await), (vec!["500 skipped skip_requested".into()], "done".into()));
+    assert_eq!(
+        (w.history("once").await, w.status("once").await),
+        (vec!["500 skipped skip_requested".into()], "done".into())
+    );
 }
 
 #[tokio::test]
@@ -162,4 +167,22 @@ async fn a_payload_given_to_a_retry_is_for_that_run_alone_and_the_history_shows_
     assert_eq!((other.shard, other.payload.get()), (Some(1), "2"));
     assert_eq!(w.store.run(&other.key).await.unwrap().unwrap().payload.unwrap().0.get(), "2");
     assert_eq!(w.runs_at(100).await[0].payload.get(), "1");
+}
+
+#[tokio::test]
+async fn an_undone_skip_keeps_a_given_payload_through_an_edit_and_heeds_a_pause() {
+    let mut w = World::new().await;
+    w.job("j", "schedule = '@every 100s'").await;
+    w.run_at(0).await;
+    w.request(&format!("action = 'skip', name = 'j', to_at = {}", at(300))).await;
+    let undo = |seconds| format!("action = 'retry', run_key = '{}', payload = '7'", key("j", seconds));
+    w.request(&undo(100)).await;
+    w.request(&undo(200)).await;
+    w.jump_to(90);
+    w.edit("j", "payload = '2'").await;
+    w.nothing_at(91).await;
+    assert_eq!(w.run_at(100).await.payload.get(), "7");
+    w.edit("j", "paused = TRUE").await;
+    assert!(w.request(&undo(300)).await.contains("undo the skip once the job is active"));
+    w.nothing_at(200).await;
 }

@@ -13,8 +13,8 @@ use crate::api::limits::OfHandler;
 use crate::api::runs::{After, InState};
 use crate::api::{OfLine, workers};
 use crate::{
-    CreatedToken, Deleted, Job, JobFields, LimitFields, LineFields, NamedJob, OfJob, Page, RequestFields,
-    Search, TokenFields, Why,
+    CreatedToken, Deleted, Job, JobFields, LimitFields, LineFields, NamedJob, OfJob, Page, RequestFields, Search,
+    TokenFields, Why,
 };
 
 macro_rules! calls {

@@ -192,6 +192,12 @@ impl Work {
             let workflow = self.workflow_of(&id).await?;
             let has_run = self.session.last_run_for(&id, self.request.fire_at.unwrap_or(now)).await?.is_some();
             times = self.request.rerun_times(&workflow, has_run, now)?;
+            for (parent, at) in self.request.stand_ins(&workflow, &times) {
+                if self.session.last_run_for(&parent, at).await?.is_none() {
+                    self.request.lacks_stand_in(&parent, at);
+                    break;
+                }
+            }
         }
         for (job, fire_at) in times {
             let other = if job == id { None } else { self.session.current_version(&job).await? };

@@ -11,7 +11,9 @@ impl Work {
         let mut run = self.named_run(key).await?;
         let outcome = self.request.succeed(&mut run, self.now)?;
         let parent = self.session.runs(run.parent_key.as_slice()).await?.pop();
-        if let Some(parent) = parent.filter(|run| run.state == State::Cancelled && run.reason != Some(Reason::ChildFailed)) {
+        if let Some(parent) =
+            parent.filter(|run| run.state == State::Cancelled && run.reason != Some(Reason::ChildFailed))
+        {
             self.request.remark(&format!("{} was cancelled, and stays so until it is marked or retried", parent.key));
         }
         self.batch.put(run);

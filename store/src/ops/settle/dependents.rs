@@ -39,7 +39,7 @@ async fn follow_with_step(
     let occurrences: Vec<Occurrence> = parents.iter().map(|parent| Occurrence::of(parent).in_job(step)).collect();
     batch.lock(session, &occurrences.iter().map(Occurrence::key).collect::<Vec<_>>()).await?;
     let mut graph = Graph { nodes: [(step.clone(), node.clone())].into() };
-    let stored = read_upstream(session, &mut graph, occurrences.clone(), now).await?;
+    let stored = read_upstream(session, &mut graph, occurrences.clone(), Graph::needed_for, now).await?;
     let (version, given) = (session.current_version(step).await?, session.given(parents).await?);
     for (parent, occurrence) in parents.iter().zip(occurrences) {
         let is_occurrence = !parent.is_withdrawn() && parent.skipped_until.is_none();
@@ -55,7 +55,8 @@ async fn follow_with_step(
                     Source::Workflow,
                     now.max(parent.fire_at),
                 );
-                run.give_workflow_payload(given.workflow_payload(&parent.key));
+                // Any team can name a job in `depends_on`, so a payload stays in its line.
+                run.give_workflow_payload(given.workflow_payload(&parent.key).filter(|_| parent.job.line == step.line));
                 batch.put(Run { delivery, ..run });
             }
             _ => {}

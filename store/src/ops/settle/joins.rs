@@ -28,7 +28,7 @@ pub(super) async fn advance(session: &mut Session, batch: &mut Batch, runs: &[Ru
         } else if parent.reason == Some(Reason::ChildFailed) {
             // A child that was given up for lost can still report a success, and an operator can mark one.
             let mut again = parent.clone();
-            (again.state, again.reason, again.finished_at) = (State::Joining, None, None);
+            (again.state, again.reason, again.finished_at, again.discarded) = (State::Joining, None, None, false);
             advance_one(session, batch, &mut again, now).await?;
             parent = if again.state == parent.state { Run { error: again.error, ..parent } } else { again };
         }
