@@ -1,7 +1,8 @@
 # Each target first installs whatever it needs: see scripts/setup.
 
 # A toolchain that set-up has just installed is not on the caller's PATH yet.
-export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(PATH)
+CACHE := $(or $(TICKLINE_CACHE_DIR),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tickline)
+export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(CACHE)/go/bin:$(PATH)
 
 # Tests and benchmarks run on MySQL 8.4 wherever micromamba can fetch it, whatever else is installed.
 MICROMAMBA := $(or $(MAMBA_EXE),$(shell command -v micromamba))
@@ -19,6 +20,7 @@ RUST_TEST_THREADS ?= 6
 test:
 	@scripts/setup test
 	$(ON_MYSQL) RUST_TEST_THREADS=$(RUST_TEST_THREADS) cargo test --workspace --locked --no-fail-fast
+	$(ON_MYSQL) sdks/with-servers sdks/check
 
 lint:
 	@scripts/setup lint
@@ -43,7 +45,7 @@ reference:
 
 # Tickline beside its peers: see docs/performance.md. ARGS=--help lists the choices.
 bench:
-	@scripts/setup
+	@scripts/setup test
 	$(ON_MYSQL) cargo bench --workspace --locked --bench pipeline -- $(ARGS)
 
 # Faults under load, then graceful restarts alone: see docs/reliability.md.

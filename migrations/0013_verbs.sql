@@ -6,6 +6,7 @@ ALTER TABLE tickline_runs
   ADD COLUMN given_bytes INT UNSIGNED NOT NULL DEFAULT 0,
   ADD COLUMN discarded BOOLEAN NOT NULL DEFAULT FALSE;
 
+-- Called `payload`, the column would make that name ambiguous in users' joins with tickline_jobs.
 CREATE OR REPLACE SQL SECURITY INVOKER VIEW tickline_run_history AS
 SELECT line, name, run_key, fire_at, shard, shards, source, kind, parent_key, handler, version,
        CASE state WHEN 'queued' THEN 'released' WHEN 'joining' THEN 'running' ELSE state END AS state,
@@ -16,5 +17,5 @@ SELECT line, name, run_key, fire_at, shard, shards, source, kind, parent_key, ha
        CAST(JSON_EXTRACT(progress, '$.done') AS UNSIGNED) AS progress_done,
        CAST(JSON_EXTRACT(progress, '$.total') AS UNSIGNED) AS progress_total,
        JSON_UNQUOTE(JSON_EXTRACT(progress, '$.note')) AS progress_note,
-       IF(given_bytes > 0, payload, NULL) AS payload, discarded
+       IF(given_bytes > 0, payload, NULL) AS given_payload, discarded
 FROM tickline_runs;

@@ -41,7 +41,7 @@ async fn a_plain_consumer_gets_its_runs(command: Command) {
     add(&rig, "text", "close", r#", payload = '"订单🎉"'"#).await;
     add(&rig, "number", "close", ", payload = '123456789012345678901234567890'").await;
     rig.until("SELECT state FROM tickline_run_history", "delivered, delivered").await;
-    let runs = "SELECT run_key, j.handler, j.payload FROM tickline_run_history JOIN tickline_jobs j USING (name)";
+    let runs = "SELECT run_key, j.handler, payload FROM tickline_run_history JOIN tickline_jobs j USING (name)";
     for run in rig.rows(runs).await {
         consumer.says(&format!("ran {run}")).await;
     }

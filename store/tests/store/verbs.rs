@@ -158,7 +158,7 @@ async fn a_payload_given_to_a_retry_is_for_that_run_alone_and_the_history_shows_
     let one = w.run_at(1).await;
     w.end(&one, Outcome::Failed).await;
     let one = w.run_at(10).await;
-    assert_eq!((one.payload.get(), w.show(&one.key, "payload").await.as_str()), (r#""mended""#, r#""mended""#));
+    assert_eq!((one.payload.get(), w.show(&one.key, "given_payload").await.as_str()), (r#""mended""#, r#""mended""#));
     w.succeed(&[one]).await;
     w.nothing_at(11).await;
 
