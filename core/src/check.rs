@@ -123,6 +123,7 @@ pub fn storable(column: &'static str, at: Time) -> Result<(), Fault> {
 pub fn fires(job: &Definition, timetable: &Timetable, from: Time) -> Result<(), Fault> {
     match timetable.first_from(from) {
         Err(expired) => Err(Fault::new("calendar", expired)),
+        Ok(None) if timetable.rule_has_ended_by(from) => Ok(()),
         Ok(None) if matches!(timetable.trigger, Trigger::Recurring(_)) && job.ends_at.is_none_or(|end| end > from) => {
             Err(Fault::new("schedule", "the schedule can never fire; check its days, starts_at, ends_at and calendar"))
         }

@@ -388,7 +388,8 @@ impl Planner<'_> {
         }
         self.look_ahead(timetable.first_from(now + TICK).ok().flatten());
         let is_fresh = !self.timing_is_kept() || matches!(self.row.status.state, JobState::New | JobState::Invalid);
-        let is_over = self.row.definition.ends_at.is_some_and(|end| end < self.edited_at);
+        let is_over = self.row.definition.ends_at.is_some_and(|end| end < self.edited_at)
+            || timetable.rule_has_ended_by(self.edited_at);
         if self.plan.status.state == JobState::Done && self.plan.fresh.is_empty() && is_fresh && !is_over {
             let schedule = self.row.definition.schedule.as_deref().unwrap_or_default();
             self.invalid(format!(

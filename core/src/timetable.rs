@@ -109,6 +109,12 @@ impl Timetable {
         Ok(None)
     }
 
+    /// Whether its rule's COUNT or UNTIL has been reached before `at`.
+    pub fn rule_has_ended_by(&self, at: Time) -> bool {
+        matches!(&self.trigger, Trigger::Recurring(Schedule::Rule(rule)) if rule.is_finite())
+            && self.bare_first_from(at).is_none()
+    }
+
     /// As [`Self::first_from`], by the trigger alone.
     pub fn bare_first_from(&self, from: Time) -> Option<Time> {
         match &self.trigger {

@@ -49,7 +49,9 @@ async fn a_worker_with_no_partition_takes_what_the_full_one_cannot_and_then_the_
     insert(&rig, "urgent", 1, "'hold', 5, 'big'").await;
     // Also until neither worker still asks for a run beyond its slot.
     let asked = "SELECT SUM(JSON_EXTRACT(capacity, '$.runs')) FROM tickline_heartbeats";
-    rig.until(&format!("SELECT ({}), ({asked})", count("", "waiting")), "40 2").await;
+    // A run is `waiting` a moment before admission gives it its place in the queue.
+    let queued = "SELECT COUNT(*) FROM tickline_runs WHERE state = 'waiting' AND queue IS NOT NULL";
+    rig.until(&format!("SELECT ({queued}), ({asked})"), "40 2").await;
     let why = rig.command(&["why", "a/bulk-39"]).output().unwrap();
     let why = String::from_utf8_lossy(&why.stdout);
     assert!(why.contains("behind 1 run(s) of a higher priority") && why.contains("place in the queue"), "{why}");

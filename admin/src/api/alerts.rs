@@ -76,6 +76,10 @@ impl SilenceFields {
             Err(Problem::invalid("line", "a job's name needs its line"))
         } else if self.event.as_deref().is_some_and(|event| !ALERT_EVENTS.contains(&event)) {
             Err(Problem::invalid("event", format!("event is one of {}", ALERT_EVENTS.join(", "))))
+        } else if let Some(event @ ("run_overdue" | "no_worker" | "clock_drift")) = self.event.as_deref()
+            && (self.name.is_some() || self.tag.is_some() || self.owner.is_some())
+        {
+            Err(Problem::invalid("event", format!("{event} is about no one job, so silence it by line alone")))
         } else if self.note.as_ref().is_some_and(|note| note.len() > NOTE_BYTES) {
             Err(Problem::invalid("note", format!("a note has at most {NOTE_BYTES} bytes")))
         } else if is_narrow == self.everything {

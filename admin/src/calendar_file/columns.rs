@@ -19,7 +19,7 @@ const NAME: &[&str] =
 const NOTE: &[&str] = &["note", "notes", "comment", "remark", "remarks", "备注", "備註", "说明"];
 const IS_WORKING: &[&str] =
     &["working", "work", "workday", "isworkday", "isworking", "business", "open", "上班", "补班", "工作日"];
-const IS_OFF: &[&str] = &["off", "isoffday", "closed", "non working", "休息", "放假", "非工作日"];
+const IS_OFF: &[&str] = &["day off", "off day", "is off", "isoffday", "closed", "休息", "放假"];
 const IS_HOLIDAY: &[&str] = &["holiday", "isholiday", "节假日", "假日"];
 
 /// How a column tells holidays from working days.
@@ -148,9 +148,17 @@ impl Table<'_> {
         let is_flag: fn(&str) -> bool = |cell| words::yes_or_no(cell).is_some();
         let is_label: fn(&str) -> bool = |cell| cell.len() <= 16 && words::kind_of_label(cell).is_ok();
         let flags = Vec::from_iter(among.iter().copied().filter(|column| most(*column, is_flag)));
-        let meanings =
-            [(IS_OFF, KindColumn::IsOff), (IS_WORKING, KindColumn::IsWorking), (IS_HOLIDAY, KindColumn::IsHoliday)];
-        let flag = meanings.into_iter().find_map(|(phrases, meaning)| Some((self.headed(&flags, phrases)?, meaning)));
+        let meanings = [
+            (words::NOT_WORKING, KindColumn::IsOff),
+            (IS_OFF, KindColumn::IsOff),
+            (IS_WORKING, KindColumn::IsWorking),
+            (IS_HOLIDAY, KindColumn::IsHoliday),
+        ];
+        // Only as the whole heading: `Reminder on/off` says nothing of the day.
+        let off = flags.iter().find(|column| Words::of(self.heading(**column)).are(&["off"]));
+        let flag = off.map(|column| (*column, KindColumn::IsOff)).or_else(|| {
+            meanings.into_iter().find_map(|(phrases, meaning)| Some((self.headed(&flags, phrases)?, meaning)))
+        });
         let by_values = || {
             let is_name = |column: &usize| Words::of(self.heading(*column)).have(NAME);
             among.iter().copied().rfind(|column| !is_name(column) && most(*column, is_label))

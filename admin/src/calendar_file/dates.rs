@@ -152,6 +152,13 @@ fn is_weekday(word: &str) -> bool {
         || chinese.is_some_and(|day| day.len() == 3)
 }
 
+/// Whether the text has the time at which a day starts.
+pub(super) fn has_midnight(text: &str) -> bool {
+    let Some((before, rest)) = text.split_once(":00") else { return false };
+    let hour = &before[before.trim_end_matches(|c: char| c.is_ascii_digit()).len()..];
+    !before.contains(':') && (["0", "00"].contains(&hour) || (hour == "12" && rest.to_lowercase().ends_with("am")))
+}
+
 /// Only the start or the end of a day may follow a date. Another time is a midnight in some other zone.
 fn without_time(text: &str) -> Option<&str> {
     let Some(colon) = text.find(':') else { return Some(text) };

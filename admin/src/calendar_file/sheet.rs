@@ -178,7 +178,16 @@ fn read_row(
         .ok_or_else(|| format!("{} has no date; give it one, or delete the row", quoted(row.first())))?;
     let mut spans = dates::read(start, order)?;
     if let Some(end) = cell(columns.end) {
+        // Outlook has the time in the next column.
+        let beside = cell(columns.end.map(|column| column + 1)).filter(|next| Spans::of(next).is_none());
+        let ends_at_midnight = [Some(end), beside].into_iter().flatten().any(dates::has_midnight);
         spans = match (&spans[..], &dates::read(end, order)?[..]) {
+            ([(first, _)], [(_, last)]) if last > first && ends_at_midnight => {
+                return Err(format!(
+                    "{} ends at midnight, so it is unclear whether that day is included: write the last day with no time",
+                    quoted(end)
+                ));
+            }
             ([(first, _)], [(_, last)]) => vec![(*first, *last)],
             _ => return Err("a start and an end must be one date each".to_owned()),
         };

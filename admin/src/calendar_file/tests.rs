@@ -185,3 +185,33 @@ fn a_broken_or_unclear_icalendar_file_is_refused() {
         assert!(refusal(&text).contains(cause), "{cause}: {}", refusal(&text));
     }
 }
+
+#[test]
+fn a_heading_or_a_name_that_only_mentions_work_makes_no_working_day() {
+    for heading in ["Non-business day", "Not working", "Off", "Day off"] {
+        assert_eq!(
+            days(&format!("Date,Name,{heading}\n2027-01-01,New Year,yes\n2027-02-14,Spring,no")),
+            "01-01 02-14+"
+        );
+    }
+    let reminders = "Subject,Date,Reminder on/off\nNew Year,2027-01-01,False\nEaster,2027-03-29,False";
+    assert!(refusal(reminders).contains("but not to what"));
+    for name in ["Make-up day for New Year holiday", "International Working Womens Day"] {
+        assert!(
+            refusal(&format!("2027-01-03,{name}")).contains("does not tell a holiday from a working day"),
+            "{name}"
+        );
+    }
+    assert_eq!(days("2027-01-04,Make-up holiday"), "01-04");
+}
+
+#[test]
+fn an_end_at_midnight_adds_no_day_unasked() {
+    for text in [
+        "Start,End,Name\n2027-01-18 00:00,2027-01-19 00:00,MLK",
+        "Subject,Start Date,Start Time,End Date,End Time\nMLK,1/18/2027,12:00:00 AM,1/19/2027,12:00:00 AM",
+    ] {
+        assert!(refusal(text).contains("ends at midnight"), "{text}");
+    }
+    assert_eq!(days("Start,End,Name\n2027-01-18 00:00,2027-01-19 23:59:00,MLK"), "01-18 01-19");
+}

@@ -3,7 +3,7 @@
 use super::{DayKind, plain, quoted};
 
 /// Looked for first, so that `non-working day` is no `working day`.
-const NOT_WORKING: &[&str] = &[
+pub(super) const NOT_WORKING: &[&str] = &[
     "non working",
     "nonworking",
     "not working",
@@ -11,6 +11,7 @@ const NOT_WORKING: &[&str] = &[
     "no work",
     "non work",
     "non business",
+    "not a business",
     "不上班",
     "非工作",
 ];
@@ -64,7 +65,15 @@ impl Words {
         let says_work = self.have(WORKING) || self.0.contains(" 班 ");
         // 调休 alone is used both for the day off and for the day that is worked in its place.
         let rest = Self(self.0.replace("调休", " ").replace("調休", " "));
-        if self.have(NOT_WORKING) || (!says_work && rest.have(HOLIDAY)) {
+        let makes_up = self.have(&["make up", "makeup"]) && !self.have(&["make up holiday", "makeup holiday"]);
+        // A make-up day for a holiday is worked in China, and is a day off in lieu elsewhere.
+        let is_torn = makes_up && rest.have(HOLIDAY);
+        if !self.have(NOT_WORKING)
+            && !says_work
+            && (is_torn || (self.have(&["working"]) && !self.0.ends_with(" working ")))
+        {
+            Err(())
+        } else if self.have(NOT_WORKING) || (!says_work && rest.have(HOLIDAY)) {
             Ok(Some(DayKind::Holiday))
         } else if says_work || self.have(&["make up", "makeup", "working"]) {
             if self.have(TIME_OFF) { Err(()) } else { Ok(Some(DayKind::Working)) }

@@ -63,6 +63,7 @@ async fn a_silence_that_is_unclear_or_endless_is_refused_by_its_field() {
         (json!({"name": "j", "duration": "1h"}), "line"),
         (json!({"tag": "", "duration": "1h"}), "tag"),
         (json!({"owner": "x".repeat(256), "duration": "1h"}), "owner"),
+        (json!({"tag": "x", "event": "no_worker", "duration": "1h"}), "event"),
         (json!({"event": "failed", "duration": "1h"}), "event"),
         (json!({"line": "a", "duration": "1h", "note": "x".repeat(1_025)}), "note"),
         (json!({"line": "a"}), "duration"),

@@ -123,6 +123,9 @@ async fn a_run_of_a_line_starts_a_workflow_from_its_first_job_and_leaves_paused_
     w.edit("d", TAGGED).await;
     w.work().await;
     assert_eq!(w.bulk(&tagged(Verb::Run)).await, (1, 1), "a step whose parents are not selected");
+    w.edit("a", TAGGED).await;
+    w.work().await;
+    assert_eq!(w.bulk(&tagged(Verb::Run)).await, (1, 1), "a step that follows through steps which are not selected");
 }
 
 #[tokio::test]

@@ -68,3 +68,13 @@ async fn a_counted_rule_fires_and_is_done_and_one_that_never_fires_is_invalid() 
     assert_eq!(w.status("j").await, "done");
     assert!(w.status("never").await.starts_with("invalid the schedule's RRULE never fires"));
 }
+
+#[tokio::test]
+async fn a_rule_that_an_edit_ends_is_done_and_not_invalid() {
+    let mut w = World::new().await;
+    w.job("j", "schedule = 'RRULE:FREQ=DAILY;BYHOUR=9', starts_at = '2029-01-01'").await;
+    w.nothing_at(0).await;
+    w.edit("j", "schedule = 'RRULE:FREQ=DAILY;BYHOUR=9;UNTIL=20300101T000000Z'").await;
+    w.nothing_at(1).await;
+    assert_eq!(w.status("j").await, "done");
+}

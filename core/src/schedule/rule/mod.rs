@@ -61,6 +61,11 @@ impl Rule {
         Ok(rule)
     }
 
+    /// Whether it has a COUNT or an UNTIL.
+    pub(crate) fn is_finite(&self) -> bool {
+        self.last.is_some() || self.until.is_some()
+    }
+
     pub(super) fn wall_time_from(&self, from: NaiveDateTime) -> Option<NaiveDateTime> {
         let is_in_time = |found: &NaiveDateTime| {
             self.last.is_none_or(|last| *found <= last) && self.until.is_none_or(|end| self.zone.reaches(*found) <= end)

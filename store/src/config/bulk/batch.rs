@@ -1,5 +1,6 @@
 //! Which jobs a bulk action has something to do for, and one batch of doing it.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -10,9 +11,9 @@ use tickline_core::vocabulary::Action;
 
 use crate::admin::{RequestFields, Writing};
 use crate::config::by_line;
-use crate::db::{Raw, Session, by_name, list, sql};
+use crate::db::{Raw, Session, Sql, by_name, list, sql};
 use crate::queries::Slice;
-use crate::queries::jobs::search::{Condition, job_condition};
+use crate::queries::jobs::search::{Condition, all_of, job_condition};
 use crate::{BATCH_ROWS, Result};
 
 /// A batch looks for its jobs for this long. It locks none meanwhile.
@@ -56,17 +57,37 @@ impl Session {
         condition.push(match bulk.verb {
             Verb::Pause => sql!(" AND NOT paused"),
             Verb::Resume => sql!(" AND paused"),
-            // A step follows its parent's run. With a request of its own it would also run at once, out of order.
-            Verb::Run => sql!(
-                " AND NOT paused AND state <> 'invalid' AND (depends_on IS NULL OR schedule IS NOT NULL \
-                 OR run_at IS NOT NULL OR run_at_ms IS NOT NULL OR (SELECT 1 FROM tickline_dependencies d \
-                 WHERE d.line = j.line AND d.name = j.name AND (SELECT {} FROM tickline_jobs p \
-                 WHERE p.line = d.parent_line AND p.name = d.parent_name) LIMIT 1) IS NULL)",
-                can_run
-            ),
+            // A step follows the run of a job above it. With a request of its own it would also run at once, out of order.
+            Verb::Run => {
+                let followers = self.steps_below(can_run).await?;
+                let not_those =
+                    |(line, names): (&str, Vec<&str>)| Some(sql!("NOT (line = {} AND name IN {})", line, list(names)));
+                sql!(
+                    " AND NOT paused AND state <> 'invalid' AND {}",
+                    all_of(by_line(&followers).into_iter().map(not_those))
+                )
+            }
             Verb::Cancel | Verb::Replay | Verb::Discard => return Ok(None),
         });
         Ok(Some(condition))
+    }
+
+    /// The steps that a manual run of the jobs which meet `condition` reaches.
+    async fn steps_below(&mut self, condition: Sql) -> Result<BTreeSet<JobId>> {
+        let select = sql!(
+            "SELECT DISTINCT d.parent_line AS line, d.parent_name AS name FROM tickline_dependencies d \
+             WHERE (SELECT {} FROM tickline_jobs p WHERE p.line = d.parent_line AND p.name = d.parent_name)",
+            condition
+        );
+        let (mut steps, mut next) = (BTreeSet::new(), self.job_ids(select).await?);
+        while !next.is_empty() {
+            let edges = self.edges_from(&next.iter().collect::<Vec<_>>()).await?;
+            let children: Vec<JobId> = edges.into_iter().map(|(_, child)| child).collect();
+            let nodes = self.nodes(&children, self.store.now()).await?.nodes.into_iter();
+            let following = nodes.filter(|(_, node)| node.is_step() && node.is_active).map(|(job, _)| job);
+            next = following.filter(|job| steps.insert(job.clone())).collect();
+        }
+        Ok(steps)
     }
 
     /// How many jobs an action that is asked for `at` has something to do for, and how many runs.
