@@ -42,10 +42,12 @@ type Job struct {
 	// RunIf is "all_succeeded", "all_ended", "any_failed" or "any_succeeded".
 	RunIf string
 
-	Script, Description, Owner, ManagedBy string
-	Tags                                  []string
-	Metrics                               bool
+	Script, Description, Owner string
+	Tags                       []string
+	Metrics                    bool
 
+	// ManagedBy is left as it is while this is empty, so that the job stays with whatever manages it.
+	ManagedBy string
 	// Paused is left as it is while this is nil, so that a deploy does not undo an operator's pause.
 	Paused *bool
 }
@@ -131,7 +133,9 @@ func (j *Job) row(line string) *row {
 	r.duration("deadline", j.Deadline)
 	r.number("alert_after", j.AlertAfter, 1)
 	r.set("metrics", "?", j.Metrics)
-	r.text("managed_by", j.ManagedBy, 255)
+	if j.ManagedBy != "" {
+		r.text("managed_by", j.ManagedBy, 255)
+	}
 	if j.Paused != nil {
 		r.set("paused", "?", *j.Paused)
 	}

@@ -37,7 +37,8 @@ type Jobs struct {
 	Table string
 }
 
-// Schedule adds the jobs. One whose name is taken replaces that job's whole definition, but for a pause.
+// Schedule adds the jobs. One whose name is taken replaces that job's whole definition, but for Paused and ManagedBy
+// where they are not set. Of two with one name, the last counts.
 //
 // Many jobs take several statements, so roll the transaction back after an error.
 func (j Jobs) Schedule(ctx context.Context, tx Querier, jobs ...Job) error {
@@ -45,6 +46,8 @@ func (j Jobs) Schedule(ctx context.Context, tx Querier, jobs ...Job) error {
 	if err != nil {
 		return err
 	}
+	// Callers that lock rows in one order do not deadlock.
+	jobs = slices.SortedStableFunc(slices.Values(jobs), func(a, b Job) int { return cmp.Compare(a.Name, b.Name) })
 	rows := make([]*row, len(jobs))
 	for i := range jobs {
 		if rows[i] = jobs[i].row(j.Line); rows[i].err != nil {
@@ -112,7 +115,8 @@ func (j Jobs) Cancel(ctx context.Context, tx Querier, names ...string) (deleted 
 	if err != nil {
 		return 0, err
 	}
-	for names := range slices.Chunk(names, statementJobs) {
+	// In the order of Schedule.
+	for names := range slices.Chunk(slices.Sorted(slices.Values(names)), statementJobs) {
 		values := []any{j.Line}
 		for _, name := range names {
 			values = append(values, name)

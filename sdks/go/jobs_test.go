@@ -1,9 +1,12 @@
 package tickline_test
 
 import (
+	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -70,9 +73,9 @@ func TestJobs(t *testing.T) {
 			"table_name = 'tickline_jobs' AND extra NOT LIKE '%INVISIBLE%' AND "+
 			"column_name NOT IN ('"+strings.Join(known, "', '")+"')", "")
 
-		// Scheduled again with nothing set, it is as a plain INSERT would leave it, but for its pause.
+		// Scheduled again with nothing set, it is as a plain INSERT would leave it, but for its pause and its manager.
 		rig.Must(t, jobs.Schedule(ctx, db, tickline.Job{Name: cron.Name, Handler: "h"}))
-		r.Exec(t, "INSERT INTO tickline_jobs (line, name, handler, paused) VALUES ('plain', ?, 'h', TRUE)", cron.Name)
+		r.Exec(t, "INSERT INTO tickline_jobs (line, name, handler, paused, managed_by) VALUES ('plain', ?, 'h', TRUE, 'file')", cron.Name)
 		plain := r.Value(t, "SELECT * FROM tickline_jobs WHERE line = 'plain'")
 		r.Expect(t, "SELECT * FROM tickline_jobs WHERE line = 'columns' AND name LIKE 'it%'", strings.Replace(plain, "plain", "columns", 1))
 		rig.Must(t, jobs.Schedule(ctx, db, tickline.Job{Name: cron.Name, Handler: "h", Paused: new(false)}))
@@ -122,6 +125,26 @@ func TestJobs(t *testing.T) {
 		r.Expect(t, "SELECT name FROM tickline_jobs WHERE line = 'many'", "0")
 	})
 
+	t.Run("rows are locked in the order of their names, and the caller's slices stay as they are", func(t *testing.T) {
+		jobs := tickline.Jobs{Line: "order"}
+		var many []tickline.Job
+		var names []string
+		for i := 1600; i > 1000; i-- {
+			many, names = append(many, tickline.Job{Name: fmt.Sprint(i), Handler: "first"}), append(names, fmt.Sprint(i))
+		}
+		for _, name := range names {
+			many = append(many, tickline.Job{Name: name, Handler: "last"})
+		}
+		scheduled, cancelled := &recorder{Querier: db, names: names}, &recorder{Querier: db, names: names}
+		rig.Must(t, jobs.Schedule(ctx, scheduled, many...))
+		r.Expect(t, "SELECT handler, COUNT(*) FROM tickline_jobs WHERE line = 'order' GROUP BY handler", "last 600")
+		_, err := jobs.Cancel(ctx, cancelled, names...)
+		rig.Must(t, err)
+		expect(t, [2]int{len(scheduled.sent), len(cancelled.sent)}, [2]int{1200, 600})
+		expect(t, [2]bool{slices.IsSorted(scheduled.sent), slices.IsSorted(cancelled.sent)}, [2]bool{true, true})
+		expect(t, [2]string{many[0].Name, names[0]}, [2]string{"1600", "1600"})
+	})
+
 	t.Run("a move finds its job even if nothing changes, and keeps the rest of it", func(t *testing.T) {
 		jobs := tickline.Jobs{Line: "moves"}
 		r.Exec(t, "INSERT INTO tickline_jobs (line, name, handler, run_at, tenant) VALUES ('moves', 'a', 'h', NOW(), 't')")
@@ -169,6 +192,21 @@ func TestJobs(t *testing.T) {
 		expectError(t, tickline.Jobs{Line: "Bad"}.Schedule(ctx, db), "is no line name")
 		r.Expect(t, "SELECT COUNT(*) FROM tickline_jobs WHERE line = 'bad'", "0")
 	})
+}
+
+// A recorder notes the order in which some names are sent.
+type recorder struct {
+	tickline.Querier
+	names, sent []string
+}
+
+func (r *recorder) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	for _, arg := range args {
+		if name, ok := arg.(string); ok && slices.Contains(r.names, name) {
+			r.sent = append(r.sent, name)
+		}
+	}
+	return r.Querier.ExecContext(ctx, query, args...)
 }
 
 func expect[T comparable](t *testing.T, got, want T) {
