@@ -27,6 +27,7 @@ import org.springframework.core.MethodIntrospector;
 import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.core.annotation.AnnotationUtils;
 import org.springframework.core.env.Environment;
+import org.springframework.scheduling.annotation.Async;
 import org.springframework.scheduling.support.CronExpression;
 import org.springframework.util.ReflectionUtils;
 import tickline.Context;
@@ -141,6 +142,11 @@ record HandlerMethod(
                 || CompletionStage.class.isAssignableFrom(method.getReturnType())) {
             throw new IllegalArgumentException(
                     "its run would end before its future does; wait for the future in the method");
+        }
+        if (AnnotatedElementUtils.hasAnnotation(method, Async.class)
+                || AnnotatedElementUtils.hasAnnotation(beanType, Async.class)) {
+            throw new IllegalArgumentException(
+                    "its run would succeed before its work is done; remove @Async from the method and its class");
         }
         Method invocable = AopUtils.selectInvocableMethod(method, bean.getClass());
         ReflectionUtils.makeAccessible(invocable);

@@ -248,6 +248,7 @@ public final class ExactlyOnce {
         private byte[] earlier;
         private boolean hasBegunWork;
         private boolean hasEndedWork;
+        private boolean hasWrittenKey;
         private long began;
 
         Attempt(RunContext run, Work work) {
@@ -271,6 +272,7 @@ public final class ExactlyOnce {
                         "MySQL rolled the handler's transaction back, as after a deadlock; do not swallow such errors",
                         null);
             }
+            hasWrittenKey = true;
             return RunContext.encoded(result);
         }
 
@@ -278,7 +280,7 @@ public final class ExactlyOnce {
             if (!hasBegunWork) {
                 return Failure.snooze(SNOOZE, "cannot lock the run's key in tickline_idempotency", error);
             }
-            if (!hasEndedWork || Errors.chain(error).noneMatch(Attempt::isLostConnection)) {
+            if (!hasEndedWork || Errors.chain(error).noneMatch(this::isLostConnection)) {
                 return error;
             }
             if (System.nanoTime() - began >= Duration.ofSeconds(idleSeconds).toNanos()) {
@@ -291,10 +293,16 @@ public final class ExactlyOnce {
             return Failure.snooze(SNOOZE, "the connection was lost at the commit", error);
         }
 
-        private static boolean isLostConnection(Throwable error) {
-            return error instanceof SQLException sql
-                    && sql.getSQLState() != null
-                    && sql.getSQLState().startsWith("08");
+        private boolean isLostConnection(Throwable error) {
+            if (!(error instanceof SQLException sql)) {
+                return false;
+            }
+            if (sql.getSQLState() != null) {
+                return sql.getSQLState().startsWith("08");
+            }
+            // Hikari says only this of a connection that it has seen break, and Spring throws the rollback's error in
+            // place of the commit's. Before the key is written, it may be the handler that closed the connection.
+            return hasWrittenKey && "Connection is closed".equals(sql.getMessage());
         }
     }
 }

@@ -6,6 +6,9 @@ import static tickline.rig.Rig.sql;
 
 import io.micrometer.core.instrument.MeterRegistry;
 import java.io.IOException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
 import java.time.Duration;
 import java.time.LocalDate;
 import java.util.List;
@@ -14,7 +17,10 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
+import javax.sql.DataSource;
 import org.junit.jupiter.api.Test;
+import org.springframework.aop.AfterReturningAdvice;
+import org.springframework.aop.framework.ProxyFactory;
 import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.boot.SpringBootVersion;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
@@ -22,15 +28,24 @@ import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.jdbc.datasource.DelegatingDataSource;
+import org.springframework.jdbc.datasource.SingleConnectionDataSource;
+import org.springframework.scheduling.annotation.Async;
 import org.springframework.transaction.annotation.Transactional;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
 import tickline.Context;
+import tickline.Handler;
+import tickline.Outcome;
 import tickline.RunningWorker;
+import tickline.jdbc.ExactlyOnce;
 import tickline.jdbc.Job;
 import tickline.jdbc.Jobs;
 import tickline.rig.Rig;
 import tickline.spring.TicklineHandler;
 import tickline.spring.TicklineWorker;
 import tickline.spring.TicklineWorkerCustomizer;
+import tickline.testing.TestRun;
 
 /** Run on Spring Boot 3.5 and on 4, with one jar of the starter. */
 class StarterTest {
@@ -112,6 +127,18 @@ class StarterTest {
     static class NoSchedule {
         @TicklineHandler(maxAttempts = 3)
         void hopeful() {}
+    }
+
+    static class AsyncMethod {
+        @Async
+        @TicklineHandler
+        void hasty() {}
+    }
+
+    @Async
+    static class AsyncType {
+        @TicklineHandler
+        void hasty() {}
     }
 
     private static ApplicationContextRunner application(String line, Class<?> bean) {
@@ -285,6 +312,81 @@ class StarterTest {
                 .withPropertyValues("tickline.kafka.brokers=")
                 .run(context -> assertThat(context).getFailure().hasStackTraceContaining("set tickline.kafka.brokers"));
         assertThat(sql("SELECT name FROM tickline_jobs WHERE line = 'wrong'")).isEmpty();
+    }
+
+    @Test
+    void anAsyncHandlerStopsTheStart() {
+        for (Class<?> bean : List.of(AsyncMethod.class, AsyncType.class)) {
+            application("hasty", bean)
+                    .run(context -> assertThat(context).getFailure().hasStackTraceContaining("remove @Async"));
+        }
+    }
+
+    @Test
+    void aPooledConnectionThatIsLostAtTheCommitUsesNoAttemptButAHandlersOwnErrorDoes() {
+        application("lost", Orders.class)
+                .withPropertyValues("tickline.worker.enabled=false")
+                .run(context -> {
+                    ExactlyOnce spring = context.getBean(ExactlyOnce.class);
+                    JdbcTemplate db = context.getBean(JdbcTemplate.class);
+                    ExactlyOnce.Work killedAtCommit = connection -> {
+                        String kill = "KILL " + db.queryForObject("SELECT CONNECTION_ID()", Long.class);
+                        TransactionSynchronizationManager.registerSynchronization(new TransactionSynchronization() {
+                            @Override
+                            public void beforeCommit(boolean readOnly) {
+                                sql(kill);
+                            }
+                        });
+                        return null;
+                    };
+                    ExactlyOnce.Work throwing = connection -> {
+                        throw new SQLException("Connection is closed");
+                    };
+                    assertThat(outcome(spring, "at", killedAtCommit)).isEqualTo(Outcome.SNOOZED);
+                    assertThat(outcome(spring, "own", throwing)).isEqualTo(Outcome.FAILED);
+
+                    ExactlyOnce plain = ExactlyOnce.on(context.getBean(DataSource.class));
+                    ExactlyOnce.Work closing = connection -> {
+                        connection.close();
+                        return null;
+                    };
+                    assertThat(outcome(plain, "closed", closing)).isEqualTo(Outcome.FAILED);
+
+                    ExactlyOnce doomed = ExactlyOnce.on(killedAfterCommit(context.getBean(DataSource.class)));
+                    assertThat(outcome(doomed, "after", StarterTest::doom)).isEqualTo(Outcome.SNOOZED);
+                    assertThat(outcome(plain, "after", throwing)).isEqualTo(Outcome.SUCCEEDED);
+                });
+    }
+
+    private static Outcome outcome(ExactlyOnce once, String name, ExactlyOnce.Work work) {
+        return TestRun.of("lost", name)
+                .call(Handler.returning(ctx -> once.call(ctx, work)))
+                .outcome();
+    }
+
+    private static Object doom(Connection connection) throws SQLException {
+        try (Statement statement = connection.createStatement()) {
+            return statement.execute("SET @doomed = CONNECTION_ID()");
+        }
+    }
+
+    /** Kills a session that {@link #doom} has marked, once it has committed. */
+    private static DataSource killedAfterCommit(DataSource pool) {
+        return new DelegatingDataSource(pool) {
+            @Override
+            public Connection getConnection() throws SQLException {
+                Connection connection = super.getConnection();
+                JdbcTemplate session = new JdbcTemplate(new SingleConnectionDataSource(connection, true));
+                ProxyFactory proxy = new ProxyFactory(connection);
+                proxy.addAdvice((AfterReturningAdvice) (result, method, arguments, target) -> {
+                    if (method.getName().equals("commit")) {
+                        session.queryForList("SELECT @doomed FROM DUAL WHERE @doomed", Long.class)
+                                .forEach(id -> sql("KILL " + id));
+                    }
+                });
+                return (Connection) proxy.getProxy();
+            }
+        };
     }
 
     @Test
