@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import fields, replace
 from datetime import datetime, timedelta, timezone
+from importlib import import_module
 from typing import Any
 
 import django.db
@@ -81,6 +82,31 @@ def test_an_async_session_schedules_through_run_sync_and_is_told_so_otherwise(ta
 
     asyncio.run(place())
     assert tables.sql("SELECT name, run_at_ms FROM tickline_jobs") == [("right", NOON_MS)]
+
+
+def test_an_async_drivers_connection_and_cursor_are_refused_with_the_remedy(tables: Rig) -> None:
+    async def place() -> None:
+        login = dict(tables.login)
+        connecting = import_module("aiomysql").connect(db=login.pop("database"), **login)
+        async with connecting as connection, connection.cursor() as cursor:
+            for wrong in (connection, cursor):
+                with pytest.raises(TypeError, match="run_sync"):
+                    jobs.schedule(wrong, Job("lost", "close"))
+
+    asyncio.run(place())
+
+
+def test_a_team_writes_through_its_view(tables: Rig) -> None:
+    tables.sql("CREATE VIEW `team``s` AS SELECT * FROM tickline_jobs WHERE line = 'team' WITH CHECK OPTION")
+    team = Jobs("team", schema=tables.name, table="team`s")
+    with transaction(tables) as tx:
+        team.schedule_many(tx, [Job("kept", "h"), Job("gone", "h")])
+        assert (team.reschedule(tx, "kept", at=NOON), team.cancel(tx, "gone")) == (True, True)
+        with pytest.raises(pymysql.Error, match="CHECK OPTION"):
+            Jobs("other", table="team`s").schedule(tx, Job("foreign", "h"))
+    assert tables.sql("SELECT line, name, run_at_ms FROM tickline_jobs") == [("team", "kept", NOON_MS)]
+    with pytest.raises(ValueError, match="nor a table's"):
+        Jobs("team", table="100%")
 
 
 def test_a_job_has_a_field_for_every_column(tables: Rig) -> None:

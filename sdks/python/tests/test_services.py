@@ -9,6 +9,7 @@ from typing import Any
 
 import django.db
 import pytest
+from asgiref.sync import sync_to_async
 from opentelemetry import metrics, trace
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
@@ -168,3 +169,22 @@ def test_a_thread_does_not_keep_djangos_connection_from_one_run_to_the_next(rig:
             rig.until(history("django", "state"), *[("succeeded",)] * count)
     threads, connections = map(set, zip(*sessions, strict=True))
     assert len(connections) == 2, f"on the threads {threads}"
+
+
+def test_an_async_run_does_not_get_a_dead_connection_from_django(rig: Rig, tables: Rig) -> None:
+    worker = rig.worker("django-async")
+
+    @sync_to_async
+    def session() -> int:
+        with django.db.connection.cursor() as cursor:
+            cursor.execute("SELECT CONNECTION_ID()")
+            return int(cursor.fetchone()[0])
+
+    @worker.handler("query")
+    async def query(ctx: AsyncContext) -> int:
+        return await session()
+
+    tables.sql(f"KILL {asyncio.run(session())}")
+    with running(worker):
+        add(rig, "django-async", Job("after-a-restart", "query", after=0))
+        rig.until(history("django-async", "state"), ("succeeded",))

@@ -12,6 +12,7 @@ import django.db
 import mysql.connector
 import pymysql
 import pytest
+from pymysql.constants.SERVER_STATUS import SERVER_STATUS_IN_TRANS
 from sqlalchemy import Connection, create_engine, text
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from sqlalchemy.orm import Session, sessionmaker
@@ -94,6 +95,26 @@ def test_an_error_or_a_stop_rolls_back_and_frees_the_key(tables: Rig, connect: C
     ]
     assert credits_in(tables) == 0
     assert (FakeRun(key=run.key).call(credit, "well").outcome, credits_in(tables)) == ("succeeded", 1)
+
+
+@pytest.mark.parametrize("max_age", [0, None])
+def test_django_with_autocommit_off_commits_and_rolls_back(
+    tables: Rig, monkeypatch: pytest.MonkeyPatch, max_age: int | None
+) -> None:
+    @MySqlStore(lambda: django.db.connection).transactional
+    def credit(ctx: Context, tx: object, fails: bool) -> None:
+        execute(tx, CREDIT)
+        assert not fails
+
+    django.db.connection.close()
+    monkeypatch.setitem(django.db.connection.settings_dict, "AUTOCOMMIT", False)
+    monkeypatch.setitem(django.db.connection.settings_dict, "CONN_MAX_AGE", max_age)
+    run = FakeRun()
+    with closing(django.db.connection):
+        assert (run.call(credit, True).outcome, credits_in(tables)) == ("failed", 0)
+        if django.db.connection.connection:
+            assert not django.db.connection.connection.server_status & SERVER_STATUS_IN_TRANS
+        assert [(run.call(credit, False).outcome, credits_in(tables)) for _ in range(2)] == [("succeeded", 1)] * 2
 
 
 def test_of_two_workers_with_one_run_the_second_waits_and_does_nothing(tables: Rig) -> None:

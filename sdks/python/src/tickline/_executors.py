@@ -6,8 +6,10 @@ import logging
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from importlib import import_module
 from queue import SimpleQueue
 from threading import Lock, Thread
+from types import ModuleType
 
 _log = logging.getLogger("tickline")
 
@@ -77,9 +79,22 @@ class Tasks:
 
 def close_old_django_connections() -> None:
     """What Django does around each request. Without it, a thread would keep a dead connection for ever."""
-    db, conf = sys.modules.get("django.db"), sys.modules.get("django.conf")
     try:
-        if db and conf and conf.settings.configured:
+        if db := _django_db():
             db.close_old_connections()
     except Exception:
         _log.exception("cannot close Django's old connections")
+
+
+async def close_old_django_connections_async() -> None:
+    """The same on asgiref's shared thread, where Django makes the queries of async code."""
+    try:
+        if db := _django_db():
+            await import_module("asgiref.sync").sync_to_async(db.close_old_connections)()
+    except Exception:
+        _log.exception("cannot close Django's old connections")
+
+
+def _django_db() -> ModuleType | None:
+    conf = sys.modules.get("django.conf")
+    return sys.modules.get("django.db") if conf and conf.settings.configured else None

@@ -27,7 +27,7 @@ from threading import Condition, Event, Lock, Thread
 from ._attempt import Attempt, promise
 from ._errors import PermanentError, StopReason, WorkerError
 from ._execution import Execution, Successes
-from ._executors import Tasks, Threads, close_old_django_connections
+from ._executors import Tasks, Threads, close_old_django_connections, close_old_django_connections_async
 from ._handler import Handler
 from ._kafka.readers import POLL_SECONDS, Member, Tail
 from ._kafka.reporter import Reporter
@@ -243,7 +243,9 @@ class Runtime:
 
     async def _run_async(self, held: Held, attempt: Attempt, execution: Execution) -> None:
         with self._ending(held, attempt) as end:
+            await close_old_django_connections_async()
             end(await execution.run_async())
+        await close_old_django_connections_async()
 
     @contextmanager
     def _ending(self, held: Held, attempt: Attempt) -> Iterator[Callable[[Ending], None]]:

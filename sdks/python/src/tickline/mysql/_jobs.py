@@ -22,6 +22,12 @@ def _in_utc(verb: str) -> str:
     return f"/*M! SET STATEMENT time_zone = '+00:00' FOR */ {verb} /*+ SET_VAR(time_zone = '+00:00') */"
 
 
+def _quoted(name: str) -> str:
+    if "%" in name:
+        raise ValueError("drivers disagree on how to quote a %, so a schema's name cannot have one, nor a table's")
+    return f"`{name.replace('`', '``')}`"
+
+
 class Jobs:
     """The jobs of one line, as rows of `tickline_jobs`.
 
@@ -32,14 +38,13 @@ class Jobs:
     Args:
         line: The line's name.
         schema: Where Tickline's tables are, if that is not the connection's own schema.
+        table: What takes the place of `tickline_jobs`, for a team that writes through its own view.
     """
 
-    def __init__(self, line: str, *, schema: str | None = None) -> None:
+    def __init__(self, line: str, *, schema: str | None = None, table: str = "tickline_jobs") -> None:
         check_line(line)
-        if schema is not None and "%" in schema:
-            raise ValueError("drivers disagree on how to quote a %, so a schema's name cannot have one")
         self._line = line
-        self._table = "tickline_jobs" if schema is None else f"`{schema.replace('`', '``')}`.tickline_jobs"
+        self._table = _quoted(table) if schema is None else f"{_quoted(schema)}.{_quoted(table)}"
 
     def schedule(self, connection: object, job: Job) -> None:
         """Adds the job, or changes the one of its name.

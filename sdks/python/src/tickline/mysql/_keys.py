@@ -36,6 +36,8 @@ class Transaction:
         self._connection, self._idle_seconds = connection, idle_seconds
         self._is_django = hasattr(connection, "in_atomic_block")
         self._atomic = ExitStack()
+        self._is_manual = not self._is_django
+        """Whether it takes a call of the connection's own `commit` or `rollback` to end it."""
         self._is_committed = False
 
     def ensure_table(self) -> None:
@@ -49,23 +51,23 @@ class Transaction:
         short = ", ".join(f"SESSION {name} = {self._idle_seconds}" for name in _TIMEOUTS)
         execute(self._connection, f"SET {saved}, {short}")
         if self._is_django:  # Django must know, or its own atomic blocks would commit.
+            # With AUTOCOMMIT off, even the outermost block is only a savepoint.
+            self._is_manual = not (self._connection.in_atomic_block or self._connection.get_autocommit())
             self._atomic.enter_context(import_module("django.db.transaction").atomic(self._connection.alias))
         else:  # The connection may be one that commits each statement.
             execute(self._connection, "START TRANSACTION")
 
     def commit(self) -> None:
-        if self._is_django:
-            self._atomic.close()
-        else:
+        self._atomic.close()
+        if self._is_manual:
             self._connection.commit()
         self._is_committed = True
 
     def end(self) -> None:
         """Rolls back unless it has committed, and gives the session its own timeouts back."""
         with suppress(Exception):  # The connection is broken, and its session has gone with it.
-            if self._is_django:
-                self._atomic.__exit__(RuntimeError, RuntimeError("rolled back"), None)
-            elif not self._is_committed:
+            self._atomic.__exit__(RuntimeError, RuntimeError("rolled back"), None)
+            if self._is_manual and not self._is_committed:
                 self._connection.rollback()
             execute(self._connection, "SET " + ", ".join(f"SESSION {name} = @tickline_{name}" for name in _TIMEOUTS))
 

@@ -18,8 +18,12 @@ def is_session(connection: object) -> bool:
 
 def execute(connection: Any, statement: str, values: Sequence[object] = ()) -> Answer:
     """`connection` is a DB-API connection or cursor, SQLAlchemy's `Connection` or `Session`, or Django's connection."""
-    if hasattr(connection, "run_sync") or inspect.iscoroutinefunction(getattr(connection, "commit", None)):
-        raise TypeError("this connection is asynchronous; with SQLAlchemy, write `await session.run_sync(method, …)`")
+    methods = (getattr(connection, name, None) for name in ("commit", "execute"))
+    if hasattr(connection, "run_sync") or any(map(inspect.iscoroutinefunction, methods)):
+        raise TypeError(
+            "this connection or cursor is asynchronous; give a synchronous one, "
+            "or use the driver through SQLAlchemy and write `await session.run_sync(method, …)`"
+        )
     if is_session(connection):
         connection = connection.connection()
     if hasattr(connection, "exec_driver_sql"):
