@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::job::{Job, Millis};
 use crate::schedule::Kind;
+use crate::sdk::Sdk;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Evidence {
@@ -44,7 +45,7 @@ pub(crate) struct Probe {
     pub(crate) done: Option<Millis>,
 }
 
-/// One call of a handler.
+/// One call of a handler, or a duplicate that a worker answered from its memory of successes.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Execution {
     pub(crate) key: String,
@@ -59,6 +60,7 @@ pub(crate) struct Execution {
     pub(crate) priority: i32,
     pub(crate) tenant: Option<String>,
     pub(crate) worker: String,
+    pub(crate) sdk: Sdk,
     pub(crate) started: Millis,
     /// `None` if its process died first.
     pub(crate) ended: Option<(Millis, Ending)>,

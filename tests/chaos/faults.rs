@@ -16,17 +16,20 @@ use tickline_devstack::{Kafka, KafkaOptions, Mysql, MysqlOptions};
 use tokio::sync::Mutex;
 
 use crate::evidence::Struck;
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, Lease};
 use crate::job::{Job, Millis, Task, Timing, now, sleep};
 use crate::load::{BUSY_LINES, Load, QUIET_LINE};
 use crate::proxy::{Link, Proxy};
 use crate::report::stamp;
-use crate::schedule::{Fault, Kind, Role, Server};
+use crate::schedule::{Blow, Fault, Kind, Role, Server};
+use crate::sdk::{MIXED_LINE, Sdk};
 use crate::small_line::SMALL_LINE;
 use crate::worker;
 
 /// Commits are as durable without it, and every handler makes one.
 const NO_BINARY_LOG: &str = "--skip-log-bin";
+/// The busy line that has two workers, both on the Rust SDK.
+const RUST_LINE: &str = BUSY_LINES[1];
 const SKEW: Millis = 120_000;
 const PATIENCE: Millis = 180_000;
 
@@ -87,24 +90,25 @@ impl<'a> Faults<'a> {
     /// Returns once the fault is undone.
     pub(crate) async fn strike(&self, fault: Fault, alone: bool) -> Result<()> {
         let Fault { kind, target, lasts, .. } = fault;
-        let line = BUSY_LINES[target / 2 % 2];
         let (began, victim) = match kind {
             Kind::Kill(role)
             | Kind::Freeze(role)
             | Kind::ClockAhead(role)
             | Kind::ClockBehind(role)
             | Kind::Restart(role)
-            | Kind::ScaleDown(role) => self.on_place(fault, role, line, target % 2).await,
-            Kind::ScaleUp(role) => self.on_place(fault, role, line, 2).await,
+            | Kind::ScaleDown(role) => self.on_place(fault, role, target % 2).await,
+            Kind::ScaleUp(role) => self.on_place(fault, role, 2).await,
+            Kind::OnSdk(sdk, blow) => self.on_sdk(fault, sdk, blow).await?,
             Kind::WorkersAway => self.on_process(fault, Role::Worker, QUIET_LINE, 0).await,
             Kind::KillBoth(role) => {
-                let (one, other) = (self.fleet.lease(role, line, 0).await, self.fleet.lease(role, line, 1).await);
+                let one = self.fleet.lease(role, RUST_LINE, 0).await;
+                let other = self.fleet.lease(role, RUST_LINE, 1).await;
                 let began = now();
                 tokio::join!(one.end(SIGKILL), other.end(SIGKILL));
                 tokio::join!(one.start(0), other.start(0));
                 (began, format!("{} {}", one.name(), other.name()))
             }
-            Kind::Abort => (self.abort(line).await?, line.to_owned()),
+            Kind::Abort => (self.abort(RUST_LINE, Sdk::Rust).await?, RUST_LINE.to_owned()),
             Kind::Cut(server) => (self.on_link(server, Link::Cut, lasts).await, String::new()),
             Kind::Stall(server) => (self.on_link(server, Link::Stalled, lasts).await, String::new()),
             Kind::Slow(server) => (self.on_link(server, Link::Slow, lasts).await, String::new()),
@@ -122,17 +126,43 @@ impl<'a> Faults<'a> {
     }
 
     /// A worker's fault also strikes the same place in the small line, which has no probes to time a fault of its own.
-    async fn on_place(&self, fault: Fault, role: Role, line: &str, index: usize) -> (Millis, String) {
+    async fn on_place(&self, fault: Fault, role: Role, index: usize) -> (Millis, String) {
         if role != Role::Worker {
-            return self.on_process(fault, role, line, index).await;
+            return self.on_process(fault, role, RUST_LINE, index).await;
         }
+        // The mixed line has its other faults by SDK.
+        let is_clock = matches!(fault.kind, Kind::ClockAhead(_) | Kind::ClockBehind(_));
+        let (line, place) =
+            if is_clock && fault.target % 4 < 2 { (MIXED_LINE, Sdk::Rust.place()) } else { (RUST_LINE, index) };
         let (busy, small) =
-            tokio::join!(self.on_process(fault, role, line, index), self.on_process(fault, role, SMALL_LINE, index));
+            tokio::join!(self.on_process(fault, role, line, place), self.on_process(fault, role, SMALL_LINE, index));
         (busy.0.min(small.0), format!("{} {}", busy.1, small.1))
     }
 
+    /// Strikes only a worker that is at work. A JVM starts so slowly that a storm would otherwise never meet one.
+    async fn on_sdk(&self, fault: Fault, sdk: Sdk, blow: Blow) -> Result<(Millis, String)> {
+        if blow == Blow::ScaleUp {
+            let spare = self.fleet.lease(Role::Worker, MIXED_LINE, sdk.spare_place()).await;
+            let began = now();
+            spare.start(0).await;
+            spare.at_work(PATIENCE).await?;
+            sleep(fault.lasts).await;
+            spare.end(SIGTERM).await;
+            return Ok((began, spare.name()));
+        }
+        let slot = self.fleet.lease(Role::Worker, MIXED_LINE, sdk.place()).await;
+        slot.at_work(PATIENCE).await?;
+        if blow == Blow::Abort {
+            return Ok((self.abort(MIXED_LINE, sdk).await?, slot.name()));
+        }
+        Ok(Self::on_slot(Fault { kind: blow.kind(), ..fault }, Role::Worker, &slot).await)
+    }
+
     async fn on_process(&self, fault: Fault, role: Role, line: &str, index: usize) -> (Millis, String) {
-        let slot = self.fleet.lease(role, line, index).await;
+        Self::on_slot(fault, role, &self.fleet.lease(role, line, index).await).await
+    }
+
+    async fn on_slot(fault: Fault, role: Role, slot: &Lease<'_>) -> (Millis, String) {
         let began = now();
         match fault.kind {
             Kind::Freeze(_) => {
@@ -161,10 +191,12 @@ impl<'a> Faults<'a> {
         (began, slot.name())
     }
 
-    async fn abort(&self, line: &'static str) -> Result<Millis> {
+    async fn abort(&self, line: &'static str, sdk: Sdk) -> Result<Millis> {
         let (began, name) = (now(), format!("abort-{}", self.aborts.replace(self.aborts.get() + 1)));
         let task = Task { aborts: true, ..Task::default() };
-        self.load.add(vec![Job { task, ..Job::new(line, &name, Timing::Once(began)) }]).await?;
+        self.load
+            .add(vec![Job { task, handler: sdk.abort_handler(), ..Job::new(line, &name, Timing::Once(began)) }])
+            .await?;
         // If it never runs, the checker says so.
         while !self.dir.join(worker::abort_claim(&name)).exists() && now() < began + PATIENCE {
             sleep(50).await;

@@ -16,22 +16,26 @@ use crate::job::{Millis, now, sleep};
 use crate::load::{BUSY_LINES, QUIET_LINE};
 use crate::report::stamp;
 use crate::schedule::Role;
+use crate::sdk::{MIXED_LINE, Sdk};
 use crate::skew::{self, Skew};
 use crate::small_line::SMALL_LINE;
-use crate::worker;
+use crate::{journal, worker};
 
 /// Short, so that an absent scanner soon matters.
 const HORIZON: &str = "20s";
 /// A process this young may not have reached its servers yet, nor be listening for signals.
 const STARTING: Millis = 10_000;
+const JVM_STARTING: Millis = 20_000;
 const STOP_PATIENCE: Millis = 75_000;
 const POLL: Millis = 50;
 
-/// The place of one process. A group has two, and a spare for scaling up.
+/// The place of one process. A group has two, and a spare for scaling up. The mixed line has one for each SDK, and
+/// a spare for each.
 struct Slot {
     role: Role,
     line: Option<&'static str>,
     index: usize,
+    sdk: Sdk,
     lease: Mutex<()>,
     wanted: Cell<bool>,
     skew: Cell<Millis>,
@@ -62,21 +66,23 @@ pub(crate) struct Fleet {
 impl Slot {
     fn name(&self) -> String {
         let line = self.line.map(|line| format!("-{line}")).unwrap_or_default();
-        format!("{}{line}-{}", self.role, self.index)
+        let sdk = if self.line == Some(MIXED_LINE) { format!("-{}", self.sdk.folder()) } else { String::new() };
+        format!("{}{line}-{}{sdk}", self.role, self.index)
     }
 }
 
 impl Fleet {
     pub(crate) fn new(dir: &Path, database_url: String, brokers: String) -> Result<Self> {
         let services = Role::SERVICES.map(|role| (role, None, 3));
-        let workers = [BUSY_LINES[0], BUSY_LINES[1], SMALL_LINE].map(|line| (Role::Worker, Some(line), 3));
-        let groups = services.into_iter().chain(workers).chain([(Role::Worker, Some(QUIET_LINE), 1)]);
+        let workers = [(MIXED_LINE, 2 * Sdk::ALL.len()), (BUSY_LINES[1], 3), (SMALL_LINE, 3), (QUIET_LINE, 1)];
+        let groups = services.into_iter().chain(workers.map(|(line, size)| (Role::Worker, Some(line), size)));
         let slot = |role, line, index| Slot {
             role,
             line,
             index,
+            sdk: if line == Some(MIXED_LINE) { Sdk::ALL[index % Sdk::ALL.len()] } else { Sdk::Rust },
             lease: Mutex::new(()),
-            wanted: Cell::new(index < 2),
+            wanted: Cell::new(index < if line == Some(MIXED_LINE) { Sdk::ALL.len() } else { 2 }),
             skew: Cell::new(0),
             process: RefCell::new(None),
         };
@@ -164,21 +170,30 @@ impl Fleet {
         self.outages.borrow().iter().any(|(began, ended)| *began <= to && *ended >= from)
     }
 
+    fn has_worked(&self, slot: &Slot, pid: u32) -> Result<bool> {
+        Ok(slot.role == Role::Worker && journal::has_call(&self.dir.join(worker::JOURNALS), slot.sdk, pid)?)
+    }
+
+    fn has_aborted(&self, pid: u32) -> bool {
+        self.dir.join(worker::abort_note(pid)).exists()
+    }
+
     fn note_exit(&self, slot: &Slot, process: &Process, status: ExitStatus) -> Result<()> {
         let (pid, born, at) = (process.child.id(), process.born, now());
         let is_error = status.code() == Some(1);
-        let met_outage = self.had_outage(born, born + STARTING) && at < born + 4 * STARTING;
+        let starting = if slot.sdk == Sdk::Java { JVM_STARTING } else { STARTING };
+        let met_outage = self.had_outage(born, born + starting) && at < born + starting + 3 * STARTING;
         // Its time to reach the servers ran out while it was frozen.
         let met_freeze = process.frozen_young && at < born + STARTING;
-        let could_not_start = is_error && (met_outage || met_freeze || self.is_starting.get());
-        let aborted =
-            status.signal() == Some(Signal::SIGABRT as i32) && self.dir.join(worker::abort_note(pid)).exists();
+        let has_worked = self.has_worked(slot, pid)?;
+        let could_not_start = is_error && !has_worked && (met_outage || met_freeze || self.is_starting.get());
+        let aborted = died_of(status, Signal::SIGABRT) && self.has_aborted(pid);
         let as_asked = process.asked.is_some_and(|(signal, asked)| {
-            let died_of_it = status.signal() == Some(signal as i32);
+            let could_not_hear = asked < born + starting && !has_worked;
             let could_not_report = is_error && slot.role == Role::Worker && self.had_outage(asked, at);
             status.success()
                 || could_not_report
-                || (died_of_it && (signal == Signal::SIGKILL || asked < born + STARTING))
+                || (died_of(status, signal) && (signal == Signal::SIGKILL || could_not_hear))
         });
         writeln!(self.log(slot)?, "--- {} process {pid} ended: {status}", stamp(at))?;
         if !(could_not_start || aborted || as_asked) {
@@ -192,8 +207,12 @@ impl Fleet {
         let skew = slot.skew.get();
         let mut command;
         if let Some(line) = slot.line {
-            command = self.command(&std::env::current_exe()?);
-            command.args(["--exact", crate::WORKER_ENTRY, "--nocapture"]);
+            if slot.sdk == Sdk::Rust {
+                command = self.command(&std::env::current_exe()?);
+                command.args(["--exact", crate::WORKER_ENTRY, "--nocapture"]);
+            } else {
+                command = self.command(&slot.sdk.script("chaos-worker"));
+            }
             command
                 .env(worker::LINE, line)
                 .env(worker::INDEX, slot.index.to_string())
@@ -284,6 +303,22 @@ impl Lease<'_> {
         self.started().await;
     }
 
+    /// Waits until the slot's worker has called a handler, and so has started in full.
+    pub(crate) async fn at_work(&self, patience: Millis) -> Result<()> {
+        let deadline = now() + patience;
+        loop {
+            let pid = self.slot.process.borrow().as_ref().map(|process| process.child.id());
+            if let Some(pid) = pid
+                && self.fleet.has_worked(self.slot, pid)?
+                && !self.fleet.has_aborted(pid)
+            {
+                return Ok(());
+            }
+            ensure!(now() < deadline, "{} has called no handler in {} s", self.name(), patience / 1_000);
+            sleep(POLL).await;
+        }
+    }
+
     async fn started(&self) {
         while self.slot.wanted.get() && self.slot.process.borrow().is_none() {
             sleep(POLL).await;
@@ -297,6 +332,11 @@ impl Lease<'_> {
         let before = process.as_mut().and_then(|process| process.asked.replace((signal, now())));
         before.is_none_or(|(before, _)| before != signal)
     }
+}
+
+/// A JVM catches a signal and exits with the status that a shell would report. The Go worker's abort does the same.
+fn died_of(status: ExitStatus, signal: Signal) -> bool {
+    status.signal() == Some(signal as i32) || status.code() == Some(128 + signal as i32)
 }
 
 fn pid_of(child: &Child) -> Pid {

@@ -1,4 +1,4 @@
-//! What handlers write down: one append-only file for each worker process.
+//! What handlers write down: one append-only file for each worker process, in its SDK's folder and named by its id.
 //!
 //! Each line is one unbuffered write, so it survives a SIGKILL.
 
@@ -13,6 +13,7 @@ use tickline_worker::Context;
 
 use crate::evidence::{Checkpoint, Ending, Execution};
 use crate::job::{Millis, now};
+use crate::sdk::Sdk;
 
 pub(crate) struct Journal {
     file: File,
@@ -75,17 +76,31 @@ impl Drop for Entry<'_> {
 /// Every worker's calls, in order of their start.
 pub(crate) fn read(dir: &Path) -> Result<Vec<Execution>> {
     let mut executions = Vec::new();
-    for file in fs::read_dir(dir)? {
-        let file = file?;
-        let (worker, text) = (file.file_name().to_string_lossy().into_owned(), fs::read_to_string(file.path())?);
-        read_one(&worker, &text, &mut executions).with_context(|| format!("cannot read the journal of {worker}"))?;
+    for sdk in Sdk::ALL {
+        for file in fs::read_dir(dir.join(sdk.folder()))? {
+            let file = file?;
+            let (worker, text) = (file.file_name().to_string_lossy().into_owned(), fs::read_to_string(file.path())?);
+            executions.extend(read_one(sdk, &worker, &text).with_context(|| format!("cannot read {:?}", file.path()))?);
+        }
     }
     executions.sort_by_key(|execution| execution.started);
     Ok(executions)
 }
 
-fn read_one(worker: &str, text: &str, executions: &mut Vec<Execution>) -> Result<()> {
-    let mut open = HashMap::new();
+/// Whether the process has called a handler. Every SDK's ids end in the process's id and a random part.
+pub(crate) fn has_call(dir: &Path, sdk: Sdk, pid: u32) -> Result<bool> {
+    for file in fs::read_dir(dir.join(sdk.folder()))? {
+        let file = file?;
+        if file.file_name().to_string_lossy().rsplit('-').nth(1) == Some(&pid.to_string()) && file.metadata()?.len() > 0
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn read_one(sdk: Sdk, worker: &str, text: &str) -> Result<Vec<Execution>> {
+    let (mut executions, mut open) = (Vec::new(), HashMap::new());
     // A kill can cut a write where it crosses a page.
     for line in text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')) {
         match line.split('\t').collect::<Vec<_>>()[..] {
@@ -103,6 +118,7 @@ fn read_one(worker: &str, text: &str, executions: &mut Vec<Execution>) -> Result
                     priority: priority.parse()?,
                     tenant: (tenant != "-").then(|| tenant.to_owned()),
                     worker: worker.into(),
+                    sdk,
                     started: at.parse()?,
                     ..Execution::default()
                 });
@@ -124,8 +140,31 @@ fn read_one(worker: &str, text: &str, executions: &mut Vec<Execution>) -> Result
                 };
                 executions[open.remove(call).context("an end has no start")?].ended = Some((at.parse()?, ending));
             }
-            _ => bail!("{line:?} is not a start, a checkpoint or an end"),
+            // Only the Rust SDK's memory of successes can be turned off. The others write down what theirs answered.
+            ["recalled", _, at, key, delivery] => {
+                let earlier = executions.iter().rfind(|call| call.key == key).context("a recalled run has no call")?;
+                executions.push(Execution {
+                    delivery: delivery.parse()?,
+                    started: at.parse()?,
+                    ended: Some((at.parse()?, Ending::Succeeded)),
+                    resumed: None,
+                    tried: Vec::new(),
+                    saved: None,
+                    ..earlier.clone()
+                });
+            }
+            _ => bail!("{line:?} is not a start, a checkpoint, an end or a recall"),
         }
     }
-    Ok(())
+    Ok(executions)
+}
+
+#[test]
+fn a_duplicate_that_a_workers_memory_answered_counts_as_another_call() {
+    let first = "start\t1\t10\tkey\tl/job\t9\twork\t-\t1\t1\t0\t0\t-\nend\t1\t12\tSucceeded\n";
+    let recall = "recalled\t2\t20\tkey\t2\n";
+    let calls = read_one(Sdk::Go, "worker", &format!("{first}{recall}")).unwrap();
+    let seen: Vec<_> = calls.iter().map(|call| (&*call.key, &*call.job, call.delivery, call.started)).collect();
+    assert_eq!(seen, [("key", "l/job", 1, 10), ("key", "l/job", 2, 20)]);
+    assert!(read_one(Sdk::Go, "worker", recall).is_err());
 }

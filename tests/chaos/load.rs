@@ -7,6 +7,7 @@ use chrono::DateTime;
 
 use crate::job::{Calendar, DAY, Edit, Job, LIMITED, MAX_ATTEMPTS, Millis, Rule, Task, Timing, ZONE, now};
 use crate::ledger::Ledger;
+use crate::sdk::MIXED_LINE;
 use crate::small_line::{self, EXPORT, EXPORTS_IN_ALL, EXPORTS_OF_A_TENANT, SMALL_LINE};
 
 pub(crate) const BUSY_LINES: [&str; 2] = ["orders", "billing"];
@@ -15,7 +16,7 @@ pub(crate) const QUIET_LINE: &str = "reports";
 
 const MISFIRES: [&str; 3] = ["fire_once", "skip", "catch_up"];
 /// About how many runs a second the probes, the edited jobs, the jobs of each kind and the small line make.
-const BASE_RATE: usize = 49;
+const BASE_RATE: usize = 53;
 /// Recurring jobs begin and end this long after the statement that says so.
 pub(crate) const LEAD: Millis = 4_000;
 
@@ -30,11 +31,13 @@ impl Load {
         let lines = [BUSY_LINES[0], BUSY_LINES[1], QUIET_LINE, SMALL_LINE];
         let day = |day: i64| DateTime::from_timestamp_millis(day * DAY).unwrap().date_naive();
         let days = days().map(|at| format!("('make-up', '{0}', TRUE), ('holidays', '{0}', FALSE)", day(at)));
+        // Enough that each of the mixed line's workers has some to give up when another joins.
+        let partitions = |line| if line == MIXED_LINE { 8 } else { 4 };
         let statements = [
             "CREATE TABLE IF NOT EXISTS effects (id SERIAL PRIMARY KEY, run_key VARCHAR(400) NOT NULL)".to_owned(),
             format!(
                 "REPLACE INTO tickline_lines (line, partitions) VALUES {}",
-                lines.map(|l| format!("('{l}', 4)")).join(",")
+                lines.map(|l| format!("('{l}', {})", partitions(l))).join(",")
             ),
             "REPLACE INTO tickline_calendars (name, weekdays) VALUES ('make-up', 'mon'), ('holidays', DEFAULT)"
                 .to_owned(),
@@ -128,6 +131,10 @@ fn one_of_each_kind(from: Millis) -> Vec<Job> {
         Job { shards: Some(4), task: work(100), ..every(billing, "shards", 3_000) },
         Job { broadcast: true, ..every(orders, "broadcast", 2_000) },
         Job { task: Task { subtasks: 8, ..idle }, ..every(billing, "map-reduce", 4_000) },
+        // These three pass their parts, results and checkpoints from one SDK to another.
+        Job { shards: Some(4), task: work(100), ..every(MIXED_LINE, "shards", 3_000) },
+        Job { task: Task { subtasks: 8, ..idle }, ..every(MIXED_LINE, "map-reduce", 4_000) },
+        Job { task: Task { steps: 4, failures: 1, ..idle }, ..every(MIXED_LINE, "retried-steps", 2_000) },
         Job { task: work(200), ..step(orders, "root", &[]) },
         Job { task: Task { failures: 1, ..idle }, ..step(orders, "left", &["orders/root"]) },
         step(billing, "right", &["orders/root"]),

@@ -15,13 +15,14 @@ mod probes;
 mod proxy;
 mod report;
 mod schedule;
+mod sdk;
 mod skew;
 mod small_line;
 mod steps;
 mod trial;
 mod worker;
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use schedule::Mode;
 use trial::Settings;
@@ -48,6 +49,8 @@ fn run(settings: Settings) {
     // Each trial has servers of its own, and two at once would starve a small machine.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    static WORKERS: LazyLock<anyhow::Result<()>> = LazyLock::new(sdk::build_workers);
+    WORKERS.as_ref().unwrap_or_else(|error| panic!("{error:#}"));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let dir = settings.dir();
     let findings = runtime.block_on(trial::run(settings)).unwrap_or_else(|error| panic!("{error:#}; see {dir:?}"));

@@ -34,6 +34,12 @@ pub(crate) fn summary(settings: Settings, evidence: &Evidence, verdict: &Verdict
     let breaches = Breach::ALL.map(|breach| (breach.title(), verdict.count(breach)));
     text.extend(figures.into_iter().chain(breaches).map(|(name, count)| format!("| {name} | {count} |\n")));
 
+    text += "\n| SDK | Executions in the mixed line | Faults aimed at it |\n|---|--:|--:|\n";
+    for &(sdk, share) in &verdict.shares {
+        let aimed = evidence.faults.iter().filter(|fault| matches!(fault.kind, Kind::OnSdk(at, _) if at == sdk));
+        text += &format!("| {sdk} | {share} | {} |\n", aimed.count());
+    }
+
     let mut endings = BTreeMap::<_, usize>::new();
     evidence.history.iter().for_each(|row| *endings.entry((&row.state, &row.reason)).or_default() += 1);
     text += "\n| State | Reason | Rows |\n|---|---|--:|\n";

@@ -7,6 +7,7 @@ use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 
 use crate::job::Millis;
+use crate::sdk::Sdk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mode {
@@ -66,12 +67,42 @@ pub(crate) enum Kind {
     Restart(Role),
     ScaleUp(Role),
     ScaleDown(Role),
+    /// Aimed at that SDK's worker in the mixed line.
+    OnSdk(Sdk, Blow),
+}
+
+/// The faults that a worker on any SDK can be given. A wrong clock is not one: libfaketime cannot move Go's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Blow {
+    Kill,
+    Freeze,
+    Abort,
+    Restart,
+    ScaleUp,
+    ScaleDown,
+}
+
+impl Blow {
+    /// The same fault on any other worker.
+    pub(crate) fn kind(self) -> Kind {
+        match self {
+            Self::Kill => Kind::Kill(Role::Worker),
+            Self::Freeze => Kind::Freeze(Role::Worker),
+            Self::Abort => Kind::Abort,
+            Self::Restart => Kind::Restart(Role::Worker),
+            Self::ScaleUp => Kind::ScaleUp(Role::Worker),
+            Self::ScaleDown => Kind::ScaleDown(Role::Worker),
+        }
+    }
 }
 
 impl Kind {
     /// Whether it may cause a duplicate.
     pub(crate) fn is_harsh(self) -> bool {
-        !matches!(self, Self::Restart(_) | Self::ScaleUp(_) | Self::ScaleDown(_) | Self::WorkersAway)
+        match self {
+            Self::OnSdk(_, blow) => blow.kind().is_harsh(),
+            _ => !matches!(self, Self::Restart(_) | Self::ScaleUp(_) | Self::ScaleDown(_) | Self::WorkersAway),
+        }
     }
 
     /// Whether nothing can be done about it until it is over, so that recovery counts from its end.
@@ -91,6 +122,7 @@ impl Kind {
             Self::WorkersAway => (80_000, 80_000),
             Self::ScaleUp(_) | Self::ScaleDown(_) => (2_000, 4_000),
             Self::KillBoth(_) | Self::Abort | Self::ServerRestart(_) | Self::TopicsDeleted | Self::Restart(_) => (0, 0),
+            Self::OnSdk(_, blow) => blow.kind().lasts(),
         }
     }
 }
@@ -115,6 +147,12 @@ impl fmt::Display for Kind {
             Self::Restart(role) => write!(f, "Graceful restart of a {role}"),
             Self::ScaleUp(role) => write!(f, "A third {role}, and back"),
             Self::ScaleDown(role) => write!(f, "One {role} fewer, and back"),
+            Self::OnSdk(sdk, Blow::Kill) => write!(f, "SIGKILL of the {sdk} worker"),
+            Self::OnSdk(sdk, Blow::Freeze) => write!(f, "SIGSTOP of the {sdk} worker"),
+            Self::OnSdk(sdk, Blow::Abort) => write!(f, "A handler aborts the {sdk} worker"),
+            Self::OnSdk(sdk, Blow::Restart) => write!(f, "Graceful restart of the {sdk} worker"),
+            Self::OnSdk(sdk, Blow::ScaleUp) => write!(f, "A second {sdk} worker, and back"),
+            Self::OnSdk(sdk, Blow::ScaleDown) => write!(f, "No {sdk} worker, and back"),
         }
     }
 }
@@ -161,6 +199,8 @@ impl Schedule {
             mixed.append(&mut deck);
         }
         mixed.truncate(count - alone.len());
+        // Beyond the count, so that no trial is too small to strike every SDK.
+        mixed.extend(on_sdks(mode).repeat(if is_full { 2 } else { 1 }));
         mixed.shuffle(rng);
         let is_long = mode == Mode::Faults && is_full;
         if is_long {
@@ -206,6 +246,14 @@ fn on_servers() -> Vec<Kind> {
     both.chain([Kind::BrokerLoss, Kind::TopicsDeleted]).collect()
 }
 
+fn on_sdks(mode: Mode) -> Vec<Kind> {
+    let blows: &[Blow] = match mode {
+        Mode::Faults => &[Blow::Kill, Blow::Freeze, Blow::Abort, Blow::Restart, Blow::ScaleUp],
+        Mode::Graceful => &[Blow::Restart, Blow::ScaleUp, Blow::ScaleDown],
+    };
+    blows.iter().flat_map(|&blow| Sdk::ALL.map(|sdk| Kind::OnSdk(sdk, blow))).collect()
+}
+
 /// Each harsh kind once.
 fn tour(rng: &mut StdRng) -> Vec<Kind> {
     let mut kinds = for_roles(&[Kind::Kill, Kind::KillBoth, Kind::Freeze]);
@@ -224,6 +272,14 @@ fn sample() -> Vec<Kind> {
     kinds.extend([Kind::Cut(Server::Kafka), Kind::Slow(Server::Mysql), Kind::Freeze(Role::Worker), Kind::Abort]);
     kinds.extend([Kind::ClockAhead(Role::Dispatcher), Kind::ClockAhead(Role::Worker)]);
     kinds
+}
+
+#[test]
+fn even_the_smallest_schedule_strikes_every_sdk() {
+    for (mode, blow) in [(Mode::Faults, Blow::Kill), (Mode::Faults, Blow::Freeze), (Mode::Graceful, Blow::Restart)] {
+        let faults = Schedule::new(mode, 7, 1).mixed;
+        assert!(Sdk::ALL.iter().all(|&sdk| faults.iter().any(|fault| fault.kind == Kind::OnSdk(sdk, blow))));
+    }
 }
 
 #[test]

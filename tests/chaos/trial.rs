@@ -15,6 +15,7 @@ use crate::ledger::Ledger;
 use crate::load::Load;
 use crate::probes::{AHEAD, Probes};
 use crate::schedule::{Mode, Schedule};
+use crate::sdk::Sdk;
 use crate::{check, editor, journal, report, worker};
 
 /// How long the system gets to catch up. What is still open after that is the checker's to report.
@@ -45,8 +46,9 @@ pub(crate) async fn run(settings: Settings) -> Result<usize> {
     if dir.exists() {
         fs::remove_dir_all(&dir)?;
     }
-    for folder in [worker::JOURNALS, worker::ABORTS] {
-        fs::create_dir_all(dir.join(folder))?;
+    fs::create_dir_all(dir.join(worker::ABORTS))?;
+    for sdk in Sdk::ALL {
+        fs::create_dir_all(dir.join(worker::JOURNALS).join(sdk.folder()))?;
     }
     let schedule = Schedule::new(settings.mode, settings.seed, settings.faults);
     let evidence = gather(settings, &schedule, &dir).await?;
@@ -101,7 +103,7 @@ struct Trial<'a> {
 
 impl Trial<'_> {
     async fn conduct(&self) -> Result<()> {
-        // Thirteen processes that start at once can keep cold servers from answering one of them in time.
+        // Fifteen processes that start at once can keep cold servers from answering one of them in time.
         self.fleet.during_start(self.workers_online()).await?;
         let (first_rate, full_rate) = self.schedule.rates(self.settings.runs);
         self.load.begin(first_rate).await?;

@@ -1,4 +1,4 @@
-//! This executable as a worker, on the SDK's public API.
+//! This executable as a worker, on the Rust SDK's public API. Each other SDK has a twin of it: see `sdk.rs`.
 
 use std::env::var;
 use std::fs::File;
@@ -15,6 +15,7 @@ use tickline_worker::{Completion, Context, Failure, IdempotencyStore, Worker};
 use crate::evidence::Ending;
 use crate::job::{LIMITED, Task, sleep};
 use crate::journal::Journal;
+use crate::sdk::Sdk;
 use crate::small_line::{self, DRAIN_TIMEOUT, SMALL_LINE};
 use crate::steps;
 
@@ -52,13 +53,13 @@ async fn work() -> Result<()> {
     let pool = MySqlPoolOptions::new().max_connections(24).acquire_timeout(Duration::from_secs(10));
     let store = MySqlStore::new(pool.test_before_acquire(false).connect_with(options).await?).await?;
     let mut worker = Worker::from_env(var(LINE)?)?.idempotency_store(Forgetful);
-    let mut handlers = vec!["work", LIMITED.0, "part", "total"];
+    let mut handlers = vec!["work", LIMITED.0, "part", "total", Sdk::Rust.abort_handler()];
     if var(LINE)? == SMALL_LINE {
         let (concurrency, more) = small_line::WORKERS[var(INDEX)?.parse::<usize>()?];
         worker = worker.concurrency(concurrency).drain_timeout(Duration::from_millis(DRAIN_TIMEOUT.unsigned_abs()));
         handlers.extend_from_slice(more);
     }
-    let journal = Journal::create(Path::new(JOURNALS), worker.id(), var(SKEW)?.parse()?)?;
+    let journal = Journal::create(&Path::new(JOURNALS).join(Sdk::Rust.folder()), worker.id(), var(SKEW)?.parse()?)?;
     let shared = Arc::new((store, journal));
     for name in handlers {
         let shared = Arc::clone(&shared);

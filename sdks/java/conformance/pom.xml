@@ -8,7 +8,7 @@
     <relativePath>../pom.xml</relativePath>
   </parent>
   <artifactId>tickline-conformance-worker</artifactId>
-  <description>The worker that the conformance suite starts</description>
+  <description>The workers that the conformance suite, the benchmarks and the fault harness start</description>
 
   <properties>
     <maven.install.skip>true</maven.install.skip>
@@ -24,6 +24,17 @@
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
       <version>2.0.17</version>
+    </dependency>
+    <dependency>
+      <groupId>com.zaxxer</groupId>
+      <artifactId>HikariCP</artifactId>
+      <version>6.3.3</version>
+    </dependency>
+    <dependency>
+      <groupId>com.mysql</groupId>
+      <artifactId>mysql-connector-j</artifactId>
+      <version>9.7.0</version>
+      <scope>runtime</scope>
     </dependency>
   </dependencies>
 

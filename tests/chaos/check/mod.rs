@@ -7,6 +7,7 @@ mod executions;
 mod occurrences;
 pub(crate) mod recovery;
 mod routing;
+mod sdks;
 mod tests;
 
 use std::collections::{BTreeMap, HashMap};
@@ -14,6 +15,7 @@ use std::hash::Hash;
 
 use crate::evidence::{Evidence, Execution, Row};
 use crate::job::{Job, Millis};
+use crate::sdk::Sdk;
 
 /// A fault explains what happens up to this long after it was undone.
 const AFTERMATH: Millis = 30_000;
@@ -33,10 +35,11 @@ pub(crate) enum Breach {
     Order,
     Checkpoint,
     Exit,
+    IdleSdk,
 }
 
 impl Breach {
-    pub(crate) const ALL: [Self; 13] = [
+    pub(crate) const ALL: [Self; 14] = [
         Self::Missed,
         Self::Early,
         Self::NotFinal,
@@ -50,6 +53,7 @@ impl Breach {
         Self::Order,
         Self::Checkpoint,
         Self::Exit,
+        Self::IdleSdk,
     ];
 
     pub(crate) fn title(self) -> &'static str {
@@ -67,6 +71,7 @@ impl Breach {
             Self::Order => "Dependency, overlap, routing or concurrency broken",
             Self::Checkpoint => "Checkpoints lost or made up",
             Self::Exit => "Exits that no fault asked for",
+            Self::IdleSdk => "SDKs that ran nothing",
         }
     }
 }
@@ -89,6 +94,8 @@ pub(crate) struct Verdict {
     pub(crate) drained: usize,
     pub(crate) resumed: usize,
     pub(crate) ordered: usize,
+    /// How many executions each SDK had, of the mixed line's runs that any of its workers could take.
+    pub(crate) shares: Vec<(Sdk, usize)>,
 }
 
 impl Verdict {
@@ -109,6 +116,7 @@ pub(crate) fn check(evidence: &Evidence) -> Verdict {
     concurrency::check(&case, &mut verdict);
     routing::check(&case, &mut verdict);
     checkpoints::check(&case, &mut verdict);
+    sdks::check(&case, &mut verdict);
     evidence.exits.iter().for_each(|exit| verdict.report(Breach::Exit, exit.clone()));
     verdict
 }

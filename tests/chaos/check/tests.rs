@@ -7,6 +7,7 @@ use super::{Breach, check};
 use crate::evidence::{Checkpoint, Ending, Evidence, Execution, Probe, Row, Struck};
 use crate::job::{Calendar, Edit, Job, Millis, Rule, Timing};
 use crate::schedule::{Kind, Role, Server};
+use crate::sdk::{MIXED_LINE, Sdk};
 use crate::small_line::{DRAIN_TIMEOUT, EXPORT, SMALL_LINE};
 
 const TIMES: [Millis; 4] = [10_000, 20_000, 30_000, 40_000];
@@ -361,6 +362,21 @@ fn a_checkpoint_that_the_run_never_tried_to_save_is_reported_whatever_the_faults
     for given in [checkpoint("tick@40000", 4), checkpoint("tick@30000", 2)] {
         assert_eq!(resuming(KILL, Some(given)), [Breach::Checkpoint]);
     }
+}
+
+#[test]
+fn an_sdk_that_ran_none_of_the_mixed_lines_shared_runs_is_reported() {
+    let mixed = |spoil: fn(&mut Evidence)| {
+        after(|evidence| {
+            add_job_in(evidence, MIXED_LINE, "shared");
+            evidence.executions.iter_mut().zip(Sdk::ALL.into_iter().cycle()).for_each(|(call, sdk)| call.sdk = sdk);
+            spoil(evidence);
+        })
+    };
+    assert_eq!(mixed(|_| {}), []);
+    assert_eq!(mixed(|evidence| evidence.executions[7].sdk = Sdk::Java), [Breach::IdleSdk]);
+    assert_eq!(mixed(|evidence| evidence.jobs[1].task.aborts = true), [Breach::IdleSdk]);
+    assert!(mixed(|evidence| evidence.jobs[1].broadcast = true).contains(&Breach::IdleSdk));
 }
 
 #[test]
