@@ -137,7 +137,8 @@ services:
     ports:
       - 127.0.0.1:${TICKLINE_PROMETHEUS_PORT:-9090}:9090
     volumes:
-      - ./deploy/prometheus:/etc/prometheus:ro
+      - ./deploy/prometheus/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/helm/tickline/rules.yml:/etc/prometheus/rules.yml:ro
       - prometheus:/prometheus
 
   grafana:

@@ -1,0 +1,3 @@
+{{- $dispatcher := dict "root" $ "name" "dispatcher" }}
+{{- include "tickline.role" $dispatcher }}
+{{- include "tickline.workload" $dispatcher }}
