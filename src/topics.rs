@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
-use tickline_bus::{TopicSpec, min_in_sync};
+use tickline_bus::{TopicSpec, bridge_topic, min_in_sync};
 use tickline_devstack::shell_word;
 use tickline_schemas::Topics;
 use tickline_service::records::all_topics;
@@ -30,6 +30,9 @@ pub(crate) struct Args {
     /// A line, which need not exist yet; may be repeated [default: those in the database, if one is set]
     #[arg(long, value_parser = line_name)]
     line: Vec<String>,
+    /// Add the topic of `tickline bridge xxl-job`, and the user PREFIX-bridge, which may work for all these lines
+    #[arg(long)]
+    bridge: bool,
     /// Copies of each topic [default: one on each broker, up to 3; 3 if no Kafka is set]
     #[arg(long, requires = "print", value_parser = clap::value_parser!(u32).range(1..=32))]
     replicas: Option<u32>,
@@ -53,7 +56,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             known.lines().await?.into_iter().filter(|line| args.line.is_empty() || args.line.contains(&line.name));
         lines.extend(wanted.map(|line| (line.name, line.partitions)));
     }
-    let specs = all_topics(&topics, &lines);
+    let mut specs = all_topics(&topics, &lines);
+    specs.extend(args.bridge.then(|| bridge_topic(&topics)));
     if !args.print {
         let errors = connection.cluster().await?.provide(&specs).await?;
         let shown: String = errors.values().take(ERRORS_SHOWN).map(|error| format!("\n  {error}")).collect();
@@ -71,6 +75,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     script.extend(specs.iter().map(|spec| create(spec, replicas)));
     script += &service_acls(&topics, users, !args.no_create_topics && !connection.file()?.no_create_topics);
     script.extend(lines.keys().map(|line| worker_acls(&topics, users, line)));
+    script.extend(args.bridge.then(|| bridge_acls(&topics, users, lines.keys())));
     print(&script)
 }
 
@@ -108,16 +113,25 @@ fn service_acls(topics: &Topics, users: &str, creates: bool) -> String {
 }
 
 fn worker_acls(topics: &Topics, users: &str, line: &str) -> String {
-    let user = format!("{users}-worker-{line}");
+    let head = format!(
+        "\n# The workers of {line}. Their reader of the control topic names the same group, and never joins it.\n"
+    );
+    head + &allow_work(topics, &format!("{users}-worker-{line}"), line)
+}
+
+fn bridge_acls<'a>(topics: &Topics, users: &str, lines: impl Iterator<Item = &'a String>) -> String {
+    let user = format!("{users}-bridge");
+    let own = [
+        "\n# The XXL-JOB bridges: their own topic, and all that the lines' workers may do.\n".to_owned(),
+        allow(&user, &["Read"], "literal", &[("topic", topics.bridge()), ("group", topics.bridge())]),
+        allow(&user, &["Write"], "literal", &[("topic", topics.bridge())]),
+    ];
+    own.into_iter().chain(lines.map(|line| allow_work(topics, &user, line))).collect()
+}
+
+fn allow_work(topics: &Topics, user: &str, line: &str) -> String {
     let reads = [("topic", topics.runs(line)), ("topic", topics.control(line)), ("group", topics.worker_group(line))];
-    [
-        format!(
-            "\n# The workers of {line}. Their reader of the control topic names the same group, and never joins it.\n"
-        ),
-        allow(&user, &["Read"], "literal", &reads),
-        allow(&user, &["Write"], "literal", &[("topic", topics.events(line))]),
-    ]
-    .concat()
+    allow(user, &["Read"], "literal", &reads) + &allow(user, &["Write"], "literal", &[("topic", topics.events(line))])
 }
 
 fn allow(user: &str, operations: &[&str], pattern: &str, resources: &[(&str, String)]) -> String {

@@ -66,11 +66,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     if let Some(address) = &args.listen {
         crate::telemetry::routes::serve_for_worker(address, &kafka).await?;
     }
-    let mut worker = Worker::new(&args.line, kafka.brokers).topic_prefix(kafka.topics.prefix());
+    let mut worker = worker_of(&args.line, &kafka);
     worker = worker.concurrency(args.concurrency).drain_timeout(args.drain_timeout).grace(args.grace);
-    for (name, value) in kafka.properties {
-        worker = worker.kafka_property(name, value);
-    }
     let mut shared_client = None;
     for Definition { name, action, limits, .. } in definitions {
         let handler = match action {
@@ -112,6 +109,12 @@ impl Args {
     }
 }
 
-fn duration(text: &str) -> Result<Duration> {
+/// A worker with no handlers yet.
+pub(crate) fn worker_of(line: &str, kafka: &tickline_bus::Settings) -> Worker {
+    let worker = Worker::new(line, &kafka.brokers).topic_prefix(kafka.topics.prefix());
+    kafka.properties.iter().fold(worker, |worker, (name, value)| worker.kafka_property(name, value))
+}
+
+pub(crate) fn duration(text: &str) -> Result<Duration> {
     Ok(tickline_core::duration::parse(text)?.to_std()?)
 }

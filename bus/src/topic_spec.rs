@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use tickline_schemas::Topics;
 
+const DAY: Duration = Duration::from_secs(24 * 3600);
+
 /// A topic as it should be.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TopicSpec {
@@ -30,12 +32,21 @@ impl TopicSpec {
     }
 }
 
+/// The one topic of the XXL-JOB bridges.
+pub fn bridge_topic(topics: &Topics) -> TopicSpec {
+    read_whole(topics.bridge())
+}
+
+/// A topic that each of its readers reads whole when it starts, so it stays small.
+fn read_whole(name: String) -> TopicSpec {
+    let mut spec = TopicSpec::new(name, 1, 7 * DAY);
+    spec.config.extend([("retention.bytes", (64 << 20).to_string()), ("segment.bytes", (8 << 20).to_string())]);
+    spec
+}
+
 /// The runs, events and control topics of a line.
 pub fn line_topics(topics: &Topics, line: &str, partitions: u32) -> Vec<TopicSpec> {
-    const DAY: Duration = Duration::from_secs(24 * 3600);
-    // Every worker reads the control topic whole when it starts, so it stays small.
-    let mut control = TopicSpec::new(topics.control(line), 1, 7 * DAY);
-    control.config.extend([("retention.bytes", (64 << 20).to_string()), ("segment.bytes", (8 << 20).to_string())]);
+    let control = read_whole(topics.control(line));
     // Well under the seven days after which Kafka forgets an absent group's offsets, or its runs would be read again.
     let kept = 3 * DAY;
     vec![TopicSpec::new(topics.runs(line), partitions, kept), TopicSpec::new(topics.events(line), 1, kept), control]

@@ -1,4 +1,6 @@
-//! Handlers that are commands, scripts or HTTP endpoints (internal). They use the SDK's public API alone.
+//! Handlers that are commands, scripts, HTTP endpoints or XXL-JOB's executors (internal).
+//!
+//! They use the SDK's public API alone.
 
 mod checkpoint;
 mod command;
@@ -10,6 +12,7 @@ mod output;
 mod progress;
 mod script;
 mod watched;
+pub mod xxl_job;
 
 pub use command::Runner;
 pub use definition::{Action, Definition, Limits, from_command_flag, from_file, from_http_flag};

@@ -18,7 +18,7 @@ pub use report::{
     Subtask, Subtasks, Undecodable, WorkerState,
 };
 pub use run::{CONTENT_TYPE, Delivery, MOVABLE_HEADER, Run, RunEvent, TRACEPARENT_HEADER};
-pub use topics::{Topics, is_line_name};
+pub use topics::{Topics, is_line_name, line_name_for};
 
 /// JSON kept as its text, so that large integers, key order and spacing arrive as they were written.
 pub type Json = Box<serde_json::value::RawValue>;

@@ -8,6 +8,12 @@ pub fn is_line_name(text: &str) -> bool {
         && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
+/// `text` in the letters of a line's name; empty if it has none of them.
+pub fn line_name_for(text: &str) -> String {
+    let words: Vec<&str> = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    words.join("-").to_ascii_lowercase().chars().take(limits::LINE_CHARS).collect()
+}
+
 /// Names the topics and groups of one installation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Topics {
@@ -49,6 +55,11 @@ impl Topics {
     /// Messages that every worker of the line reads.
     pub fn control(&self, line: &str) -> String {
         format!("{}.line.{line}.control", self.prefix)
+    }
+
+    /// What the XXL-JOB bridges tell one another. Their readers name a group that is called the same.
+    pub fn bridge(&self) -> String {
+        format!("{}.bridge.xxl-job", self.prefix)
     }
 
     /// The line that a runs, events or control topic belongs to.

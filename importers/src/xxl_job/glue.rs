@@ -6,10 +6,14 @@ set -- "$(cat; echo .)"
 set -- "${1%.}" "${TICKLINE_RUN_SHARD:-0}" "${TICKLINE_RUN_SHARDS:-1}"
 "#;
 
+/// For source pasted from Windows, where a shell would take the carriage return for a part of each line's last word.
+pub(super) fn clean(source: &str) -> String {
+    source.trim_start_matches('\u{feff}').replace("\r\n", "\n")
+}
+
 /// A script that runs `source` as XXL-JOB does; `None` if that kind of GLUE is no script.
 pub(super) fn script(glue_type: &str, source: &str) -> Option<String> {
-    // Pasted from Windows, where a shell would take the carriage return for a part of each line's last word.
-    let source = source.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let source = clean(source);
     let (program, extension) = match glue_type {
         "GLUE_SHELL" => return Some(format!("#!/usr/bin/env bash\n{ARGUMENTS}{source}")),
         "GLUE_PYTHON" => ("python3", "py"),

@@ -2,7 +2,9 @@
 //!
 //! 2.2 keeps its schedule in `job_cron`. From 2.3 it is `schedule_type` and `schedule_conf`, with `misfire_strategy`.
 
+mod bridged;
 mod glue;
+mod native;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -10,7 +12,7 @@ use anyhow::{Result, bail};
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 use tickline_core::schedule::Zone;
-use tickline_jobfile::{json_string, name_list};
+use tickline_jobfile::name_list;
 use tickline_store::declared::{Cell, Record};
 
 use crate::source::{Row, Source};
@@ -19,8 +21,9 @@ use crate::{Draft, quartz_cron, slug};
 /// How many jobs one child may become, one for each way that leads to it.
 const MAX_COPIES: usize = 20;
 
-/// `zone` is that of the admin's JVM. With no `line`, each executor gets its own.
-pub async fn import(url: &str, line: Option<String>, zone: Option<Zone>) -> Result<Draft> {
+/// `zone` is that of the admin's JVM. With no `line`, each executor gets its own. The jobs are for the bridge,
+/// unless `is_native`.
+pub async fn import(url: &str, line: Option<String>, zone: Option<Zone>, is_native: bool) -> Result<Draft> {
     let mut source = Source::connect(url).await?;
     if source.table("xxl_job_info").is_err() && source.table("xxl_job_qrtz_trigger_info").is_ok() {
         bail!("these are the tables of XXL-JOB 2.0 or earlier, which is too old to import; upgrade it to 2.2 or later");
@@ -34,6 +37,8 @@ pub async fn import(url: &str, line: Option<String>, zone: Option<Zone>) -> Resu
     }
     let mut importer = Importer {
         line,
+        is_native,
+        apps: groups.iter().map(|group| (group.number("id"), group.text("app_name").trim())).collect(),
         zone: zone.unwrap_or_else(Zone::utc),
         draft: Draft::new(format!("xxl-job:{}", source.database)),
         infos: infos.iter().map(|info| (info.number("id"), info)).collect(),
@@ -41,6 +46,7 @@ pub async fn import(url: &str, line: Option<String>, zone: Option<Zone>) -> Resu
         copies: BTreeMap::new(),
     };
     groups.iter().for_each(|group| importer.executor(group));
+    importer.name_apps();
     importer.jobs();
     importer.draft.finish()
 }
@@ -78,6 +84,9 @@ struct Step<'a> {
 
 struct Importer<'a> {
     line: Option<String>,
+    is_native: bool,
+    /// By executor.
+    apps: BTreeMap<i64, &'a str>,
     zone: Zone,
     draft: Draft,
     infos: BTreeMap<i64, &'a Row>,
@@ -91,7 +100,8 @@ impl<'a> Importer<'a> {
     fn executor(&mut self, group: &Row) {
         let (id, name) = (group.number("id"), group.text("app_name"));
         let mut line = slug(name);
-        if line.is_empty() || self.lines.values().any(|taken| *taken == line) {
+        // The bridge tells a line's apps apart by the payload.
+        if line.is_empty() || self.is_native && self.lines.values().any(|taken| *taken == line) {
             line = format!("executor-{id}");
         }
         let (line, subject) = (self.line.clone().unwrap_or(line), format!("executor {name}"));
@@ -99,9 +109,23 @@ impl<'a> Importer<'a> {
             self.draft.note(&subject, &format!("its line is {line}"));
         }
         if group.number("address_type") != 0 {
-            self.draft.note(&subject, "addresses entered by hand are not kept: workers join their line by themselves");
+            let remedy = match self.is_native {
+                true => "workers join their line by themselves",
+                false => "each executor must register with the bridge, under this appname",
+            };
+            self.draft.note(&subject, &format!("addresses entered by hand are not kept: {remedy}"));
         }
         self.lines.insert(id, line);
+    }
+
+    /// Gives the bridge's flags, if it would not find the lines by itself. With one `--app` it needs them all.
+    fn name_apps(&mut self) {
+        let lines = self.apps.iter().map(|(id, app)| (*app, &self.lines[id]));
+        if !self.is_native && lines.clone().any(|(app, line)| slug(app) != *line) {
+            for (app, line) in lines {
+                self.draft.note(&format!("{app}={line}"), "start the bridge with --app for each of these");
+            }
+        }
     }
 
     /// XXL-JOB runs a child after any one parent, and on its own schedule too, while `depends_on` waits for all. So
@@ -187,8 +211,13 @@ impl<'a> Importer<'a> {
                 }
             }
         }
-        work(info, &mut job, &mut notes);
-        routing(info, &mut job, &mut notes);
+        match self.is_native {
+            true => native::fill(info, &mut job, &mut notes),
+            false => bridged::fill(info, self.apps.get(&group).copied(), &mut job, &mut notes),
+        }
+        if let author @ [_, ..] = info.bytes("author") {
+            job.set("owner", String::from_utf8_lossy(author));
+        }
         failures(info, &mut job, &mut notes);
         notes.iter().for_each(|note| self.draft.note(&subject, note));
         self.draft.add(&subject, &job, comment).then(|| job.job_id())
@@ -215,51 +244,12 @@ fn timing(info: &Row, zone: &Zone, job: &mut Record, notes: &mut Vec<String>) {
     job.set("misfire", if info.text("misfire_strategy") == "FIRE_ONCE_NOW" { "fire_once" } else { "skip" });
 }
 
-fn work(info: &Row, job: &mut Record, notes: &mut Vec<String>) {
-    let (kind, parameter) = (info.text("glue_type"), info.text("executor_param"));
-    if kind == "BEAN" {
-        job.set("handler", info.text("executor_handler").trim());
-    } else if let Some(script) = glue::script(kind, info.text("glue_source")) {
-        job.set("handler", slug(kind));
-        job.set("script", script);
-        notes.push("a script: it needs a worker started with --allow-scripts".into());
-    } else {
-        job.set("handler", format!("glue-{}", info.number("id")));
-        notes.push(format!("{kind} source cannot run here and is not copied: rewrite it as the handler glue-ID"));
-    }
-    match kind {
-        "GLUE_PYTHON" => notes.push("runs under python3, as from XXL-JOB 3.2; earlier versions called python".into()),
-        "GLUE_POWERSHELL" => notes.push("runs under pwsh; XXL-JOB up to 3.4.1 called powershell".into()),
-        _ => {}
-    }
-    if !parameter.is_empty() || job.text("script").is_some() {
-        job.set("payload", json_string(parameter));
-    }
-    if let author @ [_, ..] = info.bytes("author") {
-        job.set("owner", String::from_utf8_lossy(author));
-    }
-}
-
-fn routing(info: &Row, job: &mut Record, notes: &mut Vec<String>) {
-    let overlap = match info.text("executor_block_strategy") {
+/// The policy that is nearest to the blocking strategy.
+fn overlap(info: &Row) -> &'static str {
+    match info.text("executor_block_strategy") {
         "DISCARD_LATER" => "skip",
         "COVER_EARLY" => "replace",
         _ => "queue",
-    };
-    job.set("overlap", overlap);
-    match info.text("executor_route_strategy") {
-        "SHARDING_BROADCAST" => drop(job.cells.insert("broadcast", Cell::Flag(true))),
-        route @ ("CONSISTENT_HASH" | "FIRST" | "LAST" | "FAILOVER") => {
-            job.set("routing_key", format!("xxl-job-{}", info.number("id")));
-            if route != "CONSISTENT_HASH" {
-                notes.push(format!(
-                    "routing {route}: its routing_key, not an address, picks its worker, and it moves when that is full"
-                ));
-            }
-        }
-        route => notes.push(format!(
-            "routing {route}: any worker of the line takes a run, and blocking holds across them all, not on each"
-        )),
     }
 }
 
