@@ -62,11 +62,11 @@ async fn everything(stack: &Stack, env: &Path, listen: Option<&str>, signalled: 
     context.store.ensure_line(LINE).await?;
     let address = listener.local_addr()?;
     let trace_url = std::env::var("TICKLINE_TRACE_URL").ok();
-    let admin = tickline_admin::Options { open_on_loopback: address.ip().is_loopback(), trace_url };
+    let admin = tickline_admin::Options { open_on_loopback: address.ip().is_loopback(), trace_url, sign_on: None };
     let access = if admin.open_on_loopback { "" } else { "  (beyond loopback it needs `tickline token create`)" };
     serve::start(
         &context,
-        Plan { roles: Role::value_variants().to_vec(), horizon: serve::DEFAULT_HORIZON, listener, admin },
+        Plan { roles: Role::value_variants().to_vec(), horizon: serve::DEFAULT_HORIZON, listener, tls: None, admin },
     )?;
     stack.write_env(env)?;
     say(&format!("\nThe console is at http://{address}/{access}"));

@@ -1,4 +1,4 @@
-// Calls the API. The token lives in this tab's storage and travels in a header, never in a cookie.
+// Calls the API, with a token from this tab's storage or else with the session in a cookie that scripts cannot read.
 
 import { searchOf } from './dom.js';
 import { parse, stringify } from './json.js';
@@ -14,14 +14,18 @@ export const session = {
     if (secret) sessionStorage.setItem('token', secret);
     else sessionStorage.removeItem('token');
   },
-  may: (role) => ROLES.indexOf(session.caller.role) >= ROLES.indexOf(role),
+  /** On some line. */
+  may: (role) => (session.caller.grants ?? [session.caller]).some((own) => ROLES.indexOf(own.role) >= ROLES.indexOf(role)),
+  seesPayloads: (line) => session.caller.payloads || session.caller.grants?.some((own) => own.line === line && own.payloads),
 };
 
 /** Throws an Error with the problem's `status` and `field`. */
-export async function call(method, path, { query = {}, body, headers = {} } = {}) {
+export async function call(method, path, { query = {}, body, headers = {}, root = 'api/v1' } = {}) {
+  // The cookie counts only beside this header, which no other site can send.
+  headers['Tickline-Console'] = '1';
   if (session.token) headers.Authorization = `Bearer ${encodeURIComponent(session.token)}`;
   if (body) headers['Content-Type'] = 'application/json';
-  const url = `api/v1/${path.map(encodeURIComponent).join('/')}?${searchOf(query)}`;
+  const url = `${root}/${path.map(encodeURIComponent).join('/')}?${searchOf(query)}`;
   const response = await fetch(url, { method, headers, body: body && stringify(body) }).catch(() => {
     throw new Error('Tickline does not answer. Check that the admin role is running.');
   });

@@ -1,7 +1,7 @@
 // The frame around the pages: signing in, routing, the theme and the keyboard.
 
-import { get, session } from './api.js';
-import { h, put, to } from './dom.js';
+import { call, get, session } from './api.js';
+import { h, put, searchOf, to } from './dom.js';
 import { failure } from './live.js';
 import { jobForm } from './pages/job-form.js';
 import { job } from './pages/job.js';
@@ -9,7 +9,7 @@ import { deadLetters, jobs, runs, workers, workflows } from './pages/lists.js';
 import { overview } from './pages/overview.js';
 import { run } from './pages/run.js';
 import { ZONE } from './time.js';
-import { code, dialog, empty, facts, heading, sentence } from './widgets.js';
+import { code, dialog, empty, facts, heading, sentence, toast } from './widgets.js';
 
 /** The path, the title, and the key that leads there after `g`. */
 const SECTIONS = [
@@ -87,35 +87,52 @@ function onKey(event) {
   command?.();
 }
 
-function signIn(complaint) {
+/** Where to sign in through the provider, if anywhere, and why the last try there was refused. */
+const signOn = () => call('GET', ['status'], { root: 'auth' }).catch(() => ({}));
+
+async function signIn(complaint) {
+  [session.caller, session.token, document.title] = [null, null, 'Sign in · Tickline'];
+  const { login_url: provider, refusal } = await signOn();
   const field = h('input', { id: 'token', type: 'password', required: true, autocomplete: 'current-password', placeholder: 'tkl_…' });
   const onsubmit = (event) => {
     event.preventDefault();
     session.token = field.value.trim();
     start();
   };
-  [session.caller, session.token, document.title] = [null, null, 'Sign in · Tickline'];
+  const toProvider = () => location.assign(`${provider}?${searchOf({ page: location.hash.slice(1) })}`);
+  const button = provider && h('button.primary', { type: 'button', onclick: toProvider }, 'Sign in');
   put(app, h('form.card.sign-in', { onsubmit }, brand(),
-    h('.field', h('label', { for: 'token' }, 'Token'), field, complaint && h('.complaint', { role: 'alert' }, sentence(complaint))),
-    h('button.primary', 'Sign in'),
-    h('p.muted', 'No token yet? Run ', code('tickline token create NAME'), ' where the database is in reach.')));
-  field.focus();
+    // A refusal may start with the person's name, which must keep its case.
+    (refusal || complaint) && h('.complaint', { role: 'alert' }, refusal ? `Sign-in failed: ${refusal}` : sentence(complaint)),
+    button,
+    h('.field', h('label', { for: 'token' }, provider ? 'Or use a token' : 'Token'), field),
+    provider ? h('button', 'Use the token') : [h('button.primary', 'Sign in'),
+      h('p.muted', 'No token yet? Run ', code('tickline token create NAME'), ' where the database is in reach.')]));
+  (button ?? field).focus();
 }
+
+function signOut() {
+  if (!session.caller.grants) return signIn();
+  call('POST', ['logout'], { root: 'auth' }).then(() => signIn(), (error) => (error.status === 401 ? null : toast(error.message, 'bad')));
+}
+
+const describe = ({ role, line, lines, payloads }) =>
+  h('.muted', `${role} of ${line ?? lines?.join(', ') ?? 'all lines'}${payloads ? '' : ', without payloads'}`);
 
 async function start() {
   try {
     session.caller = await get(['me']);
   } catch (error) {
-    return error.status === 401 ? signIn(session.token && error.message) : put(app, failure(error, start));
+    return error.status === 401 ? signIn(session.token ? error.message : null) : put(app, failure(error, start));
   }
-  const { name, role, lines, payloads } = session.caller;
+  const { name, grants } = session.caller;
   put(app, h('.frame',
     h('aside', brand(),
       h('nav', { 'aria-label': 'Sections' }, SECTIONS.map(([path, title]) => h('a', { href: `#/${path}` }, title))),
       h('footer',
-        h('div', h('b', name.replace(/^token:/, '')), h('.muted', `${role} of ${lines?.join(', ') ?? 'all lines'}${payloads ? '' : ', without payloads'}`), h('.muted', `Times in ${ZONE}`)),
+        h('div', h('b', name.replace(/^(token|user):/, '')), (grants ?? [session.caller]).map(describe), h('.muted', `Times in ${ZONE}`)),
         h('.actions', h('button.small', { onclick: toggleTheme }, 'Theme'), h('button.small', { onclick: showKeys }, 'Keys'),
-          session.token && h('button.small', { onclick: () => signIn() }, 'Sign out')))),
+          (session.token || grants) && h('button.small', { onclick: signOut }, 'Sign out')))),
     main));
   route();
 }
@@ -123,5 +140,5 @@ async function start() {
 setTheme(localStorage.getItem('theme'));
 addEventListener('hashchange', route);
 addEventListener('keydown', onKey);
-addEventListener('signed-out', () => signIn('the token is no longer valid'));
+addEventListener('signed-out', () => signIn(session.caller.grants ? 'your session has ended' : 'the token is no longer valid'));
 start();

@@ -10,10 +10,12 @@ use tickline_store::admin::Token;
 use utoipa::ToSchema;
 
 use crate::problem::{Problem, Result};
+use crate::rights::{Reach, Rights};
 
 /// Lets a secret scanner know a token.
 const SECRET_PREFIX: &str = "tkl_";
 const NO_PAYLOADS_PREFIX: &str = "tkl_np_";
+pub(crate) const PERSON_PREFIX: &str = "user:";
 
 /// Each role may do all that the one before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -25,7 +27,7 @@ pub enum Role {
 }
 
 impl Role {
-    pub(crate) fn as_str(self) -> &'static str {
+    pub fn as_str(self) -> &'static str {
         match self {
             Self::Viewer => "viewer",
             Self::Operator => "operator",
@@ -45,6 +47,12 @@ pub(crate) struct Caller {
     /// False if the token is denied payloads, scripts, results, logs and runs' errors. Each object of an answer then
     /// leaves such fields out, and names them in a list called `withheld`.
     pub(crate) payloads: bool,
+    /// Only for a person who has signed in: their rights, line by line. `role` and `payloads` are then what holds on
+    /// every one of `lines`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    grants: Option<Rights>,
+    #[serde(skip)]
+    pub(crate) creates_tokens: bool,
     /// Differs between two tokens that had one name in turn.
     #[serde(skip)]
     pub(crate) id: String,
@@ -52,20 +60,35 @@ pub(crate) struct Caller {
 
 impl Caller {
     pub(crate) fn unrestricted(name: &str) -> Self {
-        Self { name: name.to_owned(), role: Role::Admin, lines: None, payloads: true, id: name.to_owned() }
+        let (name, id) = (name.to_owned(), name.to_owned());
+        Self { name, role: Role::Admin, lines: None, payloads: true, grants: None, creates_tokens: true, id }
     }
 
     /// A role that a later version wrote counts as the weakest.
     pub(crate) fn of(token: Token, hash: String) -> Self {
         let role = [Role::Operator, Role::Admin].into_iter().find(|role| role.as_str() == token.role);
         let (name, role) = (format!("token:{}", token.name), role.unwrap_or(Role::Viewer));
-        Self { name, role, lines: token.lines, payloads: token.payloads, id: hash }
+        Self { name, role, lines: token.lines, payloads: token.payloads, grants: None, creates_tokens: true, id: hash }
+    }
+
+    /// A person, for one call: see [`Rights::reach`].
+    pub(crate) fn person(
+        name: &str,
+        hash: String,
+        rights: Rights,
+        creates_tokens: bool,
+        is_write: bool,
+        about: Option<&str>,
+    ) -> Self {
+        let Reach { role, lines, payloads } = rights.reach(is_write, about);
+        Self { name: person_name(name), role, lines, payloads, grants: Some(rights), creates_tokens, id: hash }
     }
 
     pub(crate) fn needs(&self, role: Role) -> Result<()> {
         if self.role < role {
             let (needed, own) = (role.as_str(), self.role.as_str());
-            return Err(Problem::forbidden(format!("this needs the {needed} role, and the token's is {own}")));
+            let whose = if self.grants.is_some() { "yours" } else { "the token's" };
+            return Err(Problem::forbidden(format!("this needs the {needed} role, and {whose} is {own}")));
         }
         Ok(())
     }
@@ -74,17 +97,35 @@ impl Caller {
     pub(crate) fn needs_everything(&self) -> Result<()> {
         self.needs(Role::Admin)?;
         match self.lines {
+            Some(_) if self.grants.is_some() => Err(Problem::forbidden("this needs the admin role on all lines")),
             Some(_) => Err(Problem::forbidden("this needs an admin token for all lines")),
             None => Ok(()),
         }
     }
 
     pub(crate) fn needs_line(&self, role: Role, line: &str) -> Result<()> {
-        self.needs(role)?;
+        let Some(rights) = &self.grants else { return self.needs(role).and_then(|()| self.reaches(line)) };
+        check_line_name(line)?;
+        let needed = role.as_str();
+        Err(Problem::forbidden(match rights.on(line) {
+            None => format!("your groups give you no role on line {line}"),
+            Some(own) if own.role < role => {
+                format!("this needs the {needed} role on line {line}, and yours is {}", own.role.as_str())
+            }
+            Some(own) if self.payloads && !own.payloads => {
+                format!("you are denied the payloads of line {line}, and this could show them in another line")
+            }
+            Some(_) => return Ok(()),
+        }))
+    }
+
+    /// Whether `line` is among [`Self::lines`].
+    fn reaches(&self, line: &str) -> Result<()> {
         check_line_name(line)?;
         match &self.lines {
             Some(own) if !own.iter().any(|own| own == line) => {
-                Err(Problem::forbidden(format!("the token is not for line {line}, only for {}", own.join(", "))))
+                let lack = if self.grants.is_some() { "your groups do not allow this" } else { "the token is not" };
+                Err(Problem::forbidden(format!("{lack} for line {line}, only for {}", own.join(", "))))
             }
             _ => Ok(()),
         }
@@ -97,7 +138,10 @@ impl Caller {
 
     /// The job of a run.
     pub(crate) fn run(&self, role: Role, run_key: &str) -> Result<JobId> {
-        self.needs(role)?;
+        // A person's role depends on the line.
+        if self.grants.is_none() {
+            self.needs(role)?;
+        }
         let not_a_key = || Problem::invalid("key", "a run's key reads like billing/nightly@2026-12-24T18:00:00.000Z");
         let (line, name) = key::job(run_key).ok_or_else(not_a_key)?;
         self.job(role, (line.to_owned(), name.to_owned()))
@@ -106,7 +150,7 @@ impl Caller {
     /// The lines that a list covers: the one that was asked for, or else all of the caller's.
     pub(crate) fn listing(&self, line: Option<String>) -> Result<Option<Vec<String>>> {
         match line {
-            Some(line) => self.needs_line(Role::Viewer, &line).map(|()| Some(vec![line])),
+            Some(line) => self.reaches(&line).map(|()| Some(vec![line])),
             None => Ok(self.lines.clone()),
         }
     }
@@ -118,6 +162,11 @@ impl<S: Sync> FromRequestParts<S> for Caller {
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         parts.extensions.get().cloned().ok_or_else(|| Problem::internal("a route is outside the guard"))
     }
+}
+
+/// What a person's changes are recorded under.
+pub(crate) fn person_name(name: &str) -> String {
+    format!("{PERSON_PREFIX}{name}")
 }
 
 pub(crate) fn check_line_name(line: &str) -> Result<()> {

@@ -1,22 +1,19 @@
 //! What every request passes before it reaches a handler.
 
 use std::net::IpAddr;
-use std::time::Duration;
 
-use axum::body::{Body, Bytes};
-use axum::extract::{Request, State};
+use axum::extract::rejection::RawPathParamsRejection;
+use axum::extract::{RawPathParams, Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
 use crate::Admin;
 use crate::access::{Caller, hash_of};
+use crate::api::body;
 use crate::problem::{Problem, Result};
-
-/// Room for the largest payload and script, however they are escaped.
-const MAX_BODY: usize = 1 << 20;
-const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::sign_on::session;
 
 const HEADERS: [(&str, &str); 5] = [
     (
@@ -33,8 +30,8 @@ const HEADERS: [(&str, &str); 5] = [
 /// Refuses what needs no database to refuse, and tells browsers to trust nothing else.
 pub(crate) async fn screen(State(admin): State<Admin>, request: Request, next: Next) -> Response {
     let declared = text(request.headers(), "content-length").and_then(|length| length.parse::<u64>().ok());
-    let mut response = if declared.is_some_and(|length| length > MAX_BODY as u64) {
-        too_large().into_response()
+    let mut response = if let Err(too_large) = body::check_length(request.uri(), declared.unwrap_or(0)) {
+        too_large.into_response()
     } else if admin.options.open_on_loopback && is_foreign(&request) {
         let detail = "`tickline dev` answers only its own console and programs on this machine, at a loopback address";
         Problem::new(StatusCode::FORBIDDEN, "cross_site", detail).into_response()
@@ -47,31 +44,51 @@ pub(crate) async fn screen(State(admin): State<Admin>, request: Request, next: N
     response
 }
 
-/// Finds the caller. There are no cookies, so another site cannot borrow a browser's rights.
-pub(crate) async fn authenticate(State(admin): State<Admin>, mut request: Request, next: Next) -> Result<Response> {
-    let refused = |detail| Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail);
-    let bearer = text(request.headers(), header::AUTHORIZATION.as_str()).and_then(|value| value.split_once(' '));
-    let caller = match bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-        Some((_, secret)) => {
-            let hash = hash_of(secret.trim());
+/// Finds the caller: by a token or a session in the header, or else by the console's cookie.
+pub(crate) async fn authenticate(
+    State(admin): State<Admin>,
+    params: Result<RawPathParams, RawPathParamsRejection>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
+    let headers = request.headers();
+    let caller = match bearer(headers).map(str::to_owned).or_else(|| session::of_console(&admin, headers)) {
+        Some(secret) if session::is_session(&secret) => {
+            let (is_write, line) = (!request.method().is_safe(), line_in_question(params.ok(), request.uri()));
+            session::caller(&admin, &secret, is_write, line.as_deref()).await?
+        }
+        Some(secret) => {
+            let hash = hash_of(&secret);
             let token = admin.store.token(&hash).await?;
-            Caller::of(token.ok_or_else(|| refused("the token is unknown, revoked or expired"))?, hash)
+            Caller::of(token.ok_or_else(|| unauthenticated("the token is unknown, revoked or expired"))?, hash)
         }
         None if admin.options.open_on_loopback => Caller::unrestricted("dev"),
-        None => return Err(refused("send `Authorization: Bearer TOKEN`; `tickline token create` makes a token")),
+        None => {
+            return Err(unauthenticated("send `Authorization: Bearer TOKEN`; `tickline token create` makes a token"));
+        }
     };
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }
 
-pub(crate) async fn read_body(body: Body) -> Result<Bytes> {
-    let too_slow = |_| Problem::new(StatusCode::REQUEST_TIMEOUT, "too_slow", "the body did not arrive in 30 s");
-    let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, MAX_BODY)).await.map_err(too_slow)?;
-    body.map_err(|_| too_large())
+pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, secret) = text(headers, header::AUTHORIZATION.as_str())?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| secret.trim())
 }
 
-fn too_large() -> Problem {
-    Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", "a body has at most 1 MiB, and a payload at most 256 KiB")
+pub(crate) fn unauthenticated(detail: &str) -> Problem {
+    Problem::new(StatusCode::UNAUTHORIZED, "unauthenticated", detail)
+}
+
+/// The line that a call names in its path, in a run's key or in its query.
+fn line_in_question(params: Option<RawPathParams>, uri: &Uri) -> Option<String> {
+    let in_path = params.iter().flatten().find_map(|(name, value)| match name {
+        "line" => Some(value),
+        "key" => Some(tickline_schemas::key::job(value)?.0),
+        _ => None,
+    });
+    let mut query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    in_path.map(str::to_owned).or_else(|| Some(query.find(|(name, _)| name == "line")?.1.into_owned()))
 }
 
 /// The host gives away a name that was rebound to loopback, and the other two headers a page of another site.

@@ -12,6 +12,8 @@ mod fairness;
 mod guard;
 mod page;
 mod problem;
+mod rights;
+mod sign_on;
 mod upkeep;
 mod why;
 mod withhold;
@@ -32,6 +34,8 @@ pub use api::runs::OfJob;
 pub use api::tokens::{CreatedToken, TokenFields};
 pub use page::Page;
 pub use problem::Problem;
+pub use rights::Right;
+pub use sign_on::{DeviceOutcome, DeviceSignIn, NewSession, SignOn, SignOnSettings};
 pub use tickline_store::admin::RequestFields;
 pub use upkeep::upkeep;
 pub use why::{Action as WhyAction, Code as WhyCode, Why};
@@ -44,6 +48,8 @@ pub struct Options {
     pub open_on_loopback: bool,
     /// The address of a trace in a viewer, with `{trace_id}` for its id.
     pub trace_url: Option<String>,
+    /// Lets people sign in through a provider.
+    pub sign_on: Option<Arc<SignOn>>,
 }
 
 #[derive(Clone)]
@@ -52,7 +58,7 @@ struct Admin {
     options: Arc<Options>,
 }
 
-/// The API under `/api`, and the console at `/`. It has no fallback, so it can be merged with other routes.
+/// The API under `/api`, sign-on under `/auth`, and the console at `/`. It has no fallback, so it can be merged with other routes.
 ///
 /// [`upkeep`] must run beside it, or the charts stay empty.
 pub fn router(store: Store, options: Options) -> Router {
@@ -62,5 +68,6 @@ pub fn router(store: Store, options: Options) -> Router {
         .route_layer(axum::middleware::from_fn_with_state(admin.clone(), guard::authenticate))
         .merge(api::document())
         .merge(console::routes())
+        .merge(sign_on::routes(&admin))
         .route_layer(axum::middleware::from_fn_with_state(admin, guard::screen))
 }

@@ -41,6 +41,7 @@ pub const ALL: &[Migration] = &[
         oldest_reader: 3,
         sql: include_str!("../0016_token_payloads.sql"),
     },
+    Migration { version: 17, name: "sessions", oldest_reader: 3, sql: include_str!("../0017_sessions.sql") },
 ];
 
 impl Migration {

@@ -4,6 +4,7 @@ pub use crate::config::bulk::BulkAction;
 pub use crate::config::change::{Change, ChangeEntry, Reply, Writing};
 pub use crate::config::erase::{ErasedCounts, Erasure, KeptData, NotErased};
 pub use crate::config::requests::{Request, RequestFields};
+pub use crate::config::sessions::PersonSession;
 pub use crate::config::silences::{ALERT_EVENTS, Silence};
 pub use crate::config::tokens::Token;
 pub use crate::db::checks::{Privilege, Server};

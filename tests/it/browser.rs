@@ -33,7 +33,12 @@ impl Browser {
         // Chromium has no sandbox for root, and will not start as root without being told so.
         let flags: Vec<&str> =
             FLAGS.split_whitespace().chain(nix::unistd::geteuid().is_root().then_some("--no-sandbox")).collect();
-        let wanted = json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "SEVERE" } });
+        let wanted = json!({
+            "goog:chromeOptions": { "args": flags },
+            "goog:loggingPrefs": { "browser": "SEVERE" },
+            // The tests make their own authorities.
+            "acceptInsecureCerts": true,
+        });
         let made = browser.send("", json!({ "capabilities": { "alwaysMatch": wanted } })).await.unwrap();
         browser.session = format!("{}/{}", browser.session, made["sessionId"].as_str().unwrap());
         browser
@@ -45,6 +50,11 @@ impl Browser {
 
     pub(crate) async fn script(&self, script: &str) -> Value {
         self.send("/execute/sync", json!({ "script": script, "args": [] })).await.unwrap()
+    }
+
+    /// Those of the page that is open.
+    pub(crate) async fn forget_cookies(&self) {
+        self.client.delete(format!("{}/cookie", self.session)).send().await.unwrap().error_for_status().unwrap();
     }
 
     /// Waits for an element.

@@ -65,7 +65,7 @@ function form(job, isNew) {
     fields(Object.keys(FIELDS).filter((name) => !Object.values(CARDS).flat().includes(name))));
   inputs.line.disabled = inputs.name.disabled = !isNew;
   // Untouched, so it is not sent.
-  if (!isNew && !session.caller.payloads) Object.assign(inputs.payload, { disabled: true, placeholder: 'Withheld, and kept as it is' });
+  if (!isNew && !session.seesPayloads(job.line)) Object.assign(inputs.payload, { disabled: true, placeholder: 'Withheld, and kept as it is' });
   inputs[job.line ? 'name' : 'line'].autofocus = isNew;
   inputs.timezone.setAttribute('list', 'zones');
 

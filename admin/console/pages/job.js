@@ -128,5 +128,5 @@ function difference(before, after) {
     return own.filter((line) => left.set(line, (left.get(line) ?? 0) - 1).get(line) < 0);
   };
   const changed = [surplus(before, after).map((line) => h('del', `− ${line}`)), surplus(after, before).map((line) => h('ins', `+ ${line}`))].flat();
-  return changed.length ? changed : h('span.muted', session.caller.payloads ? 'Only the order or the spacing changed.' : 'Nothing that this token may see changed.');
+  return changed.length ? changed : h('span.muted', session.caller.payloads ? 'Only the order or the spacing changed.' : 'Nothing that you may see changed.');
 }

@@ -22,6 +22,7 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
         .routes(routes!(get_caller))
         .routes(routes!(list_tokens, create_token))
         .routes(routes!(revoke_token))
+        .merge(crate::sign_on::api::routes())
 }
 
 /// Say who is calling
@@ -65,6 +66,11 @@ pub struct CreatedToken {
 #[utoipa::path(post, path = "/tokens", tag = "access", request_body = TokenFields, responses((status = 201, description = "The token and its secret", body = CreatedToken)))]
 async fn create_token(writer: Writer, Body(fields): Body<TokenFields>) -> Result<Response> {
     writer.caller.needs_everything()?;
+    if !writer.caller.creates_tokens {
+        return Err(Problem::forbidden(
+            "a token would outlast your session, so creating one needs a grant with `create_tokens = true`",
+        ));
+    }
     let TokenFields { name, role, mut lines, expires_after, payloads } = fields;
     let payloads = payloads.unwrap_or(writer.caller.payloads);
     if payloads && !writer.caller.payloads {

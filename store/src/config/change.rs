@@ -24,7 +24,7 @@ const KEEP_CHANGES: TimeDelta = TimeDelta::days(400);
 pub struct Change {
     pub id: u64,
     pub changed_at: DateTime<Utc>,
-    /// `token:NAME`, `cli:USER@HOST` or `dev`.
+    /// `token:NAME`, `user:NAME`, `cli:USER@HOST` or `dev`.
     pub changed_by: String,
     /// Such as `job.update` or `request.retry`.
     pub action: String,
@@ -181,7 +181,7 @@ impl Store {
         Ok(Slice::of(changes, limit, |change| change.id))
     }
 
-    /// Removes a batch of old replies, chart points, changes and bulk actions. Returns whether there may be more.
+    /// Removes a batch of old replies, chart points, changes, bulk actions and sessions. Returns whether there may be more.
     pub async fn prune_admin_tables(&self, now: Time) -> Result<bool> {
         let mut session = self.session().await?;
         let mut has_more = false;
@@ -190,6 +190,7 @@ impl Store {
             ("tickline_minutes", "minute_at", KEEP_MINUTES),
             ("tickline_changes", "changed_at", KEEP_CHANGES),
             ("tickline_bulk_actions", "finished_at", KEEP_CHANGES),
+            ("tickline_sessions", "expires_at", TimeDelta::zero()),
         ] {
             let (table, column) = (Raw(table), Raw(column));
             let delete = sql!(

@@ -1,4 +1,4 @@
-//! What users and operators write: jobs and their versions, lines, calendars, limits, requests and tokens.
+//! What users and operators write: jobs and their versions, lines, calendars, limits, requests, tokens and sessions.
 
 pub(crate) mod bulk;
 pub(crate) mod calendars;
@@ -12,6 +12,7 @@ mod limits;
 pub(crate) mod lines;
 pub(crate) mod requests;
 mod review;
+pub(crate) mod sessions;
 pub(crate) mod silences;
 pub(crate) mod tokens;
 pub(crate) mod versions;
