@@ -27,7 +27,6 @@ class Image:
     workdir: str = "/"
     # From each path in the image to what is there.
     files: Mapping[str, Path] = field(default_factory=dict)
-    env: Mapping[str, str] = field(default_factory=dict)
 
 
 def tickline_image() -> Image:
@@ -69,7 +68,7 @@ class Container:
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOSTNAME": spec.name, **spec.image.env, **spec.env}
+        env = {"PATH": "/usr/local/bin:/usr/bin:/bin", "HOSTNAME": spec.name, **spec.env}
         command = [word.replace("0.0.0.0", spec.address) for word in spec.command]
         reading, writing = os.pipe()
         self._process = subprocess.Popen(

@@ -127,11 +127,7 @@ class Pod(threading.Thread):
         image = self._node.images[declared["image"]]
         env: dict[str, str] = {}
         for variable in declared["env"]:
-            if "valueFrom" in variable:
-                reference = variable["valueFrom"]["secretKeyRef"]
-                env[variable["name"]] = self._read("secret", reference["name"], reference["key"])
-            else:
-                env[variable["name"]] = _expand(variable.get("value", ""), env)
+            env[variable["name"]] = _expand(variable["value"], env)
         args = declared.get("args", [] if "command" in declared else image.command)
         command = [_expand(word, env) for word in [*declared.get("command", image.entrypoint), *args]]
         volumes = {volume["name"]: self._volume(volume) for volume in pod["volumes"]}

@@ -22,8 +22,15 @@ OWN_WORKER = """
 import os
 from tickline import Worker
 worker = Worker.from_env(os.environ["TICKLINE_LINE"], drain_timeout=int(os.environ["TICKLINE_DRAIN_SECONDS"]))
-worker.handler("whoami")(lambda ctx, payload: [os.getuid(), os.environ["TICKLINE_KAFKA_CLIENT_ID"]])
+worker.handler("whoami")(lambda ctx, payload: [os.getuid(), open(os.environ["TICKLINE_KAFKA_CLIENT_ID_FILE"]).read()])
 worker.run()
+"""
+ROUTE = """
+[[alerts]]
+name = "on-call"
+kind = "webhook"
+url = "https://{address}:8443/alerts"
+secret = "{secret}"
 """
 WHOAMI = """for folder in . /tmp /etc/tickline; do touch "$folder/x" && writable="$writable $folder"; done
 echo "$(id -u) $(grep CapEff /proc/self/status | cut -f2)$writable" > "$TICKLINE_RUN_RESULT_FILE"
@@ -37,12 +44,12 @@ class Release:
         self.cluster, self.database = cluster, Database()
         self.authority = trustme.CA()
         self.access_token = secrets.token_hex()
+        self._passwords = {name: f"@:/?% {secrets.token_hex()}" for name in ["service", "migrate"]}
         self.web_address = new_address()
         python = Image(
             user=0,
             entrypoint=[sys.executable],
-            files={path: Path(path) for path in [sys.prefix, sys.base_prefix]} | {"/sdk": ROOT / "sdks/python/src"},
-            env={"PYTHONPATH": "/sdk"},
+            files={path: Path(path) for path in [sys.prefix, sys.base_prefix, f"{ROOT}/sdks/python/src"]},
         )
         images = {f"example.test/tickline:{tag}": tickline_image() for tag in ["1", "2"]}
         self.node = Node(cluster, NAMESPACE, {**images, "example.test/shop:1": python}, folder)
@@ -55,15 +62,15 @@ class Release:
         web = self.authority.cert_pem.bytes().decode()
         bundles = {"mysql.pem": web + Path(mysql_authority).read_text(), "web.pem": web}
         self.cluster.create(f"{self.node.path}/configmaps", {"metadata": {"name": "authorities"}, "data": bundles})
-        verified = "?ssl-mode=verify_ca&ssl-ca=/etc/tickline/database-ca.pem"
         certificate = self.authority.issue_cert(ADMIN_HOST)
-        route = f'[[alerts]]\nname = "on-call"\nkind = "webhook"\nurl = "https://{self.web_address}:8443/alerts"\n'
+        signing = "whsec_" + base64.b64encode(secrets.token_bytes()).decode()
+        route = ROUTE.format(address=self.web_address, secret=signing)
         for name, data in {
-            "service": {"url": self.database.account("service", "SELECT, INSERT, UPDATE, DELETE") + verified + "\n"},
-            "migrate": {"url": self.database.account("migrate", "ALL") + verified},
+            "service": {"password": self._passwords["service"] + "\n"},
+            "migrate": {"password": self._passwords["migrate"]},
             "kafka": {"client": "from-a-secret"},
             "alerts": {"alerts.toml": route},
-            "signing": {"http-secret": "whsec_" + base64.b64encode(secrets.token_bytes()).decode()},
+            "signing": {"http-secret": signing},
             "xxl-job": {"access-token": self.access_token},
             "oidc": {"client-secret": secrets.token_hex()},
             "admin-tls": {
@@ -86,14 +93,19 @@ class Release:
         self.authority.issue_cert(self.web_address).configure_cert(context)
         return context
 
+    def _account(self, name: str, rights: str) -> Json:
+        # The certificate that MySQL makes for itself names no host.
+        url = self.database.account(name, rights, self._passwords[name]) + "?ssl-mode=verify_ca"
+        return {"url": url, "passwordSecret": {"name": name}}
+
     def _values(self) -> Json:
         # The shared Kafka asks for no password, so another property takes the way of one.
         kafka_user = {"secretProperties": {"client.id": {"name": "kafka", "key": "client"}}}
         one = {"replicas": 1}
         return {
             "image": {"repository": "example.test/tickline", "tag": "1"},
-            "database": {"urlSecret": {"name": "service"}},
-            "migration": {"urlSecret": {"name": "migrate"}},
+            "database": self._account("service", "SELECT, INSERT, UPDATE, DELETE"),
+            "migration": self._account("migrate", "ALL"),
             "kafka": {
                 "brokers": os.environ["TICKLINE_TEST_KAFKA_BROKERS"],
                 "topicPrefix": self.database.name,

@@ -41,12 +41,12 @@ class Database:
             cursor.execute(statement, values or None)
             return list(cursor.fetchall())
 
-    def account(self, purpose: str, rights: str) -> str:
-        """The URL of a new account."""
-        user, password = f"{self.name}_{purpose}", secrets.token_hex()
+    def account(self, purpose: str, rights: str, password: str) -> str:
+        """The URL of a new account, without its password."""
+        user = f"{self.name}_{purpose}"
         self.sql(f"CREATE USER {user} IDENTIFIED BY %s", password)
         self.sql(f"GRANT {rights} ON {self.name}.* TO {user}")
-        return f"mysql://{user}:{password}@{self._root.hostname}:{self._root.port}/{self.name}"
+        return f"mysql://{user}@{self._root.hostname}:{self._root.port}/{self.name}"
 
     def add_job(self, line: str, name: str, handler: str) -> None:
         """A one-shot that is due at once."""

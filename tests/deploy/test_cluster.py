@@ -31,7 +31,8 @@ def release(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Release]:
         finally:
             release.node.close()
             for pod in release.node.pods.values():
-                print(f"--- {pod.name}, started {len(pod.containers)} times\n{pod.containers[-1].log()[-2000:]}")
+                for container in pod.containers[:2]:
+                    print(f"--- {pod.name}\n{container.log()[-2000:]}")
 
 
 @pytest.fixture(scope="module")
@@ -193,10 +194,9 @@ def test_the_budget_lets_one_dispatcher_be_evicted_and_not_both(release: Release
 
 
 def test_an_upgrade_whose_migration_fails_changes_nothing(release: Release) -> None:
-    release.cluster.create(f"{release.node.path}/secrets", {"metadata": {"name": "empty"}, "stringData": {"url": ""}})
     with pytest.raises(Refused, match="pre-upgrade hooks failed"):
-        release.deploy("--set=migration.urlSecret.name=empty,migration.retries=0", "--set-string=image.tag=2")
-    assert "TICKLINE_DATABASE_URL" in release.node.of("migrate")[-1].containers[0].log()
+        release.deploy("--set=migration.passwordSecret.name=service,migration.retries=0", "--set-string=image.tag=2")
+    assert "Access denied" in release.node.of("migrate")[-1].containers[0].log()
     assert {each["metadata"]["generation"] for each in release.get("apps/v1", "deployments")["items"]} == {1}
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 import re
+import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -35,7 +36,8 @@ class Project:
         self.database, self.collector = Database(), collector
         self.containers: dict[str, Container] = {}
         self.name_server = new_address()
-        self._folder, self._url = folder, self.database.account("all", "ALL")
+        self._folder, password = folder, secrets.token_hex()
+        self._url = self.database.account("all", "ALL", password).replace("@", f":{password}@")
         (folder / "resolv.conf").write_text(f"nameserver {self.name_server}\n")
 
     def resolve(self, request: DNSRecord, handler: object) -> DNSRecord:

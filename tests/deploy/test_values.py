@@ -13,8 +13,8 @@ from support import CHART, ROOT, Json, Refused, run
 
 LEAST = {
     "image": {"repository": "example.test/tickline"},
-    "database": {"urlSecret": {"name": "service"}},
-    "migration": {"urlSecret": {"name": "migrate"}},
+    "database": {"url": "mysql://service@db/tickline", "passwordSecret": {"name": "service"}},
+    "migration": {"url": "mysql://migrate@db/tickline", "passwordSecret": {"name": "migrate"}},
     "kafka": {"brokers": "kafka:9092"},
 }
 COMMAND = {"handlers": {"a": {"command": "true"}}}
@@ -43,7 +43,7 @@ def pod_of(workload: Json) -> Json:
 
 
 def env_of(workload: Json) -> dict[str, Json]:
-    return {each["name"]: each.get("value", each.get("valueFrom")) for each in pod_of(workload)["containers"][0]["env"]}
+    return {each["name"]: each["value"] for each in pod_of(workload)["containers"][0]["env"]}
 
 
 def worker(**values: Json) -> Json:
@@ -55,9 +55,9 @@ def worker(**values: Json) -> Json:
     [
         ({"image": {"repository": ""}}, "image.repository is not set"),
         ({"image": {"repository": "example.test/tickline:1"}}, "image.repository"),
-        ({"database": {"urlSecret": {"name": ""}}}, "database.urlSecret.name is not set"),
-        ({"database": {"url": "mysql://u:hunter2@db/t"}}, "url.* not allowed"),
-        ({"migration": {"urlSecret": {"name": ""}}}, "migration.urlSecret.name is not set"),
+        ({"database": {"passwordSecret": {"name": ""}}}, "database.passwordSecret.name is not set"),
+        ({"database": {"url": "mysql://u:hunter2@db/t"}}, "database.url must be .* with no password"),
+        ({"migration": {"url": ""}}, "migration.url must be"),
         ({"kafka": {"brokers": ""}}, "kafka.brokers is not set"),
         ({"kafka": {"properties": {"sasl.password": "hunter2"}}}, "sasl.password is a secret"),
         ({"kafka": {"secretProperties": PASSWORD}, **worker(**COMMAND)}, "workers.shop.kafka.secretProperties is not"),
@@ -133,9 +133,12 @@ def test_each_secret_reaches_only_the_pods_that_need_it() -> None:
             },
         }
     )
-    named = re.compile(r'"secret(?:KeyRef)?": \{[^{]*?(?:\[.*?\], )?"name": "(\w+)"')
     found = {
-        name: set(named.findall(json.dumps(each["spec"]["template"], sort_keys=True)))
+        name: {
+            source["secret"]["name"]
+            for source in pod_of(each)["volumes"][1]["projected"]["sources"]
+            if "secret" in source
+        }
         for name, each in objects.items()
         if name.startswith(("Deployment/", "Job/"))
     }
@@ -150,6 +153,22 @@ def test_each_secret_reaches_only_the_pods_that_need_it() -> None:
         "Deployment/worker-own": {"own"},
     }
     assert not [name for name in objects if name.startswith("Secret/")]
+
+
+@pytest.mark.parametrize(
+    ("given", "options"),
+    [
+        ("", "?ssl-mode=verify_identity"),
+        ("?ssl-mode=verify_ca", "?ssl-mode=verify_ca"),
+        ("?a=b", "?a=b&ssl-mode=verify_identity"),
+    ],
+)
+def test_a_bundle_for_mysql_is_used_and_not_only_mounted(given: str, options: str) -> None:
+    account = {"url": f"mysql://u@db:3306/t{given}"}
+    objects = render({"database": account, "migration": account, "ca": {"database": {"secret": "ca", "key": "ca.crt"}}})
+    for name in ["Job/migrate", "Deployment/admin"]:
+        url = env_of(objects[name])["TICKLINE_DATABASE_URL"]
+        assert url == f"mysql://u@db:3306/t{options}&ssl-ca=/etc/tickline/database-ca.pem"
 
 
 def test_text_stays_text_and_a_whole_number_stays_whole() -> None:

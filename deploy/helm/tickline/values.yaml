@@ -14,8 +14,9 @@ image:
 fullnameOverride: ""
 
 database:
-  # Required. Holds mysql://USER:PASSWORD@HOST:PORT/DATABASE, for an account that may read and write rows.
-  urlSecret: {name: "", key: url}
+  # Required. mysql://USER@HOST:PORT/DATABASE, for an account that may read and write rows, and its password.
+  url: ""
+  passwordSecret: {name: "", key: password}
 
 kafka:
   # Required. HOST:PORT, separated by commas.
@@ -44,8 +45,9 @@ log:
 # A Job that runs `tickline migrate` before each install and each upgrade.
 migration:
   enabled: true
-  # Required. The URL for an account that may change the tables. No other pod gets it.
-  urlSecret: {name: "", key: url}
+  # Required. As for `database`, but of an account that may change the tables. No other pod gets it.
+  url: ""
+  passwordSecret: {name: "", key: password}
   # false for a server that refuses GET_LOCK.
   lock: true
   # A migration waits up to ten minutes for a busy table. Give helm a --timeout of at least this much.

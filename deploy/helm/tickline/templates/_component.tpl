@@ -39,11 +39,24 @@ A component is a dict that describes one kind of pod. The templates here fill it
 {{- end -}}
 {{- end -}}
 
-{{- /* Takes the component, and the reference to its account's URL. */ -}}
+{{- /* Takes the component, and the key of the values with its account's url and passwordSecret. */ -}}
 {{- define "tickline.withDatabase" -}}
 {{- $component := index . 0 -}}
-{{- $_ := set $component.secrets "TICKLINE_DATABASE_URL" (index . 1) -}}
-{{- with $component.root.Values.ca.database }}{{ $_ := set $component.files "database-ca.pem" . }}{{ end -}}
+{{- $path := index . 1 -}}
+{{- $account := get $component.root.Values $path -}}
+{{- $url := $account.url -}}
+{{- /* Not left to the schema, whose message would repeat the password. */ -}}
+{{- if not (regexMatch `^mysql://[^:@/]+@[^@/]+/[^@/?]+(\?.+)?$` $url) -}}
+{{- fail (printf "%s.url must be mysql://USER@HOST:PORT/DATABASE, with no password; put that in a Secret, and name it in %s.passwordSecret" $path $path) -}}
+{{- end -}}
+{{- $_ := required (printf "%s.passwordSecret.name is not set; name the Secret that holds that account's password" $path) $account.passwordSecret.name -}}
+{{- with $component.root.Values.ca.database -}}
+{{- $_ := set $component.files "database-ca.pem" . -}}
+{{- $mode := regexMatch `[?&]ssl-?mode=` $url | ternary "" "ssl-mode=verify_identity&" -}}
+{{- $url = printf "%s%s%sssl-ca=/etc/tickline/database-ca.pem" $url (contains "?" $url | ternary "&" "?") $mode -}}
+{{- end -}}
+{{- $_ := set $component.env "TICKLINE_DATABASE_URL" $url -}}
+{{- $_ := set $component.secrets "TICKLINE_DATABASE_PASSWORD" $account.passwordSecret -}}
 {{- end -}}
 
 {{- /* Takes the component, and the properties and secretProperties of its Kafka user. */ -}}
@@ -98,8 +111,7 @@ TICKLINE_KAFKA_{{ upper . | replace "." "_" }}
 {{- $_ := merge . (dict "path" .name "args" (list "serve" "--role" .name) "listen" "TICKLINE_LISTEN" "stopSeconds" 30) -}}
 {{- $_ := set . "values" (get $values .name) -}}
 {{- include "tickline.component" . -}}
-{{- $_ := required "database.urlSecret.name is not set; name the Secret that holds the database's URL" $values.database.urlSecret.name -}}
-{{- include "tickline.withDatabase" (list . $values.database.urlSecret) -}}
+{{- include "tickline.withDatabase" (list . "database") -}}
 {{- if ne .name "admin" }}{{ include "tickline.withKafka" (list . $values.kafka) }}{{ end -}}
 {{- with include "tickline.publicUrl" .root }}{{ $_ := set $.env "TICKLINE_PUBLIC_URL" . }}{{ end -}}
 {{- include "tickline.withHealth" . -}}

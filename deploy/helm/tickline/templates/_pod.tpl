@@ -8,13 +8,8 @@
 {{- $_ := set $env $name (dict "name" $name "value" (toString $text | replace "$" "$$")) -}}
 {{- end -}}
 {{- range $name, $reference := .secrets -}}
-{{- if $.foreign -}}
-{{- /* The SDKs read variables, and no files. */ -}}
-{{- $_ := set $env $name (dict "name" $name "valueFrom" (dict "secretKeyRef" $reference)) -}}
-{{- else -}}
 {{- $_ := set $files $name (dict "secret" $reference.name "key" $reference.key) -}}
 {{- $_ := set $env $name (dict "name" (printf "%s_FILE" $name) "value" (printf "/etc/tickline/%s" $name)) -}}
-{{- end -}}
 {{- end -}}
 {{- range $name, $_ := .settings -}}
 {{- $_ := set $files $name (dict "configMap" (printf "%s-%s" (include "tickline.fullname" $.root) $.name) "key" $name) -}}
@@ -22,7 +17,7 @@
 {{- range $pod.env -}}
 {{- if hasKey $env (trimSuffix "_FILE" .name) -}}
 {{- fail (printf "the chart sets %s for %s; take it out of pod.env, and use the chart's value for it" .name $.path) -}}
-{{- else if and .value (regexMatch `^TICKLINE_(DATABASE_URL|.*(PASSWORD|SECRET|TOKEN))$` .name) -}}
+{{- else if and .value (regexMatch `^TICKLINE_(DATABASE_URL|ALERTS_.*_URL|.*(PASSWORD|SECRET|TOKEN))$` .name) -}}
 {{- fail (printf "%s in pod.env is a secret; put it in a Secret, and name that with valueFrom" .name) -}}
 {{- end -}}
 {{- end -}}

@@ -1,11 +1,10 @@
 {{- with .Values.migration }}
 {{- if .enabled }}
-{{- $_ := required "migration.urlSecret.name is not set; name the Secret with the URL of an account that may change the tables, or turn migration.enabled off and migrate yourself" .urlSecret.name }}
 {{- /* A hook runs before the release's objects exist, so it mounts none of them. */}}
 {{- $args := .lock | ternary (list "migrate") (list "migrate" "--no-lock") }}
 {{- $migration := dict "root" $ "name" "migrate" "path" "migration" "values" . "args" $args "restartPolicy" "Never" "stopSeconds" 5 }}
 {{- include "tickline.component" $migration }}
-{{- include "tickline.withDatabase" (list $migration .urlSecret) }}
+{{- include "tickline.withDatabase" (list $migration "migration") }}
 {{- /* The Job stays until the next one, so that its log can be read. */}}
 {{- $hook := dict "helm.sh/hook" "pre-install,pre-upgrade" "helm.sh/hook-delete-policy" "before-hook-creation" }}
 apiVersion: batch/v1
