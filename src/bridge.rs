@@ -100,6 +100,8 @@ impl XxlJob {
         // A worker would refuse these too, but only when the first executor has come.
         ensure!(self.concurrency > 0, "--concurrency must be 1 or more");
         ensure!(self.grace >= Duration::from_millis(500), "--grace must be 500ms or more");
+        // An execution that no bridge holds for two minutes is killed.
+        ensure!(self.grace <= Duration::from_secs(60), "--grace must be 1m or less");
         ensure!(!self.executor_expiry.is_zero(), "--executor-expiry must be more than zero");
         let forward_to = self.forward_to.as_deref().filter(|url| !url.is_empty());
         Ok(Options {

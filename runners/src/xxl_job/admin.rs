@@ -105,7 +105,7 @@ async fn take_results(bridge: &Shared, results: Vec<Box<RawValue>>) -> Result<()
         let result: Callback = parse(raw.get())?;
         if LOG_IDS.contains(&result.log_id) {
             let verdict = result.verdict();
-            let end = if verdict.is_of_shutdown() { End::Cut(Cause::Lost) } else { End::Result(verdict) };
+            let end = if verdict.is_loss() { End::Cut(Cause::Lost) } else { End::Result(verdict) };
             notes.push(Note::Ended { log_id: result.log_id, end });
         } else {
             foreign.push(raw);

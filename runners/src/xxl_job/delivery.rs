@@ -146,8 +146,10 @@ impl Delivery<'_> {
             }
             Cause::Stopped => again(Duration::ZERO, format!("its execution on {address} was given up")),
             Cause::Lost => {
-                let why =
-                    format!("its execution on {address} was lost: {}", why_lost.as_deref().unwrap_or("it shut down"));
+                let why = format!(
+                    "its execution on {address} was lost: {}",
+                    why_lost.as_deref().unwrap_or("it shut down, or dropped the result")
+                );
                 tracing::warn!(address, why, "an execution was lost");
                 self.bridge.metrics.lost(self.run.line());
                 self.run.log(&why);

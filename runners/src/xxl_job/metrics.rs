@@ -1,10 +1,12 @@
 //! The bridge's own metrics, through OpenTelemetry's global provider.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use opentelemetry::metrics::Counter;
 use opentelemetry::{KeyValue, global};
 
+use super::Apps;
 use super::board::Board;
 
 pub(super) struct Metrics {
@@ -13,14 +15,15 @@ pub(super) struct Metrics {
 }
 
 impl Metrics {
-    pub(super) fn new(board: &Arc<Board>) -> Self {
+    pub(super) fn new(board: &Arc<Board>, apps: &Apps) -> Self {
         let (meter, board) = (global::meter("tickline-bridge"), board.clone());
+        // An app stays, with 0, when its last executor has gone, so that an alert can see it.
+        let counts = Mutex::new(apps.named().map(|app| (app.clone(), 0)).collect::<BTreeMap<_, _>>());
         let executors = meter.u64_observable_gauge("tickline.bridge.executors").with_callback(move |gauge| {
-            board.read(|state| {
-                for (app, executors) in state.registry.apps() {
-                    gauge.observe(executors.len() as u64, &[KeyValue::new("app", app.clone())]);
-                }
-            });
+            let mut counts = counts.lock().unwrap_or_else(PoisonError::into_inner);
+            counts.values_mut().for_each(|count| *count = 0);
+            board.read(|state| counts.extend(state.registry.apps().map(|(app, all)| (app.clone(), all.len() as u64))));
+            counts.iter().for_each(|(app, count)| gauge.observe(*count, &[KeyValue::new("app", app.clone())]));
         });
         executors.with_description("Executors whose registration has not expired").build();
         let counter = |name: &'static str, help: &'static str| meter.u64_counter(name).with_description(help).build();

@@ -83,8 +83,14 @@ impl Bridge {
         let (board, tail) = Board::open(kafka, options.token.clone()).await?;
         let (board, client) = (Arc::new(board), |networks| Client::new(options.token.clone(), networks));
         let (executors, admin) = (client(options.networks.clone())?, client(Networks::default())?);
-        let shared =
-            Shared { metrics: Metrics::new(&board), chooser: Chooser::new(), options, board, executors, admin };
+        let shared = Shared {
+            metrics: Metrics::new(&board, &options.apps),
+            chooser: Chooser::new(),
+            options,
+            board,
+            executors,
+            admin,
+        };
         Ok(Self { shared: Arc::new(shared), tail })
     }
 

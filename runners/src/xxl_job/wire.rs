@@ -9,6 +9,8 @@ pub(super) const FAILED: i64 = 500;
 /// Of a request to the bridge, and of an answer to it.
 pub(super) const BODY_BYTES: usize = 16 << 20;
 const MESSAGE_BYTES: usize = 16 << 10;
+/// No code tells these from a handler's failure: Java's shutdown, `pyxxl`'s, and `pyxxl` failing to send a result.
+const LOSSES: [&str; 3] = ["web container destroy", "CancelledError", "Connection error after retry times"];
 
 /// Every answer. A failure is HTTP 200 too.
 #[derive(Deserialize)]
@@ -51,9 +53,9 @@ impl Verdict {
         self.code == OK
     }
 
-    /// Whether the executor killed the handler because it was shutting down. It has no code for that.
-    pub(super) fn is_of_shutdown(&self) -> bool {
-        !self.is_ok() && (self.message.starts_with("web container destroy") || self.message == "CancelledError")
+    /// Whether it is a failure of the executor, and not of the handler.
+    pub(super) fn is_loss(&self) -> bool {
+        !self.is_ok() && LOSSES.iter().any(|start| self.message.starts_with(start))
     }
 }
 
