@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::error::ErrorKind;
 use tickline_core::schedule::parse_timezone;
-use tickline_importers::{crontab, quartz, xxl_job};
+use tickline_importers::{crontab, kubernetes, quartz, xxl_job};
 
 use crate::settings::line_name;
 use crate::stderr::remark;
@@ -39,6 +39,23 @@ enum Source {
         #[arg(long)]
         no_system: bool,
     },
+    /// Kubernetes' CronJobs, as YAML or JSON
+    Kubernetes {
+        /// The manifests; - for standard input, as in `kubectl get cronjobs -A -o yaml | tickline import kubernetes -`
+        file: PathBuf,
+        /// Where the work is done [default: command for a pod that is only a command, and kubectl for any other]
+        #[arg(long, value_name = "WAY")]
+        run: Option<Run>,
+        /// One line for all jobs [default: one for each namespace, named after it]
+        #[arg(long, value_parser = line_name)]
+        line: Option<String>,
+        /// The namespace of the CronJobs that name none [default: default]
+        #[arg(long, value_parser = line_name)]
+        namespace: Option<String>,
+        /// The zone of kube-controller-manager, for the CronJobs that name none [default: UTC]
+        #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+        timezone: Option<String>,
+    },
     /// The MySQL tables of XXL-JOB 2.2 to 3.x
     XxlJob {
         /// XXL-JOB's database, as mysql://USER:PASSWORD@HOST:PORT/DATABASE; it is only read
@@ -50,6 +67,9 @@ enum Source {
         /// One line for all jobs [default: one for each executor, named after its AppName]
         #[arg(long, value_parser = line_name)]
         line: Option<String>,
+        /// Write jobs for handlers that you rewrite as workers, and not for executors behind `tickline bridge xxl-job`
+        #[arg(long)]
+        native: bool,
     },
     /// The MySQL tables of Quartz's JDBC job store
     Quartz {
@@ -68,6 +88,14 @@ enum Source {
     },
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Run {
+    /// The container's command runs on the worker
+    Command,
+    /// The worker starts a Job from the suspended CronJob, and waits for it
+    Kubectl,
+}
+
 pub(crate) async fn run(args: Args) -> Result<()> {
     // Not a parser of clap's, which would run before `--zone-files` is in force.
     let zone = |name: Option<String>| {
@@ -78,7 +106,14 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         Source::Crontab { file, line, timezone, system, no_system } => {
             crontab::import(&file, &line, zone(timezone), (system || no_system).then_some(system))?
         }
-        Source::XxlJob { url, timezone, line } => xxl_job::import(&url, line, zone(timezone)).await?,
+        Source::Kubernetes { file, run, line, namespace, timezone } => {
+            let run = run.map(|run| match run {
+                Run::Command => kubernetes::Run::Command,
+                Run::Kubectl => kubernetes::Run::Kubectl,
+            });
+            kubernetes::import(&file, &kubernetes::Options { line, namespace, zone: zone(timezone), run })?
+        }
+        Source::XxlJob { url, timezone, line, native } => xxl_job::import(&url, line, zone(timezone), native).await?,
         Source::Quartz { url, timezone, line, table_prefix } => {
             quartz::import(&url, &table_prefix, line, zone(timezone)).await?
         }

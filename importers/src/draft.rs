@@ -10,7 +10,7 @@ use tickline_store::declared::{Cell, Record, Table};
 
 /// Leaves room for what makes a name unique.
 const NAME_CHARS: usize = 180;
-/// The most lines of a crontab, or rows of a table.
+/// The most lines of a crontab, rows of a table, or CronJobs.
 pub(crate) const MAX_ENTRIES: usize = 100_000;
 
 #[derive(Default)]
@@ -64,6 +64,10 @@ impl Draft {
 
     pub(crate) fn add_calendar(&mut self, calendar: &Record, days: &[Record]) {
         self.sections += &write::entry(calendar, days);
+    }
+
+    pub(crate) fn add_limit(&mut self, limit: &Record) {
+        self.sections += &write::entry(limit, &[]);
     }
 
     pub(crate) fn comment(&mut self, text: &str) {

@@ -1,12 +1,15 @@
-//! Turns the jobs of cron, XXL-JOB and Quartz into job files (internal). An importer only reads its source.
+//! Turns the jobs of cron, Kubernetes, XXL-JOB and Quartz into job files (internal). An importer only reads its source.
 
 pub mod crontab;
 mod draft;
+pub mod kubernetes;
 pub mod quartz;
+mod shell;
 mod source;
 pub mod xxl_job;
 
 use tickline_core::schedule::Schedule;
+use tickline_schemas::line_name_for as slug;
 
 pub use self::draft::Draft;
 
@@ -18,10 +21,4 @@ fn quartz_cron(text: &str, notes: &mut Vec<String>) -> String {
     let Some(plain) = Schedule::quartz_reading(text) else { return text.to_owned() };
     notes.push(format!("`{text}` fired as `{plain}` does, since Quartz's parser ignores a part of it; that is kept"));
     plain
-}
-
-/// `text` in the letters of a line's name; empty if it has none of them.
-fn slug(text: &str) -> String {
-    let words: Vec<&str> = text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    words.join("-").to_ascii_lowercase().chars().take(tickline_schemas::limits::LINE_CHARS).collect()
 }

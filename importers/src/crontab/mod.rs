@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use self::syntax::{is_description, is_entry, split_at_percent, split_entry, variable, word};
 use crate::draft::{Draft, MAX_ENTRIES};
+use crate::shell::{is_shell_name, looks_secret, shell_word};
 
 /// A shell heeds these only as it starts, so it must be started after they are set.
 const STARTUP_VARIABLES: [&str; 5] = ["BASH_ENV", "BASHOPTS", "SHELLOPTS", "POSIXLY_CORRECT", "ZDOTDIR"];
@@ -95,11 +96,10 @@ impl<'a> Reader<'a> {
     }
 
     fn set(&mut self, place: &str, name: &'a str, value: &'a str) {
-        let is_secret = ["PASS", "SECRET", "TOKEN", "KEY"].iter().any(|word| name.to_ascii_uppercase().contains(word));
         let is_miscased =
             ["CRON_TZ", "SHELL", "MAILTO"].iter().any(|own| *own != name && own.eq_ignore_ascii_case(name));
         let note = match name {
-            _ if !syntax::is_shell_name(name) => {
+            _ if !is_shell_name(name) => {
                 format!("`{name}` is not a name that a shell can export, so it is not set")
             }
             "MAILTO" | "MAILFROM" if !value.is_empty() => {
@@ -117,14 +117,16 @@ impl<'a> Reader<'a> {
             _ if is_miscased => {
                 format!("{name} is an ordinary variable, because cron knows its own only in upper case")
             }
-            _ if is_secret => format!("{name} is copied into scripts; if it is a secret, set it on the worker instead"),
+            _ if looks_secret(name) => {
+                format!("{name} is copied into scripts; if it is a secret, set it on the worker instead")
+            }
             _ => String::new(),
         };
         if !note.is_empty() {
             self.draft.note(place, &note);
         }
         self.variables.retain(|(known, _)| *known != name);
-        self.variables.extend(syntax::is_shell_name(name).then_some((name, value)));
+        self.variables.extend(is_shell_name(name).then_some((name, value)));
     }
 
     fn entry(&mut self, place: &str, line: &str) -> Result<()> {
@@ -228,9 +230,4 @@ fn refusal(schedule: &str, user: &str, rest: &str, command: &str) -> Option<Stri
     } else {
         user.contains('/').then(|| format!("`{user}` stands where a system crontab has the user's name"))
     }
-}
-
-/// `text` as one word of a shell command.
-fn shell_word(text: &str) -> String {
-    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -67,10 +67,6 @@ fn unquoted(text: &str) -> &str {
     ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(text)
 }
 
-pub(super) fn is_shell_name(name: &str) -> bool {
-    !name.starts_with(|c: char| c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-}
-
 /// The command up to the first bare `%`, and the rest as its input, in which each further one ends a line.
 pub(super) fn split_at_percent(text: &str) -> (String, Option<String>) {
     let (mut parts, mut part, mut chars) = (Vec::new(), String::new(), text.chars());

@@ -4,6 +4,7 @@ mod apply;
 mod check;
 mod crontab;
 mod dialects;
+mod kubernetes;
 mod quartz;
 mod xxl_job;
 
@@ -79,11 +80,16 @@ fn run_script(job: &toml::Value, variables: &[(&str, &str)]) -> String {
     Outcome::of(command, payload.unwrap_or_default().as_bytes()).ok().out
 }
 
-/// Quartz, Spring and the JDBC driver, which Maven fetches once for each content of the POM.
-fn jars() -> PathBuf {
+/// Where Tickline keeps what it downloads.
+fn cache() -> PathBuf {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let users = || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
-    let cache = variable("TICKLINE_CACHE_DIR").unwrap_or_else(|| users().join("tickline"));
+    variable("TICKLINE_CACHE_DIR").unwrap_or_else(|| users().join("tickline"))
+}
+
+/// Quartz, Spring and the JDBC driver, which Maven fetches once for each content of the POM.
+fn jars() -> PathBuf {
+    let cache = cache();
     let pom = include_str!("../../quartz/pom.xml");
     let jars = cache.join(format!("quartz-{:016x}", xxhash_rust::xxh3::xxh3_64(pom.as_bytes())));
     if !jars.exists() {
