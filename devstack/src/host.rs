@@ -4,7 +4,7 @@ use std::env;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 /// Where packages put database servers, often off a plain user's `PATH`.
 const SERVER_FOLDERS: [&str; 4] = ["/usr/sbin", "/usr/libexec", "/usr/local/sbin", "/usr/local/mysql/bin"];
@@ -15,7 +15,9 @@ pub(crate) struct Host {
     pub(crate) path: Vec<PathBuf>,
     pub(crate) cache: Option<PathBuf>,
     pub(crate) mysqld: Option<PathBuf>,
+    pub(crate) mysql_version: Option<String>,
     pub(crate) kafka_home: Option<PathBuf>,
+    pub(crate) kafka_version: Option<String>,
     pub(crate) java_home: Option<PathBuf>,
     pub(crate) is_root: bool,
 }
@@ -30,6 +32,7 @@ pub(crate) enum Package {
 impl Host {
     pub(crate) fn from_env() -> Self {
         let var = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let text = |name| var(name).map(|value| value.to_string_lossy().into_owned());
         // Servers run in their own folders, where a relative path would mean something else.
         let folder = |name| var(name).and_then(|path| std::path::absolute(path).ok());
         let in_home = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
@@ -42,7 +45,9 @@ impl Host {
             path,
             cache: folder("TICKLINE_CACHE_DIR").or_else(|| Some(user_cache?.join("tickline"))),
             mysqld: var("TICKLINE_MYSQLD"),
+            mysql_version: text("TICKLINE_MYSQL_VERSION"),
             kafka_home: folder("KAFKA_HOME"),
+            kafka_version: text("TICKLINE_KAFKA_VERSION"),
             java_home: folder("JAVA_HOME"),
             is_root: nix::unistd::geteuid().is_root(),
         }
@@ -85,6 +90,17 @@ impl Host {
         };
         anyhow!("{problem}. To install it, run:\n    {command}")
     }
+}
+
+/// The version that `variable` asks for, or else `default`. It becomes a part of a folder's name.
+pub(crate) fn chosen_version<'a>(variable: &str, asked: Option<&'a str>, default: &'a str) -> Result<&'a str> {
+    let version = asked.unwrap_or(default);
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    ensure!(
+        version.split('.').all(is_number),
+        "{variable} is {version:?}: give a version such as {default}, or unset it"
+    );
+    Ok(version)
 }
 
 pub(crate) fn is_executable(path: &Path) -> bool {

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use crate::cache::Download;
 use crate::data_dir::recreate;
-use crate::host::{Host, Package, is_executable, version_text};
+use crate::host::{Host, Package, chosen_version, is_executable, version_text};
 
 const KAFKA_VERSION: &str = "4.1.1";
 const COPY_JARS: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies";
@@ -24,8 +24,8 @@ impl Program {
     pub(super) async fn locate(host: &Host) -> Result<Self> {
         let java = find_java(host).await?;
         let libs = match &host.kafka_home {
-            Some(home) => installed_libs(home)?,
-            None => download(host).await?,
+            Some(home) if host.kafka_version.is_none() => installed_libs(home)?,
+            _ => download(host).await?,
         };
         Ok(Self { java, libs })
     }
@@ -71,13 +71,14 @@ fn installed_libs(home: &Path) -> Result<PathBuf> {
 }
 
 async fn download(host: &Host) -> Result<PathBuf> {
-    let (name, title) = (format!("kafka-{KAFKA_VERSION}"), format!("Apache Kafka {KAFKA_VERSION}"));
+    let version = chosen_version("TICKLINE_KAFKA_VERSION", host.kafka_version.as_deref(), KAFKA_VERSION)?;
+    let (name, title) = (format!("kafka-{version}"), format!("Apache Kafka {version}"));
     let download = Download::new(host.cache()?, &name, &title);
     let home = download.ensure(|home| {
         let problem = "KAFKA_HOME is not set, and there is no Maven to fetch Kafka with";
         let mut command = jvm_command(&host.find("mvn").ok_or_else(|| host.missing(problem, Package::Maven))?);
         recreate(home)?;
-        fs::write(home.join("pom.xml"), include_str!("pom.xml").replace("KAFKA_VERSION", KAFKA_VERSION))?;
+        fs::write(home.join("pom.xml"), include_str!("pom.xml").replace("KAFKA_VERSION", version))?;
         command.current_dir(home).args(["--batch-mode", "--strict-checksums", "--update-snapshots", COPY_JARS]);
         command.args(["-DincludeScope=runtime", "-DoutputDirectory=libs"]);
         Ok(command)
@@ -113,6 +114,19 @@ mod tests {
     async fn a_missing_maven_gets_the_install_command_without_sudo_for_root() {
         let error = refusal(&[("apt-get", ""), ("java", JAVA_21)], |host| host.is_root = true).await;
         assert!(error.ends_with("    apt-get update && apt-get install -y maven"), "{error}");
+    }
+
+    #[tokio::test]
+    async fn a_version_that_is_asked_for_is_fetched_whatever_is_installed() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut host = Host::with_programs(dir.path(), &[("java", JAVA_21), ("mvn", "")]);
+        (host.kafka_home, host.kafka_version) = (Some("/no/such/kafka".into()), Some("3.9.2".into()));
+        let libs = Program::locate(&host).await.unwrap().libs;
+        assert!(libs.ends_with("kafka-3.9.2/libs"), "{libs:?}");
+        assert!(fs::read_to_string(libs.with_file_name("pom.xml")).unwrap().contains("<version>3.9.2</version>"));
+
+        let error = refusal(&[("java", JAVA_21)], |host| host.kafka_version = Some("latest".into())).await;
+        assert!(error.starts_with(r#"TICKLINE_KAFKA_VERSION is "latest": give a version"#), "{error}");
     }
 
     #[tokio::test]

@@ -7,10 +7,11 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::cache::Download;
-use crate::host::{Host, Package, is_executable, version_text};
+use crate::host::{Host, Package, chosen_version, is_executable, version_text};
 
 /// The value of `TICKLINE_MYSQLD` that asks for the download, whatever is installed.
 const MICROMAMBA: &str = "micromamba";
+const MYSQL_VERSION: &str = "8.4";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Flavor {
@@ -32,11 +33,13 @@ pub(super) struct Program {
 }
 
 impl Program {
-    /// In order: the program named, the one that made the data, an earlier download, one installed, a new download.
+    /// In order: the program named, the version asked for, the program that made the data, an earlier download, one
+    /// installed, a new download.
     pub(super) async fn locate(host: &Host, previous: Option<&Path>) -> Result<Self> {
         match &host.mysqld {
             Some(named) if named.as_os_str() == MICROMAMBA => return Self::download(host).await,
             Some(named) => return Self::named(host, named).await,
+            None if host.mysql_version.is_some() => return Self::download(host).await,
             None => {}
         }
         let downloaded = download(host).ok().filter(Download::is_complete).map(|it| it.path().join("bin/mysqld"));
@@ -67,13 +70,14 @@ impl Program {
     }
 
     async fn download(host: &Host) -> Result<Self> {
-        let download = download(host)?;
+        let (download, version) = (download(host)?, version(host)?);
         let prefix = download.ensure(|prefix| {
             let mut command = Command::new(host.find(MICROMAMBA).context(
-                "TICKLINE_MYSQLD asks for micromamba, which is not on PATH: unset it to use an installed server",
+                "TICKLINE_MYSQLD or TICKLINE_MYSQL_VERSION asks for a download, and micromamba is not on PATH: unset \
+                 them to use an installed server",
             )?);
             command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
-            command.arg(prefix).args(["mysql-server=8.4", "mysql-client=8.4"]);
+            command.arg(prefix).args([format!("mysql-server={version}"), format!("mysql-client={version}")]);
             Ok(command)
         });
         Self::inspect(&prefix.await?.join("bin/mysqld")).await
@@ -122,8 +126,13 @@ impl Program {
     }
 }
 
+fn version(host: &Host) -> Result<&str> {
+    chosen_version("TICKLINE_MYSQL_VERSION", host.mysql_version.as_deref(), MYSQL_VERSION)
+}
+
 fn download(host: &Host) -> Result<Download> {
-    Ok(Download::new(host.cache()?, "mysql-8.4", "MySQL 8.4"))
+    let version = version(host)?;
+    Ok(Download::new(host.cache()?, &format!("mysql-{version}"), &format!("MySQL {version}")))
 }
 
 #[cfg(test)]
@@ -161,6 +170,15 @@ mod tests {
         assert_eq!(Program::locate(&host, None).await.unwrap().flavor, Flavor::Mysql);
         let previous = dir.path().join("mariadbd");
         assert_eq!(Program::locate(&host, Some(&previous)).await.unwrap().flavor, Flavor::Mariadb);
+    }
+
+    #[tokio::test]
+    async fn a_version_that_is_asked_for_is_fetched_whatever_is_installed() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut host = Host::with_programs(dir.path(), &[("mysqld", MYSQL), ("micromamba", r#"echo "$@"; exit 1"#)]);
+        host.mysql_version = Some("9.6".into());
+        let error = Program::locate(&host, None).await.unwrap_err().to_string();
+        assert!(error.contains("mysql-9.6 mysql-server=9.6 mysql-client=9.6"), "{error}");
     }
 
     #[tokio::test]
