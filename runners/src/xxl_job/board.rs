@@ -9,7 +9,7 @@ use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 use tickline_bus::{Cluster, Outgoing, Publisher, Record, Settings, Tail, TopicSpec, bridge_topic};
 use tokio::sync::{oneshot, watch};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::state::{Note, State};
 use super::token::Token;
@@ -18,6 +18,7 @@ const SIGNATURE: &str = "tickline-signature";
 const BATCH_RECORDS: usize = 1000;
 /// A note that Kafka took and did not bring back in this time is written again.
 const READ_BACK: Duration = Duration::from_secs(5);
+const CREATE_WITHIN: Duration = Duration::from_secs(90);
 const RESEND_PAUSE: Duration = Duration::from_millis(500);
 
 /// A record's value.
@@ -43,7 +44,14 @@ impl Board {
         tickline_bus::check(kafka).await?;
         let (cluster, topic) = (Cluster::new(kafka)?, bridge_topic(&kafka.topics));
         let remedy = "cannot set up the bridges' topic; `tickline topics --print --bridge` prints what Kafka needs";
-        cluster.ensure(std::slice::from_ref(&topic)).await.context(remedy)?;
+        let since = Instant::now();
+        while let Err(error) = cluster.ensure(std::slice::from_ref(&topic)).await {
+            if error.is_permanent() || error.is_refused() || since.elapsed() > CREATE_WITHIN {
+                return Err(error).context(remedy);
+            }
+            tracing::warn!(%error, "waiting for the bridges' topic");
+            sleep(RESEND_PAUSE).await;
+        }
         let mut eager = kafka.clone();
         // Each note holds up a run.
         eager.properties.entry("linger.ms".into()).or_insert_with(|| "0".into());

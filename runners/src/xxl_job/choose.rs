@@ -16,14 +16,21 @@ use super::route::{Facts, Route, Usage, rank};
 use super::state::{Execution, JOB_IDS, LOG_IDS, Note, State};
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
-/// An executor that let a call time out is passed over for this long, so that not every run waits for it.
+/// An executor that was silent for too long is not asked for this long, so that not every run waits for it.
 const SHUN_MILLIS: i64 = 10_000;
+/// Timeouts that are further apart are not one silence.
+const FORGET_MILLIS: i64 = 60_000;
 const TURNSTILES: usize = 64;
+
+/// A stretch in which an executor let every call time out, in milliseconds.
+struct Silence {
+    since: i64,
+    until: i64,
+}
 
 /// What this bridge's runs share while they choose.
 pub(super) struct Chooser {
-    /// When each executor last let a call time out.
-    silent: Mutex<HashMap<String, i64>>,
+    silent: Mutex<HashMap<String, Silence>>,
     /// Only one of a job's simultaneous reservations counts, so this bridge makes them one at a time.
     turnstiles: [tokio::sync::Mutex<()>; TURNSTILES],
 }
@@ -33,9 +40,9 @@ impl Chooser {
         Self { silent: Mutex::default(), turnstiles: [const { tokio::sync::Mutex::const_new(()) }; TURNSTILES] }
     }
 
-    fn silent(&self) -> MutexGuard<'_, HashMap<String, i64>> {
+    fn silent(&self) -> MutexGuard<'_, HashMap<String, Silence>> {
         let (mut silent, now) = (self.silent.lock().unwrap_or_else(PoisonError::into_inner), now());
-        silent.retain(|_, at| *at > now - SHUN_MILLIS);
+        silent.retain(|_, silence| silence.until > now - FORGET_MILLIS);
         silent
     }
 }
@@ -102,7 +109,10 @@ impl Delivery<'_> {
                 && self.bridge.options.apps.line_of(app).is_ok_and(|line| line == self.run.line())
         });
         let registered: BTreeMap<&String, &i64> = apps.flat_map(|(_, executors)| executors).collect();
-        let is_heard = |address: &String| silent.get(address).is_none_or(|since| since < registered[address]);
+        let is_heard = |address: &String| {
+            let is_news = |silence: &&Silence| silence.until >= (now() - SHUN_MILLIS).max(*registered[address]);
+            !silent.get(address).filter(is_news).is_some_and(|silence| self.is_too_long(silence))
+        };
         let mut executors: Vec<String> = registered.keys().map(|address| (*address).clone()).collect();
         if executors.iter().any(is_heard) {
             executors.retain(is_heard);
@@ -132,12 +142,27 @@ impl Delivery<'_> {
     }
 
     async fn ask(&self, address: String) -> (String, Option<String>) {
-        let error = self.bridge.executors.beat(&address).await.err();
-        match &error {
-            Some(error) if timed_out(error) => self.bridge.chooser.silent().insert(address.clone(), now()),
-            _ => self.bridge.chooser.silent().remove(&address),
-        };
-        (address, error.map(|error| error.root_cause().to_string()))
+        loop {
+            let asked_at = now();
+            let answer = self.bridge.executors.beat(&address).await;
+            let mut silent = self.bridge.chooser.silent();
+            if answer.as_ref().is_err_and(timed_out) {
+                let silence = silent.entry(address.clone()).or_insert(Silence { since: asked_at, until: 0 });
+                silence.until = now();
+                if !self.is_too_long(silence) {
+                    continue;
+                }
+            } else {
+                silent.remove(&address);
+            }
+            return (address, answer.err().map(|error| error.root_cause().to_string()));
+        }
+    }
+
+    /// An executor that is only slow, as in a pause for garbage collection, keeps its turn and its shard.
+    fn is_too_long(&self, silence: &Silence) -> bool {
+        let takes_any = matches!(self.job.payload.route, Route::Failover | Route::Busyover | Route::Random);
+        takes_any || i128::from(silence.until - silence.since) >= self.bridge.options.executor_grace.as_millis() as i128
     }
 
     async fn wait_for_executor(&self, since: &mut Option<Instant>, answers: &Answers) -> Result<()> {
