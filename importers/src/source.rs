@@ -27,8 +27,9 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) async fn connect(url: &str) -> Result<Self> {
-        let options = tickline_store::parse_url(url.strip_prefix("jdbc:").unwrap_or(url))
-            .context("only MySQL and MariaDB can be read")?;
+        let url = url.strip_prefix("jdbc:").unwrap_or(url);
+        tickline_store::parse_url(url).context("only MySQL and MariaDB can be read")?;
+        let options = tickline_store::connect_options(url).await?;
         let database = options.get_database().unwrap_or_default();
         let (host, port, user) = (options.get_host(), options.get_port(), options.get_username());
         let failed =
