@@ -37,6 +37,15 @@ pub struct RouteSettings {
     every: Option<String>,
 }
 
+impl RouteSettings {
+    /// Lets `TICKLINE_ALERTS_NAME_URL` and `TICKLINE_ALERTS_NAME_SECRET` win over the file.
+    pub fn with_variables(self, variable: impl Fn(&str) -> Option<String>) -> Self {
+        let name = self.name.to_ascii_uppercase().replace('-', "_");
+        let own = |key: &str| variable(&format!("TICKLINE_ALERTS_{name}_{key}"));
+        Self { url: own("URL").or(self.url), secret: own("SECRET").or(self.secret), ..self }
+    }
+}
+
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Kind {

@@ -1,5 +1,4 @@
-//! Requests that the `rdkafka` crate does not wrap, or wraps without the broker's reasons. They block. All `unsafe`
-//! code is here.
+//! Requests that the `rdkafka` crate does not wrap, or wraps without the broker's reasons. They block.
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, c_char};

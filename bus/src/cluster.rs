@@ -13,16 +13,19 @@ use crate::creation::batches;
 use crate::diagnostics::Diagnostics;
 use crate::group_clients::GroupClients;
 use crate::inspector::{Inspector, Offsets, TIMEOUT};
+use crate::oauth::Keeper;
+use crate::signed_in::SignedIn;
 use crate::{Copies, Error, Settings, TopicErrors, TopicSpec, blocking, close_in_background, lock};
 
 /// So many topics are asked about in one request.
 const TOPICS_PER_QUESTION: usize = 100;
 
-/// Connects once. A wrong address, password, TLS setting or property says so within about 5 s.
+/// Connects once. A wrong address, password, TLS setting or property says so within about 5 s of having a token.
 pub async fn check(settings: &Settings) -> Result<(), Error> {
     let settings = settings.clone();
     blocking(move || {
         let inspector = Inspector::new(&settings, None)?;
+        inspector.native.context().keeper.as_ref().map_or(Ok(()), Keeper::wait_for_token)?;
         let mut cause = None;
         // Short tries hear of a refused login at once, and longer ones give a slow link its chance.
         for millis in [300, 700, 1500, 2500] {
@@ -86,7 +89,7 @@ impl Cluster {
         let mut copies = self.own(self.ask(Inspector::survey).await?.copies);
         let names: Vec<String> = copies.keys().cloned().collect();
         // Made for the occasion: nothing can read an admin client's log queue, which would grow for ever.
-        let admin: AdminClient<_> = self.settings.client(&[], &[], Diagnostics::new(&self.settings, ()))?;
+        let admin: SignedIn<AdminClient<Diagnostics>> = self.settings.client(&[], &[], ())?;
         for batch in names.chunks(TOPICS_PER_QUESTION) {
             let wanted: Vec<_> = batch.iter().map(|name| ResourceSpecifier::Topic(name)).collect();
             let described = admin.describe_configs(&wanted, &AdminOptions::new().request_timeout(Some(TIMEOUT)));

@@ -9,6 +9,7 @@ use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
+use crate::oauth::Keeper;
 use crate::{Error, Settings, lock};
 
 /// A process warns of each kind of problem at most this often, however many clients it has.
@@ -26,14 +27,17 @@ pub(crate) struct Diagnostics<T = ()> {
     /// What a consumer's or a producer's own callbacks work on.
     pub(crate) state: T,
     settings: Settings,
+    /// Under OAUTHBEARER.
+    pub(crate) keeper: Option<Keeper>,
     connection_error: Mutex<Option<Error>>,
     /// A poll that served a callback returns the same as one that found the queue empty.
     served: AtomicBool,
 }
 
 impl<T> Diagnostics<T> {
-    pub(crate) fn new(settings: &Settings, state: T) -> Self {
-        Self { state, settings: settings.clone(), connection_error: Mutex::default(), served: AtomicBool::new(false) }
+    pub(crate) fn new(settings: &Settings, keeper: Option<Keeper>, state: T) -> Self {
+        let (connection_error, served) = (Mutex::default(), AtomicBool::new(false));
+        Self { state, settings: settings.clone(), keeper, connection_error, served }
     }
 
     pub(crate) fn note_served(&self) {
@@ -47,15 +51,20 @@ impl<T> Diagnostics<T> {
 
     /// Why connections have failed since the last call.
     pub(crate) fn take_connection_error(&self) -> Option<Error> {
-        lock(&self.connection_error).take()
+        let noted = lock(&self.connection_error).take();
+        self.keeper.as_ref().and_then(Keeper::lack).or(noted)
     }
 
     fn note(&self, code: Code, reason: &str) {
         let brokers = &self.settings.brokers;
         let error = match code {
-            Code::Authentication | Code::SaslAuthenticationFailed => Error::permanent(format!(
-                "Kafka at {brokers} refused the login: {reason}; check sasl.mechanism, sasl.username and sasl.password"
-            )),
+            Code::Authentication | Code::SaslAuthenticationFailed => {
+                let remedy = match self.keeper.as_ref().inspect(|keeper| keeper.note_refusal()) {
+                    Some(_) => "check the token's issuer, audience and scope, and sasl.oauthbearer.extensions",
+                    None => "check sasl.mechanism, sasl.username and sasl.password",
+                };
+                Error::permanent(format!("Kafka at {brokers} refused the login: {reason}; {remedy}"))
+            }
             Code::SSL => Error::permanent(format!(
                 "TLS with Kafka at {brokers} failed: {reason}; check security.protocol and ssl.ca.location"
             )),

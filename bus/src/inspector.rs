@@ -9,6 +9,7 @@ use rdkafka::metadata::{Metadata, MetadataPartition};
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::diagnostics::Diagnostics;
+use crate::signed_in::SignedIn;
 use crate::{Error, Settings};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(4);
@@ -56,7 +57,7 @@ pub(crate) fn partition_count(topic: &str, answer: Result<Metadata, KafkaError>)
 
 /// A client that joins no group, for questions. Its calls block.
 pub(crate) struct Inspector {
-    pub(crate) native: BaseConsumer<Diagnostics>,
+    pub(crate) native: SignedIn<BaseConsumer<Diagnostics>>,
     pub(crate) born: Instant,
 }
 
@@ -65,7 +66,7 @@ impl Inspector {
         let fixed = group.map(|group| [("group.id", group), ("enable.auto.commit", "false")]);
         let mut settings = settings.clone();
         settings.properties.retain(|name, _| !name.starts_with("group."));
-        let native = settings.client(&[], fixed.as_slice().as_flattened(), Diagnostics::new(&settings, ()))?;
+        let native = settings.client(&[], fixed.as_slice().as_flattened(), ())?;
         Ok(Self { native, born: Instant::now() })
     }
 

@@ -10,9 +10,12 @@ mod diagnostics;
 mod error;
 mod group_clients;
 mod inspector;
+mod oauth;
 mod publisher;
 mod settings;
+mod signed_in;
 mod topic_spec;
+mod variables;
 mod watermark;
 
 pub use cluster::{Cluster, check};
@@ -23,7 +26,8 @@ pub use error::Error;
 pub use inspector::Copies;
 pub use publisher::{Outgoing, Publisher, Sent};
 pub use settings::{Settings, properties_from_env};
-pub use topic_spec::{TopicSpec, line_topics, min_in_sync};
+pub use topic_spec::{TopicSpec, bridge_topic, line_topics, min_in_sync};
+pub use variables::variables_in_files;
 pub use watermark::Watermark;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

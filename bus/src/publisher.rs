@@ -15,6 +15,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use crate::diagnostics::Diagnostics;
 use crate::inspector::partition_count;
+use crate::signed_in::SignedIn;
 use crate::{Error, Settings, blocking, lock, spawn_thread};
 
 const DEFAULTS: &[(&str, &str)] = &[
@@ -173,7 +174,7 @@ impl Shared {
 /// A client, and a thread that serves its receipts until it is neither used nor owed any.
 fn connect(settings: &Settings, unanswered: &Arc<AtomicUsize>) -> Result<Arc<Native>, Error> {
     let receipts = Receipts { unanswered: unanswered.clone(), ..Receipts::default() };
-    let client: Arc<Native> = Arc::new(settings.client(DEFAULTS, FIXED, Diagnostics::new(settings, receipts))?);
+    let client: Arc<Native> = Arc::new(settings.client(DEFAULTS, FIXED, receipts)?);
     let served = client.clone();
     spawn_thread("kafka-receipts", move || {
         while Arc::strong_count(&served) > 1 || served.in_flight_count() > 0 {
@@ -184,7 +185,7 @@ fn connect(settings: &Settings, unanswered: &Arc<AtomicUsize>) -> Result<Arc<Nat
     Ok(client)
 }
 
-type Native = BaseProducer<Diagnostics<Receipts>>;
+type Native = SignedIn<BaseProducer<Diagnostics<Receipts>>>;
 type Receipt = oneshot::Sender<Result<(), Error>>;
 
 #[derive(Default)]

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use rdkafka::ClientConfig;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::error::KafkaError;
-use rdkafka::{ClientConfig, ClientContext};
 use tickline_schemas::Topics;
 
 use crate::Error;
+use crate::diagnostics::Diagnostics;
+use crate::oauth::{self, Keeper, Login};
+use crate::signed_in::{Handle, SignedIn};
+use crate::variables::{given_by, in_files, variables};
 
 /// What every client starts from. Users' properties override these.
 const COMMON: &[(&str, &str)] = &[
@@ -62,30 +66,35 @@ impl Settings {
         Self { brokers: brokers.into(), topics: Topics::default(), properties: BTreeMap::new() }
     }
 
-    /// Reads `TICKLINE_KAFKA_BROKERS`, `TICKLINE_TOPIC_PREFIX` and [`properties_from_env`].
+    /// Reads `TICKLINE_KAFKA_BROKERS`, `TICKLINE_TOPIC_PREFIX` and [`properties_from_env`], each also as `…_FILE`.
     pub fn from_env() -> Result<Self, Error> {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+        let mut variables = variables();
+        let is_read = |name: &str| name.starts_with("TICKLINE_KAFKA_") || name == "TICKLINE_TOPIC_PREFIX";
+        variables.extend(in_files(&variables, is_read)?);
+        let variable = |name: &str| variables.get(name).filter(|value| !value.trim().is_empty());
         let brokers = variable("TICKLINE_KAFKA_BROKERS").ok_or_else(|| {
             Error::permanent("TICKLINE_KAFKA_BROKERS is not set; set it to Kafka's address, such as localhost:9092")
         })?;
         let topics = variable("TICKLINE_TOPIC_PREFIX").map_or_else(Topics::default, |text| Topics::new(text.trim()));
-        Ok(Self { brokers, topics, properties: properties_from_env() })
+        Ok(Self { brokers: brokers.clone(), topics, properties: properties(variables) })
     }
 
     /// `defaults` yield to the user's properties; `fixed`, on which promises rest, do not.
-    pub(crate) fn client<C: ClientContext, T: FromClientConfigAndContext<C>>(
+    pub(crate) fn client<S: Send + Sync, T: FromClientConfigAndContext<Diagnostics<S>> + Handle>(
         &self,
         defaults: &[(&str, &str)],
         fixed: &[(&str, &str)],
-        context: C,
-    ) -> Result<T, Error> {
+        state: S,
+    ) -> Result<SignedIn<T>, Error> {
         self.validate()?;
         // Were librdkafka first, OpenSSL would be freed at exit, under the feet of threads that still use it.
         openssl_sys::init();
         let mut config = self.config(defaults, fixed);
         let debugging = self.properties.contains_key("debug");
         config.set_log_level(if debugging { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning });
-        config.create_with_context(context).map_err(|error| {
+        let keeper = Login::of(&self.properties)?.map(Keeper::of).transpose()?;
+        let created = config.create_with_context(Diagnostics::new(self, keeper.clone(), state));
+        created.map(|client| SignedIn::new(client, keeper)).map_err(|error| {
             // The error's own text repeats the property's value.
             let message = match error {
                 KafkaError::ClientConfig(_, why, name, _) => format!("Kafka property `{name}` is refused: {why}"),
@@ -99,7 +108,7 @@ impl Settings {
 
     fn config(&self, defaults: &[(&str, &str)], fixed: &[(&str, &str)]) -> ClientConfig {
         let mut config = ClientConfig::new();
-        let own = self.properties.iter().map(|(name, value)| {
+        let own = self.properties.iter().filter(|(name, _)| !oauth::is_own_property(name)).map(|(name, value)| {
             let alias = ALIASES.iter().find(|(alias, _)| alias == name);
             (alias.map_or(name.as_str(), |(_, usual)| usual), value.as_str())
         });
@@ -142,15 +151,18 @@ impl Settings {
 
 /// Every `TICKLINE_KAFKA_FOO_BAR` but the brokers, as the librdkafka property `foo.bar`.
 pub fn properties_from_env() -> BTreeMap<String, String> {
-    let text = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    text.filter(|(_, value)| !value.is_empty()).filter_map(|(name, value)| Some((property(&name)?, value))).collect()
+    properties(variables())
+}
+
+fn properties(variables: BTreeMap<String, String>) -> BTreeMap<String, String> {
+    variables.into_iter().filter_map(|(name, value)| Some((property(&name)?, value))).collect()
 }
 
 fn property(variable: &str) -> Option<String> {
     let name = variable.strip_prefix("TICKLINE_KAFKA_")?.to_ascii_lowercase().replace('_', ".");
     // Kubernetes sets `…_PORT*` and `…_SERVICE_*` in every pod, if a service is named `tickline-kafka`.
     let foreign = matches!(name.split('.').next(), Some("brokers" | "port" | "service"));
-    (!foreign).then_some(name)
+    (!foreign && given_by(variable).is_none()).then_some(name)
 }
 
 #[cfg(test)]
@@ -160,6 +172,8 @@ mod tests {
     #[test]
     fn a_variable_names_a_property_unless_it_is_someone_elses() {
         assert_eq!(property("TICKLINE_KAFKA_SASL_PASSWORD").as_deref(), Some("sasl.password"));
+        assert_eq!(property("TICKLINE_KAFKA_SASL_PASSWORD_FILE"), None);
+        assert_eq!(property("TICKLINE_KAFKA_SASL_OAUTHBEARER_TOKEN_FILE").unwrap(), "sasl.oauthbearer.token.file");
         for variable in ["TICKLINE_KAFKA_BROKERS", "TICKLINE_KAFKA_PORT_9092_TCP", "TICKLINE_KAFKA_SERVICE_HOST", "X"] {
             assert_eq!(property(variable), None, "{variable}");
         }

@@ -14,7 +14,7 @@ use tickline_core::Time;
 pub use config::declared;
 pub use config::lines::Line;
 pub use db::clock::Checkup;
-pub use db::connect::{Store, database_name, parse_url};
+pub use db::connect::{Store, connect_options, database_name, parse_url, with_password};
 pub use db::error::{Error, Result, Unfit};
 pub use db::grants::Grants;
 pub use db::migrate::{migrate, migrate_without_lock, migration_script};

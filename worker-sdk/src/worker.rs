@@ -49,7 +49,8 @@ impl Worker {
     }
 
     /// A worker for `line`, set up by `TICKLINE_KAFKA_BROKERS`, `TICKLINE_TOPIC_PREFIX`, and any other
-    /// `TICKLINE_KAFKA_FOO_BAR` as the librdkafka property `foo.bar`.
+    /// `TICKLINE_KAFKA_FOO_BAR` as the librdkafka property `foo.bar`. Each may be in a file instead, which its name
+    /// with `_FILE` points to.
     pub fn from_env(line: impl Into<String>) -> Result<Self, Error> {
         Ok(Self::with_settings(line.into(), Settings::from_env().map_err(Error::new)?))
     }

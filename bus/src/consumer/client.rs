@@ -12,6 +12,7 @@ use tokio::sync::{Notify, oneshot};
 use super::Partition;
 use crate::admin_calls::{TopicLife, describe_topics};
 use crate::diagnostics::{self, Diagnostics};
+use crate::signed_in::SignedIn;
 use crate::{Error, Settings, lock, spawn_thread};
 
 const DEFAULTS: &[(&str, &str)] = &[
@@ -46,7 +47,7 @@ pub(super) type Lives = BTreeMap<String, TopicLife>;
 pub(super) struct Client {
     // Dropped before `wanted`, whose end stops the watcher. So the watcher has the last reference, and it is the one
     // that blocks while the consumer closes.
-    pub(super) native: Arc<Native>,
+    pub(super) native: Arc<SignedIn<Native>>,
     wanted: mpsc::Sender<Vec<String>>,
     closed: oneshot::Receiver<()>,
 }
@@ -63,7 +64,7 @@ impl Client {
             ("enable.auto.commit", if tail { "false" } else { "true" }),
             ("enable.partition.eof", if tail { "true" } else { "false" }),
         ];
-        let mut native: Native = settings.client(&defaults, &fixed, Diagnostics::new(settings, Events::default()))?;
+        let mut native: SignedIn<Native> = settings.client(&defaults, &fixed, Events::default())?;
         let (on_record, on_topics) = (wake.clone(), wake.clone());
         native.set_nonempty_callback(move || on_record.notify_one());
         let native = Arc::new(native);

@@ -35,7 +35,7 @@ struct Applied {
 
 /// Applies what is missing, and returns its names. Safe to run twice, or from several places at once.
 pub async fn migrate(url: &str) -> Result<Vec<&'static str>> {
-    let mut connection = connect::connect_once(&connect::options(url)?).await?;
+    let mut connection = connect::connect_once(&connect::options(url).await?).await?;
     let locked = connection.fetch_one(LOCK).await.map_err(|error| match error {
         sqlx::Error::Database(refusal) => Error::Setup(format!(
             "the server refuses GET_LOCK, as some Galera clusters do: {refusal}. Make sure that no other migration is \
@@ -51,7 +51,7 @@ pub async fn migrate(url: &str) -> Result<Vec<&'static str>> {
 
 /// As [`migrate`], for a server that has no named locks. It must not run in two places at once.
 pub async fn migrate_without_lock(url: &str) -> Result<Vec<&'static str>> {
-    apply_missing(connect::connect_once(&connect::options(url)?).await?).await
+    apply_missing(connect::connect_once(&connect::options(url).await?).await?).await
 }
 
 async fn apply_missing(mut connection: MySqlConnection) -> Result<Vec<&'static str>> {

@@ -1,5 +1,6 @@
 //! Connections, sessions, statements and migrating.
 
+mod authority;
 pub(crate) mod checks;
 pub(crate) mod clock;
 pub(crate) mod connect;

@@ -7,6 +7,9 @@ use sqlx::mysql::{MySqlConnectOptions, MySqlPoolOptions};
 use sqlx::pool::PoolConnection;
 use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, MySql, MySqlPool};
 
+use super::connect;
+use crate::Result;
+
 // With the one connection that looks for abandoned writes, these add up to the manual's 20.
 const FOR_SERVICES: u32 = 10;
 const FOR_UNCOMMITTED_READS: u32 = 2;
@@ -22,6 +25,7 @@ const MAX_IDLE: Duration = Duration::from_secs(4);
 /// After a failover the old primary may go on answering, and only a new connection finds the new one.
 const MAX_AGE: Duration = Duration::from_secs(10);
 const LOOK_FOR_WRITES_EVERY: Duration = Duration::from_secs(2);
+const CHOOSE_CA_AT_MOST_EVERY: Duration = Duration::from_secs(2);
 
 /// The short timeouts free the locks of a service that is frozen or cut off, and end a statement on the server before
 /// [`STATEMENT_TIMEOUT`] gives it up. The first comment is run by MySQL alone, and the second by MariaDB.
@@ -42,6 +46,8 @@ pub(crate) struct Pools {
     pub(crate) monitoring: MySqlPool,
     fitness: Arc<Mutex<Fitness>>,
     looking_for_writes: tokio::sync::Mutex<()>,
+    url: String,
+    chose_ca_at: tokio::sync::Mutex<Option<Instant>>,
 }
 
 /// What is known of the server behind the address.
@@ -53,7 +59,7 @@ struct Fitness {
 }
 
 impl Pools {
-    pub(crate) fn new(options: &MySqlConnectOptions) -> Self {
+    pub(crate) fn new(url: &str, options: &MySqlConnectOptions) -> Self {
         let fitness = Arc::default();
         let pool = |size, isolation| pool(options.clone(), size, isolation, Arc::clone(&fitness));
         Self {
@@ -63,7 +69,31 @@ impl Pools {
             monitoring: pool(FOR_MONITORING, "READ COMMITTED"),
             fitness,
             looking_for_writes: tokio::sync::Mutex::default(),
+            url: url.to_owned(),
+            chose_ca_at: tokio::sync::Mutex::default(),
         }
+    }
+
+    /// A connection of `pool`, also once the server has a certificate from another CA of the bundle.
+    pub(crate) async fn acquire(&self, pool: &MySqlPool) -> Result<PoolConnection<MySql>> {
+        match pool.acquire().await {
+            Err(sqlx::Error::Tls(_)) => Box::pin(self.choose_ca_again()).await?,
+            outcome => return Ok(outcome?),
+        }
+        Ok(pool.acquire().await?)
+    }
+
+    async fn choose_ca_again(&self) -> Result<()> {
+        let mut chose_at = self.chose_ca_at.lock().await;
+        if chose_at.is_none_or(|at| at.elapsed() >= CHOOSE_CA_AT_MOST_EVERY) {
+            let options = connect::options(&self.url).await;
+            *chose_at = Some(Instant::now());
+            let options = without_setup(options?);
+            for pool in [&self.services, &self.uncommitted, &self.api, &self.monitoring] {
+                pool.set_connect_options(options.clone());
+            }
+        }
+        Ok(())
     }
 
     pub(crate) async fn close(&self) {
@@ -126,8 +156,12 @@ fn pool(options: MySqlConnectOptions, size: u32, isolation: &'static str, fitnes
             let setup = format!("SET SESSION TRANSACTION ISOLATION LEVEL {isolation}; {SESSION_SETUP}");
             Box::pin(async move { connection.execute(AssertSqlSafe(setup)).await.map(drop) })
         })
-        // The driver's own setup would be one more statement for each of these short-lived connections.
-        .connect_lazy_with(options.set_names(false).timezone(None).pipes_as_concat(false).no_engine_substitution(false))
+        .connect_lazy_with(without_setup(options))
+}
+
+/// The driver's own setup would be one more statement for each of these short-lived connections.
+fn without_setup(options: MySqlConnectOptions) -> MySqlConnectOptions {
+    options.set_names(false).timezone(None).pipes_as_concat(false).no_engine_substitution(false)
 }
 
 fn lock(fitness: &Mutex<Fitness>) -> MutexGuard<'_, Fitness> {

@@ -44,7 +44,7 @@ impl Store {
     }
 
     async fn session_from(&self, pool: &MySqlPool) -> Result<Session> {
-        let connection = Some(pool.acquire().await?);
+        let connection = Some(self.pools.acquire(pool).await?);
         Ok(Session {
             connection,
             store: self.clone(),
