@@ -43,8 +43,9 @@ class Node(threading.Thread):
 
     def close(self) -> None:
         self.closing.set()
-        for thread in [self, *self.pods.values()]:
-            thread.join()
+        self.join()
+        for pod in self.pods.values():
+            pod.join()
 
     def of(self, component: str) -> list["Pod"]:
         return [pod for pod in self.pods.values() if pod.component == component]
