@@ -2,21 +2,18 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::Result;
 use chrono::Utc;
-use tickline_admin::Invalidated;
+use tickline_admin::Problem;
+use tickline_admin::client::calls::{self, Applied, AppliedChange, ApplyOptions, Remark, Remarks};
+use tickline_jobfile::input::{Input, Saved};
+use tickline_jobfile::read::JobFile;
 use tickline_store::declared::Table;
 
-use crate::operate::{harmless, warn_of, who};
-use crate::settings::Connection;
+use crate::operate::{harmless, of_a_file, warn_of};
+use crate::remote::Target;
 use crate::stderr::remark;
 use crate::stdout::print;
-use tickline_jobfile::difference;
-use tickline_jobfile::input::Input;
-use tickline_jobfile::plan::{Options, Plan};
-use tickline_jobfile::read::{JobFile, Problem};
-
-const MAX_PROBLEMS_SHOWN: usize = 50;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -40,70 +37,74 @@ pub(crate) struct Args {
     take_over: bool,
 
     #[command(flatten)]
-    connection: Connection,
+    target: Target,
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    let input = Input::open(&args.file)?;
-    let file = JobFile::read(&input).map_err(|problems| refusal(&input, problems))?;
-    if args.prune && file.managed_by.is_none() {
-        bail!(
-            "{}:1: --prune needs to know which jobs are this file's: start it with a line such as \
-             managed_by = \"billing-jobs\"",
-            input.name
-        );
-    }
+    let saved = Saved::open(&args.file)?;
     if args.check {
-        let problems = file.check(Utc::now());
-        if !problems.is_empty() {
-            return Err(refusal(&input, problems));
-        }
-        let jobs = file.of(Table::Jobs).count();
-        return print(&format!("{} is valid: {jobs} job{}.\n", input.name, if jobs == 1 { "" } else { "s" }));
+        let jobs = check(&saved, args.prune)?;
+        return print(&format!("{} is valid: {jobs} job{}.\n", saved.name, if jobs == 1 { "" } else { "s" }));
     }
-
-    let store = args.connection.store().await.inspect_err(|_| list(&input, "", file.check(Utc::now())))?;
-    let options = Options { dry_run: args.dry_run, prune: args.prune, take_over: args.take_over, by: &who() };
-    let outcome = file.apply(&store, options).await;
-    store.close().await;
-    let plan = outcome.with_context(|| format!("cannot apply {}", input.name))?;
-    if !plan.problems.is_empty() {
-        return Err(refusal(&input, plan.problems));
-    }
-    print(&harmless(&report(&plan, args.dry_run)))?;
-    list(&input, "warning: ", plan.warnings);
-    warn_of(Invalidated::of(&plan.review));
+    // With nothing to apply it to, the file's own mistakes are still worth knowing.
+    let access = args.target.open().await.inspect_err(|_| {
+        let _ = check(&saved, args.prune).inspect_err(|error| remark!("{error:#}"));
+    })?;
+    let (Saved { name, bytes }, Args { dry_run, prune, take_over, .. }) = (saved, args);
+    let options = ApplyOptions { dry_run, prune, take_over, file: Some(name.clone()) };
+    let outcome = access.api.send(calls::apply(bytes, &options)).await;
+    access.close().await;
+    let applied = outcome.map_err(|problem| refusal(&name, problem))?.value;
+    print(&harmless(&report(&applied)))?;
+    list(&name, "warning: ", &applied.warnings);
+    warn_of(applied.invalidated);
     Ok(())
 }
 
-fn report(plan: &Plan, is_dry_run: bool) -> String {
-    let mut text: String = plan.changes.iter().map(difference::show).collect();
-    let ((created, changed, deleted), unchanged) = (difference::count(&plan.changes), plan.unchanged);
-    text += &match (plan.changes.is_empty(), is_dry_run) {
-        (true, _) => format!("No changes: {unchanged} unchanged.\n"),
+/// Finds all that needs no server. Returns how many jobs the file has.
+fn check(saved: &Saved, prune: bool) -> Result<usize> {
+    let input = Input::of(saved)?;
+    let refuse = |problems| refusal(&saved.name, Remarks::of(&input, problems).invalid(&saved.name));
+    let file = JobFile::read(&input).map_err(refuse)?;
+    let mut problems = file.check(Utc::now());
+    problems.extend(file.check_prune().filter(|_| prune));
+    if problems.is_empty() { Ok(file.of(Table::Jobs).count()) } else { Err(refuse(problems)) }
+}
+
+fn report(applied: &Applied) -> String {
+    let Applied { dry_run, created, changed, deleted, unchanged, strays, changes, .. } = applied;
+    let shown = |AppliedChange { action, subject, difference }: &AppliedChange| {
+        let sign = match action.as_str() {
+            "create" => '+',
+            "delete" => '-',
+            _ => '~',
+        };
+        format!("{sign} {subject}\n{difference}")
+    };
+    let mut text: String = changes.iter().flatten().map(shown).collect();
+    text += &match (created + changed + deleted, dry_run) {
+        (0, _) => format!("No changes: {unchanged} unchanged.\n"),
         (_, true) => {
             format!("Dry run: {created} to create, {changed} to change, {deleted} to delete, {unchanged} unchanged.\n")
         }
         _ => format!("Applied: {created} created, {changed} changed, {deleted} deleted, {unchanged} unchanged.\n"),
     };
-    if plan.strays > 0 {
-        text += &format!("Jobs that have left this file and are kept: {}. --prune deletes them.\n", plan.strays);
+    if *strays > 0 {
+        text += &format!("Jobs that have left this file and are kept: {strays}. --prune deletes them.\n");
     }
     text
 }
 
-fn list(input: &Input, kind: &str, mut problems: Vec<Problem>) {
-    problems.sort();
-    for problem in problems.iter().take(MAX_PROBLEMS_SHOWN) {
-        remark!("{}: {kind}{}", input.place(problem.at), harmless(&problem.text));
+fn list(name: &str, kind: &str, Remarks { count, first }: &Remarks) {
+    for Remark { line_number, text } in first {
+        remark!("{name}:{line_number}: {kind}{}", harmless(text));
     }
-    if problems.len() > MAX_PROBLEMS_SHOWN {
-        remark!("{}: {kind}and {} more", input.name, problems.len() - MAX_PROBLEMS_SHOWN);
+    if *count > first.len() {
+        remark!("{name}: {kind}and {} more", count - first.len());
     }
 }
 
-fn refusal(input: &Input, problems: Vec<Problem>) -> anyhow::Error {
-    let count = problems.len();
-    list(input, "", problems);
-    anyhow!("{} has {count} problem{}; nothing was changed", input.name, if count == 1 { "" } else { "s" })
+fn refusal(name: &str, problem: Problem) -> anyhow::Error {
+    problem.problems.iter().for_each(|problems| list(name, "", problems));
+    of_a_file(problem)
 }

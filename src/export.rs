@@ -1,8 +1,10 @@
 //! `tickline export`: prints what the database holds as a job file.
 
 use anyhow::Result;
+use tickline_admin::client::calls;
 
-use crate::settings::Connection;
+use crate::operate::of_a_file;
+use crate::remote::Target;
 use crate::stdout::print;
 
 #[derive(clap::Args)]
@@ -16,12 +18,12 @@ pub(crate) struct Args {
     managed_by: Option<String>,
 
     #[command(flatten)]
-    connection: Connection,
+    target: Target,
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
-    let store = args.connection.store().await?;
-    let outcome = tickline_jobfile::export(&store, &args.lines, args.managed_by.as_deref()).await;
-    store.close().await;
-    print(outcome?.trim_start())
+    let access = args.target.open().await?;
+    let outcome = access.api.send(calls::export(&args.lines, args.managed_by)).await;
+    access.close().await;
+    print(&outcome.map_err(of_a_file)?.value.text)
 }

@@ -1,6 +1,7 @@
 //! Shares the API's few connections among writers, so that those who wait for a locked row hold up nobody else.
 //!
 //! A write waits here, where it costs no connection, until few enough others are at work on the same thing.
+//! So does work on a whole job file, which needs much memory: each caller gets one at a time, and all callers two.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
@@ -15,7 +16,8 @@ use serde_json::Value;
 use tickline_store::API_CONNECTIONS;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::guard::read_body;
+use crate::access::Caller;
+use crate::api::body;
 use crate::problem::{Problem, Result};
 
 /// Writes to one row wait for each other in the database anyway.
@@ -52,17 +54,23 @@ impl Queues {
 
 pub(crate) async fn queue_writes(
     State(queues): State<Queues>,
+    caller: Caller,
     route: MatchedPath,
     params: Result<RawPathParams, RawPathParamsRejection>,
     request: Request,
     next: Next,
 ) -> Result<Response> {
-    if request.method().is_safe() {
+    let is_for_a_file = body::is_for_a_file(request.uri());
+    if request.method().is_safe() && !is_for_a_file {
         return Ok(next.run(request).await);
     }
     let (parts, body) = request.into_parts();
-    let body = read_body(body).await?;
-    let address = address(&route, params.ok(), &body);
+    let body = body::read(&parts, body).await?;
+    let address = if is_for_a_file {
+        ["files".to_owned(), String::new(), caller.id]
+    } else {
+        address(&route, params.ok(), &body)
+    };
     let busy = |_| Problem::conflict("busy", "earlier calls are still waiting for what this call needs; try again");
     let permits = tokio::time::timeout(LONGEST_WAIT, queues.enter(&address)).await.map_err(busy)?;
     // In a task, so that a caller who hangs up keeps its place for as long as the database works for it.

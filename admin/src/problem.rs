@@ -5,6 +5,8 @@ use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::api::remarks::Remarks;
+
 pub(crate) type Result<T, E = Problem> = std::result::Result<T, E>;
 
 /// Why a call failed.
@@ -22,12 +24,22 @@ pub struct Problem {
     /// The field or the column that is wrong.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
+    /// The places in a job file that are wrong.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problems: Option<Box<Remarks>>,
 }
 
 impl Problem {
     pub(crate) fn new(status: StatusCode, code: &str, detail: impl Into<String>) -> Self {
         let title = status.canonical_reason().unwrap_or_default().to_owned();
-        Self { status: status.as_u16(), title, code: code.to_owned(), detail: detail.into(), field: None }
+        Self {
+            status: status.as_u16(),
+            title,
+            code: code.to_owned(),
+            detail: detail.into(),
+            field: None,
+            problems: None,
+        }
     }
 
     pub(crate) fn malformed(detail: impl Into<String>) -> Self {

@@ -2,6 +2,8 @@
 //!
 //! It works on the JSON of every answer, by the names of its fields, so a new route needs nothing of its own. A field
 //! that is withheld is left out, and its object lists it under `withheld`. One that is null stays.
+//!
+//! A job file is one text, so the routes that take and give one leave payloads out themselves.
 
 use std::collections::BTreeMap;
 
@@ -15,10 +17,10 @@ use tickline_core::definition::Definition;
 use tickline_store::admin::StoredJob;
 
 use crate::access::Caller;
-use crate::guard::read_body;
+use crate::api::body;
 use crate::problem::{Problem, Result};
 
-const WITHHELD: &str = "withheld";
+pub(crate) const WITHHELD: &str = "withheld";
 /// Withheld wherever they are, also in the plural and as the last word of a name.
 const USERS_DATA: [&str; 5] = ["payload", "script", "result", "checkpoint", "log"];
 /// What a handler has written, in an object that has one of [`OF_A_RUN`].
@@ -58,7 +60,7 @@ async fn without_overwriting(request: Request) -> Result<Request> {
         return Ok(request);
     }
     let (parts, body) = request.into_parts();
-    let body = read_body(body).await?;
+    let body = body::read(&parts, body).await?;
     let Ok(mut fields) = serde_json::from_slice::<Object>(&body) else {
         return Ok(Request::from_parts(parts, Body::from(body)));
     };

@@ -12,7 +12,8 @@ use tickline_store::admin::{ChangeEntry, Reply, Writing};
 
 use crate::Admin;
 use crate::access::{Caller, digest};
-use crate::guard::{self, read_body};
+use crate::api::body;
+use crate::guard;
 use crate::problem::{Problem, Result};
 
 #[derive(Clone)]
@@ -27,7 +28,7 @@ pub(crate) async fn once(State(admin): State<Admin>, caller: Caller, request: Re
         return Ok(next.run(request).await);
     }
     let (mut parts, body) = request.into_parts();
-    let body = read_body(body).await?;
+    let body = body::read(&parts, body).await?;
     let Some(key) = parts.headers.get("idempotency-key").map(HeaderValue::as_bytes) else {
         return Ok(next.run(Request::from_parts(parts, Body::from(body))).await);
     };

@@ -4,21 +4,15 @@ use similar::TextDiff;
 use tickline_core::column::Cell;
 use tickline_core::table::{Change, Record};
 
-use crate::{columns_in_order, label, write};
+use crate::{columns_in_order, write};
 
+/// An indented line or more for each key that changes.
 pub fn show(change: &Change) -> String {
     match change {
-        Change::Create(record) => format!("+ {}\n{}", label(record), keys(None, record)),
-        Change::Update { from, to } => format!("~ {}\n{}", label(to), keys(Some(from), to)),
-        Change::Delete(record) => format!("- {}\n", label(record)),
+        Change::Create(record) => keys(None, record),
+        Change::Update { from, to } => keys(Some(from), to),
+        Change::Delete(_) => String::new(),
     }
-}
-
-/// How many are created, changed and deleted.
-pub fn count(changes: &[Change]) -> (usize, usize, usize) {
-    let created = changes.iter().filter(|change| matches!(change, Change::Create(_))).count();
-    let deleted = changes.iter().filter(|change| matches!(change, Change::Delete(_))).count();
-    (created, changes.len() - created - deleted, deleted)
 }
 
 fn keys(from: Option<&Record>, to: &Record) -> String {

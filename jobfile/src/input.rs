@@ -9,25 +9,15 @@ use anyhow::{Context, Result, anyhow, ensure};
 /// Some 300,000 plain jobs.
 pub const MAX_BYTES: usize = 32 << 20;
 
-/// A file's text, with LF for each line end.
-pub struct Input {
+/// A file as it was saved.
+pub struct Saved {
     pub name: String,
-    pub text: String,
-    line_ends: Vec<usize>,
+    pub bytes: Vec<u8>,
 }
 
-impl Input {
+impl Saved {
     /// `-` is standard input.
     pub fn open(path: &Path) -> Result<Self> {
-        Self::read(path, false)
-    }
-
-    /// As [`Self::open`], with U+FFFD for what is not UTF-8.
-    pub fn open_lossy(path: &Path) -> Result<Self> {
-        Self::read(path, true)
-    }
-
-    fn read(path: &Path, is_lossy: bool) -> Result<Self> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "<stdin>".to_owned() } else { path.display().to_string() };
         ensure!(is_stdin || !path.is_dir(), "{name} is a folder; name one file, or join several on standard input");
@@ -38,18 +28,50 @@ impl Input {
             "{name} is larger than {} MiB, the most that is read; split it",
             MAX_BYTES >> 20
         );
-        let text = decode(&bytes, is_lossy).map_err(|line| {
+        Ok(Self { name, bytes })
+    }
+}
+
+/// A file's text, with LF for each line end.
+pub struct Input {
+    pub name: String,
+    pub text: String,
+    line_ends: Vec<usize>,
+}
+
+impl Input {
+    /// `-` is standard input.
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::of(&Saved::open(path)?)
+    }
+
+    /// As [`Self::open`], with U+FFFD for what is not UTF-8.
+    pub fn open_lossy(path: &Path) -> Result<Self> {
+        Self::read(&Saved::open(path)?, true)
+    }
+
+    pub fn of(saved: &Saved) -> Result<Self> {
+        Self::read(saved, false)
+    }
+
+    fn read(Saved { name, bytes }: &Saved, is_lossy: bool) -> Result<Self> {
+        let text = decode(bytes, is_lossy).map_err(|line| {
             anyhow!("{name}:{line}: this is not UTF-8 text; save the file as UTF-8, as with `iconv -f GBK -t UTF-8`")
         })?;
         // Joined files keep their byte-order marks, and DOS ends a file with Ctrl-Z.
         let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
         let text = text.trim_start_matches('\u{feff}').trim_end_matches('\u{1a}').to_owned();
-        Ok(Self { name, line_ends: text.match_indices('\n').map(|(at, _)| at).collect(), text })
+        Ok(Self { name: name.clone(), line_ends: text.match_indices('\n').map(|(at, _)| at).collect(), text })
     }
 
     /// `FILE:LINE` for a byte offset.
     pub fn place(&self, offset: usize) -> String {
-        format!("{}:{}", self.name, self.line_ends.partition_point(|end| *end < offset) + 1)
+        format!("{}:{}", self.name, self.line_number(offset))
+    }
+
+    /// From 1.
+    pub fn line_number(&self, offset: usize) -> usize {
+        self.line_ends.partition_point(|end| *end < offset) + 1
     }
 }
 

@@ -1,7 +1,7 @@
 //! Tickline's job files (internal): TOML whose keys are the columns of the users' tables.
 //!
 //! `input` turns bytes into text, `read` and `values` turn text into records, `rules` checks them offline, `plan`
-//! makes the database match them, and `write` turns records into text again, as for `export`.
+//! compares them with the database, and `write` turns records into text again, as for `export`.
 
 pub mod difference;
 mod export;
@@ -16,7 +16,21 @@ use tickline_core::column::Column;
 pub use tickline_core::column::WEEKDAYS;
 use tickline_core::table::{Record, Table};
 
-pub use self::export::export;
+pub use self::export::Export;
+
+/// A job's key that lists the columns which the file leaves as they are stored, since its writer could not see them.
+const WITHHELD: &str = "withheld";
+/// The columns that a token can be denied.
+const USERS_DATA: [&str; 2] = ["payload", "script"];
+
+/// What may be shown to whoever asks.
+#[derive(Clone, Copy)]
+pub struct Sight<'a> {
+    /// `None` for all.
+    pub lines: Option<&'a [String]>,
+    /// Whether payloads and scripts may.
+    pub payloads: bool,
+}
 
 /// The tables that have sections of their own. A calendar's days are lists in its section.
 const SECTIONS: [Table; 4] = [Table::Lines, Table::Calendars, Table::Limits, Table::Jobs];
@@ -46,7 +60,7 @@ fn section(table: Table) -> &'static str {
 }
 
 /// Such as `job billing/nightly`, or `limit billing/report for each tenant`.
-fn label(record: &Record) -> String {
+pub fn label(record: &Record) -> String {
     let part = |name| record.text(name).map(str::to_owned).or_else(|| record.cells.get(name).map(write::cell));
     let path = record.table.key().iter().filter(|column| column.name != "each_tenant");
     let key: Vec<String> = path.filter_map(|column| part(column.name)).collect();

@@ -1,4 +1,4 @@
-//! Compares a job file with the database, and makes the database match.
+//! Compares a job file with the database, and works out what would make the database match.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,22 +7,18 @@ use tickline_core::definition::{Definition, JobId};
 use tickline_core::review::{Review, Surroundings};
 use tickline_core::table::{Change, Key, Record, Table};
 use tickline_core::{Time, policy};
+use tickline_store::Result;
 use tickline_store::admin::Writing;
-use tickline_store::{Result, Store};
 
 use crate::read::{Entry, JobFile, Problem};
-use crate::rules;
-
-/// How often to try while other transactions are in the way.
-const TRIES: u32 = 5;
+use crate::{Sight, USERS_DATA, WITHHELD, label, rules};
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
-    pub dry_run: bool,
     pub prune: bool,
     pub take_over: bool,
-    /// Whom the changes are recorded under.
-    pub by: &'a str,
+    /// The file's manager has no jobs beyond it, as far as the plan knows.
+    pub sight: Sight<'a>,
 }
 
 #[derive(Default)]
@@ -30,8 +26,11 @@ pub struct Plan {
     pub changes: Vec<Change>,
     pub review: Review,
     pub unchanged: usize,
-    /// With any, nothing is written.
+    /// With any, nothing may be written.
     pub problems: Vec<Problem>,
+    /// Where the file gives a stored job a payload or a script that is out of sight. These are never compared, which
+    /// would confirm a guess.
+    pub unseen: Vec<Problem>,
     pub warnings: Vec<Problem>,
     /// How many jobs the file manages and no longer has, which are left in place.
     pub strays: usize,
@@ -45,39 +44,52 @@ impl JobFile {
         self.entries.iter().flat_map(|entry| problems(entry, &between_jobs)).collect()
     }
 
-    /// Makes all the changes in one transaction, or none.
-    pub async fn apply(&self, store: &Store, options: Options<'_>) -> Result<Plan> {
-        for _ in 1..TRIES {
-            match self.apply_once(store, options).await {
-                Err(error) if error.is_conflict() => {}
-                outcome => return outcome,
-            }
-        }
-        self.apply_once(store, options).await
+    /// That `--prune` cannot tell which jobs are this file's.
+    pub fn check_prune(&self) -> Option<Problem> {
+        let text = "--prune needs to know which jobs are this file's: start it with a line such as \
+                    managed_by = \"billing-jobs\"";
+        self.managed_by.is_none().then(|| Problem { at: 0, text: text.to_owned() })
     }
 
-    async fn apply_once(&self, store: &Store, options: Options<'_>) -> Result<Plan> {
-        let mut writing = if options.dry_run { store.preview().await? } else { store.write_as(options.by).await? };
-        let mut stored = self.stored(&mut writing).await?;
-        let olds: Vec<_> = self.entries.iter().map(|entry| stored.remove(&entry.record.key())).collect();
-        let own: Vec<_> = self.entries.iter().zip(olds).map(|(entry, old)| change(entry, old)).collect();
-        let mut plan = Plan { changes: own.iter().flatten().cloned().collect(), ..Plan::default() };
+    /// What `objection` has against the file's rows, each at its place.
+    pub fn objections(&self, objection: impl Fn(&Record) -> Option<Fault>) -> Vec<Problem> {
+        self.entries.iter().filter_map(|entry| Some(entry.fault(&objection(&entry.record)?))).collect()
+    }
+
+    /// The same for a plan's changes. What the file no longer has is placed at its top.
+    pub fn objections_to(&self, plan: &Plan, objection: impl Fn(&Change) -> Option<Fault>) -> Vec<Problem> {
+        let found = plan.changes.iter().filter_map(|change| Some((change.record(), objection(change)?)));
+        let mut found: BTreeMap<Key, _> = found.map(|(record, fault)| (record.key(), (record, fault))).collect();
+        if found.is_empty() {
+            return Vec::new();
+        }
+        let placed = |entry: &Entry| Some(entry.fault(&found.remove(&entry.record.key())?.1));
+        let mut problems: Vec<Problem> = self.entries.iter().filter_map(placed).collect();
+        let at_top =
+            |(record, fault): (&Record, Fault)| Problem { at: 0, text: format!("{}: {}", label(record), fault.text) };
+        problems.extend(found.into_values().map(at_top));
+        problems
+    }
+
+    /// Writes nothing. The rows that it compares stay locked by `writing`, unless that is a preview.
+    pub async fn plan(&self, writing: &mut Writing, options: Options<'_>, now: Time) -> Result<Plan> {
+        let mut stored = self.stored(writing, options.sight).await?;
+        let mut plan = Plan::default();
+        let compare = |entry: &Entry| plan.compare(entry, stored.remove(&entry.record.key()), options.sight);
+        let own: Vec<_> = self.entries.iter().map(compare).collect();
+        plan.changes = own.iter().flatten().cloned().collect();
         let pruned = plan.remove(stored.into_values(), self.managed_by.as_deref(), options.prune);
         let kept = self.entries.iter().zip(&own).filter(|(_, change)| change.is_none()).map(|(entry, _)| &entry.record);
         let kept = kept.filter(|record| record.table == Table::Jobs).map(Record::job_id);
         plan.review = writing.review(&plan.changes, kept.collect()).await?;
         for (entry, change) in self.entries.iter().zip(&own) {
-            plan.judge(entry, change.as_ref(), &pruned, options.take_over, store.now());
+            plan.judge(entry, change.as_ref(), &pruned, options.take_over, now);
         }
-        if !options.dry_run && plan.problems.is_empty() {
-            writing.write(&plan.changes, &plan.review).await?;
-        }
-        writing.commit(None, None).await?;
         Ok(plan)
     }
 
     /// The rows that the file speaks of, and the jobs that it manages.
-    async fn stored(&self, writing: &mut Writing) -> Result<BTreeMap<Key, Record>> {
+    async fn stored(&self, writing: &mut Writing, sight: Sight<'_>) -> Result<BTreeMap<Key, Record>> {
         let values = |table, key| self.of(table).filter_map(|entry| entry.record.text(key)).collect::<Vec<_>>();
         let mut records = writing.records(Table::Lines, &values(Table::Lines, "line")).await?;
         records.extend(writing.records(Table::Calendars, &values(Table::Calendars, "name")).await?);
@@ -85,7 +97,8 @@ impl JobFile {
         records.extend(writing.records(Table::Limits, &values(Table::Limits, "line")).await?);
         let mut jobs: Vec<JobId> = self.of(Table::Jobs).map(|entry| entry.record.job_id()).collect();
         if let Some(manager) = &self.managed_by {
-            jobs.extend(writing.jobs_managed_by(manager).await?);
+            let is_in_sight = |job: &JobId| sight.lines.is_none_or(|lines| lines.contains(&job.line));
+            jobs.extend(writing.jobs_managed_by(manager).await?.into_iter().filter(is_in_sight));
         }
         records.extend(writing.jobs(&Vec::from_iter(&jobs)).await?);
         Ok(records.into_iter().map(|record| (record.key(), record)).collect())
@@ -93,6 +106,28 @@ impl JobFile {
 }
 
 impl Plan {
+    /// What makes the stored row match the entry, unless it does.
+    fn compare(&mut self, entry: &Entry, old: Option<Record>, sight: Sight<'_>) -> Option<Change> {
+        let mut to = entry.record.clone();
+        let Some(from) = old else {
+            let lacking = |column| format!("its {column} was withheld, and no stored job has it; write it here");
+            self.problems.extend(entry.withheld.iter().map(|column| entry.problem(WITHHELD, &lacking(column))));
+            return Some(Change::Create(to));
+        };
+        if let Some(paused) = from.cells.get("paused") {
+            to.cells.entry("paused").or_insert_with(|| paused.clone());
+        }
+        for column in USERS_DATA.into_iter().filter(|column| !sight.payloads || entry.withheld.contains(column)) {
+            if to.cells.remove(column).is_some() {
+                let text = format!("the token is denied payloads, so it cannot change {column}; leave that key out");
+                self.unseen.push(entry.problem(column, &text));
+            }
+            to.cells.extend(from.cells.get(column).map(|cell| (column, cell.clone())));
+        }
+        let differs = from.differences(&to).next().is_some();
+        differs.then_some(Change::Update { from, to })
+    }
+
     /// Deals with the stored rows that the file does not have. Returns the jobs that it deletes.
     fn remove(&mut self, rest: impl Iterator<Item = Record>, manager: Option<&str>, prune: bool) -> BTreeSet<JobId> {
         let mut pruned = BTreeSet::new();
@@ -139,14 +174,6 @@ fn problems(entry: &Entry, between_jobs: &BTreeMap<JobId, Vec<Fault>>) -> Vec<Pr
     let own = rules::faults(&entry.record);
     let others = between_jobs.get(&entry.record.job_id()).filter(|_| entry.record.table == Table::Jobs);
     own.iter().chain(others.into_iter().flatten()).map(|fault| entry.fault(fault)).collect()
-}
-
-fn change(entry: &Entry, old: Option<Record>) -> Option<Change> {
-    let mut to = entry.record.clone();
-    if let Some(paused) = old.as_ref().and_then(|old| old.cells.get("paused")) {
-        to.cells.entry("paused").or_insert_with(|| paused.clone());
-    }
-    old.as_ref().is_none_or(|old| old.differences(&to).next().is_some()).then(|| Change::to(to, old))
 }
 
 fn foreign(entry: &Entry, old: &Record) -> Option<Problem> {

@@ -9,7 +9,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::input::{Input, MAX_BYTES, lookalike};
-use crate::{DAY_LISTS, SECTIONS, columns_in_order, label, section, values};
+use crate::{DAY_LISTS, SECTIONS, USERS_DATA, WITHHELD, columns_in_order, label, section, values};
 
 /// Something wrong, at a byte offset of the file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,13 +21,15 @@ pub struct Problem {
 #[derive(Clone)]
 pub struct Entry {
     pub(crate) record: Record,
+    /// The columns that stay as they are stored.
+    pub(crate) withheld: Vec<&'static str>,
     at: usize,
     keys_at: BTreeMap<&'static str, usize>,
 }
 
 impl Entry {
     fn new(table: Table, at: usize) -> Self {
-        Self { record: Record::new(table), at, keys_at: BTreeMap::new() }
+        Self { record: Record::new(table), withheld: Vec::new(), at, keys_at: BTreeMap::new() }
     }
 
     /// Of two keys that clash, the later one is blamed.
@@ -132,7 +134,15 @@ impl Reader {
     fn entry(&mut self, mut entry: Entry, item: &Item<'_>) {
         let (table, before) = (entry.record.table, self.problems.len());
         let lists = DAY_LISTS.map(|(key, _)| key);
-        self.fill(&mut entry, item, if table == Table::Calendars { &lists } else { &[] });
+        let others: &[&str] = match table {
+            Table::Calendars => &lists,
+            Table::Jobs => &[WITHHELD],
+            _ => &[],
+        };
+        self.fill(&mut entry, item, others);
+        if let (Table::Jobs, Some(list)) = (table, item.get_ref().get(WITHHELD)) {
+            self.withheld(&mut entry, list);
+        }
         // A misspelt key is not also reported as a missing one.
         if self.problems.len() > before {
             return;
@@ -151,6 +161,20 @@ impl Reader {
             self.days(entry.record.text("name").unwrap_or_default(), item);
         }
         self.file.entries.push(entry);
+    }
+
+    fn withheld(&mut self, entry: &mut Entry, list: &Item<'_>) {
+        let at = list.span().start;
+        let column = |name: &String| USERS_DATA.into_iter().find(|column| column == name);
+        let names = values::strings(WITHHELD, list.get_ref()).ok();
+        let Some(columns) = names.and_then(|names| names.iter().map(column).collect::<Option<Vec<_>>>()) else {
+            return self.refuse(at, format!(r#"{WITHHELD} must be a list of "payload", "script" or both"#));
+        };
+        if let Some(both) = columns.iter().find(|column| entry.record.cells.contains_key(*column)) {
+            self.refuse(at, format!("this job has a {both}, and also lists it under {WITHHELD}; remove one"));
+        }
+        entry.keys_at.insert(WITHHELD, at);
+        entry.withheld = columns;
     }
 
     fn days(&mut self, calendar: &str, item: &Item<'_>) {

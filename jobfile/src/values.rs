@@ -51,7 +51,7 @@ fn integer(number: &DeInteger<'_>) -> Option<i128> {
     i128::from_str_radix(number.as_str(), number.radix()).ok()
 }
 
-fn strings(key: &str, value: &DeValue<'_>) -> Result<Vec<String>, String> {
+pub(crate) fn strings(key: &str, value: &DeValue<'_>) -> Result<Vec<String>, String> {
     let items = value.as_array().map(|items| items.iter().map(|item| item.get_ref().as_str().map(str::to_owned)));
     items.and_then(Iterator::collect).ok_or_else(|| format!("{key} must be a list of names in quotes"))
 }

@@ -4,6 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tickline_admin::Page;
+use tickline_admin::client::calls::{self, Me};
+use tickline_admin::client::{Call, Client};
 use tickline_bus::{Cluster, Copies, Settings, min_in_sync};
 use tickline_core::DRIFT_LIMIT_MS;
 use tickline_core::calendar::WARNING_DAYS;
@@ -12,6 +16,8 @@ use tickline_store::Store;
 use tickline_store::admin::Server;
 
 use super::{Common, print};
+use crate::remote::{Access, Target};
+use crate::stderr::remark;
 
 /// Tickline keeps a statement near 4 MiB, and text in hexadecimal doubles.
 const MIN_PACKET_BYTES: u64 = 8 << 20;
@@ -62,32 +68,31 @@ impl Findings {
 }
 
 pub(super) async fn run(common: &Common) -> Result<()> {
-    let mut findings = Findings::default();
-    let (store, kafka) = tokio::join!(common.connection.store(), common.connection.cluster());
-    let store = findings.attempt("database", store);
-    if let Some(store) = &store {
-        let outcome = check_database(store, &mut findings).await;
-        findings.attempt("database", outcome);
-    }
-    if let Some(cluster) = findings.attempt("kafka", kafka) {
-        let settings = common.connection.kafka()?;
-        findings.add("kafka", Status::Ok, format!("connected to {}", settings.brokers));
-        if let Some(store) = &store {
-            let outcome = check_topics(store, &settings, &cluster, &mut findings).await;
-            findings.attempt("topics", outcome);
+    let (mut findings, target) = (Findings::default(), &common.target);
+    // A settings file that cannot be read is a finding of the database's check.
+    let server = if target.connection.file().is_ok() { target.chosen_server()? } else { None };
+    let access = match &server {
+        Some(server) => findings.attempt("server", target.open_server(server).await),
+        None => check_connections(target, &mut findings).await?,
+    };
+    if let Some(access) = access {
+        if let Some((url, Me { name, role, lines, payloads })) = &access.remote {
+            findings.add("server", Status::Ok, format!("connected to {url}"));
+            let lines = lines.as_ref().map_or_else(|| "all lines".to_owned(), |lines| lines.join(", "));
+            let denied = if *payloads { "" } else { ", without payloads" };
+            findings.add("token", Status::Ok, format!("{name}: {role} of {lines}{denied}"));
+            remark!("MySQL's settings, Kafka and zone data are checked only with a database URL.");
         }
-        let outcome = check_copies(&cluster, &mut findings).await;
-        findings.attempt("copies", outcome);
-    }
-    if let Some(store) = &store {
-        let outcome = check_services(store, &mut findings).await;
+        let outcome = check_services(&access.api, &mut findings).await;
         findings.attempt("services", outcome);
-        let outcome = check_calendars(store, &mut findings).await;
+        let outcome = check_calendars(&access.api, &mut findings).await;
         findings.attempt("calendars", outcome);
-        if let Some((is_well, detail)) = findings.attempt("zone data", crate::zone_data::check(store).await) {
+        if let Some(store) = &access.store
+            && let Some((is_well, detail)) = findings.attempt("zone data", crate::zone_data::check(store).await)
+        {
             findings.add("zone data", if is_well { Status::Ok } else { Status::Warn }, detail);
         }
-        store.close().await;
+        access.close().await;
     }
     let row = |finding: &Finding| {
         let status = ["ok", "warn", "FAIL"][finding.status as usize];
@@ -100,6 +105,28 @@ pub(super) async fn run(common: &Common) -> Result<()> {
     let failed = findings.0.iter().filter(|finding| finding.status == Status::Fail).count();
     ensure!(failed == 0, "{failed} of {} checks failed", findings.0.len());
     Ok(())
+}
+
+/// What only a process beside MySQL and Kafka can see.
+async fn check_connections(target: &Target, findings: &mut Findings) -> Result<Option<Access>> {
+    let (access, kafka) = tokio::join!(target.open_database(), target.connection.cluster());
+    let access = findings.attempt("database", access);
+    let store = access.as_ref().and_then(|access| access.store.as_ref());
+    if let Some(store) = store {
+        let outcome = check_database(store, findings).await;
+        findings.attempt("database", outcome);
+    }
+    if let Some(cluster) = findings.attempt("kafka", kafka) {
+        let settings = target.connection.kafka()?;
+        findings.add("kafka", Status::Ok, format!("connected to {}", settings.brokers));
+        if let Some(store) = store {
+            let outcome = check_topics(store, &settings, &cluster, findings).await;
+            findings.attempt("topics", outcome);
+        }
+        let outcome = check_copies(&cluster, findings).await;
+        findings.attempt("copies", outcome);
+    }
+    Ok(access)
 }
 
 async fn check_database(store: &Store, findings: &mut Findings) -> Result<()> {
@@ -180,8 +207,12 @@ fn risk_of(copies: Copies, wanted: u32) -> Option<(Status, &'static str)> {
     Some((Status::Warn, risk))
 }
 
-async fn check_services(store: &Store, findings: &mut Findings) -> Result<()> {
-    let lines = store.list_lines(None, None, MAX_ROWS).await?.items;
+async fn rows<T: DeserializeOwned>(api: &Client, call: Call<Page<T>>) -> Result<Vec<T>> {
+    Ok(api.list(&call, MAX_ROWS).await?.0.into_iter().map(|row| row.value).collect())
+}
+
+async fn check_services(api: &Client, findings: &mut Findings) -> Result<()> {
+    let lines = rows(api, calls::lines()).await?;
     if lines.iter().any(|line| line.topic_error.is_some()) {
         let lacking =
             lines.iter().filter_map(|line| Some(format!("{} ({})", line.settings.line, line.topic_error.as_ref()?)));
@@ -193,7 +224,7 @@ async fn check_services(store: &Store, findings: &mut Findings) -> Result<()> {
     let unserved = lines.iter().filter(|line| line.settings.track_results && line.workers == 0);
     let unserved = unserved.map(|line| line.settings.line.clone());
     findings.blame("workers", Status::Warn, unserved, "no line lacks one", "no worker is online for");
-    let workers = store.list_workers(None, false, None, MAX_ROWS).await?.items;
+    let workers = rows(api, calls::workers(None, false)).await?;
     let offsets = workers.iter().filter_map(|worker| Some((&worker.id, worker.clock_offset_ms?)));
     let adrift = offsets.filter(|(_, offset)| offset.abs() >= DRIFT_LIMIT_MS).map(|(id, ms)| format!("{id} ({ms} ms)"));
     let well = format!("none is {DRIFT_LIMIT_MS} ms off");
@@ -201,8 +232,8 @@ async fn check_services(store: &Store, findings: &mut Findings) -> Result<()> {
     Ok(())
 }
 
-async fn check_calendars(store: &Store, findings: &mut Findings) -> Result<()> {
-    let calendars = store.list_calendars(None, MAX_ROWS).await?.items;
+async fn check_calendars(api: &Client, findings: &mut Findings) -> Result<()> {
+    let calendars = rows(api, calls::calendars()).await?;
     let ending = calendars.iter().filter_map(|entry| Some(format!("{} ({})", entry.name, entry.warning.as_ref()?)));
     let well = format!("none that is in use runs out within {WARNING_DAYS} days");
     findings.blame("calendars", Status::Warn, ending, &well, "import the coming holidays, and extend valid_until of");

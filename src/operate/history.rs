@@ -2,13 +2,12 @@
 
 use anyhow::Result;
 use chrono::{SecondsFormat, TimeDelta};
-use tickline_admin::Problem;
 use tickline_admin::client::calls;
 use tickline_store::admin::{Erasure, Trend, TrendRun};
 
 use super::job::Named;
-use super::print;
 use super::session::Session;
+use super::{Misuse, print};
 use crate::stderr::remark;
 
 /// The length of the longest run's bar.
@@ -40,7 +39,9 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
             let reply = session.api.send(calls::trend(&named.job, runs)).await?;
             if session.json { print::line(&reply.json) } else { show(&reply.value) }
         }
-        Verb::Erase { yes: false, .. } => Err(unconfirmed().into()),
+        Verb::Erase { yes: false, .. } => {
+            Err(Misuse("erasing cannot be undone, and takes the job's logs and results too; add --yes to do it").into())
+        }
         Verb::Erase { named, yes: true } => {
             let reply = session.api.send(calls::erase_job(&named.job)).await?;
             let Erasure { erased, kept } = &reply.value;
@@ -49,11 +50,6 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
             Ok(())
         }
     }
-}
-
-fn unconfirmed() -> Problem {
-    let detail = "erasing cannot be undone, and takes the job's logs and results too; add --yes to do it".to_owned();
-    Problem { status: 400, title: "Bad Request".to_owned(), code: "unconfirmed".to_owned(), detail, field: None }
 }
 
 fn show(trend: &Trend) -> Result<()> {

@@ -1,12 +1,11 @@
 //! `tickline run logs`.
 
 use anyhow::Result;
-use tickline_admin::client::calls;
-use tickline_store::admin::Log;
+use tickline_admin::client::calls::{self, Logged};
 
 use super::print;
 use super::run::final_state;
-use super::session::{POLL, Session};
+use super::session::{POLL, Session, Unmet};
 use crate::stderr::remark;
 
 pub(super) async fn print(session: &Session, key: &str, follow: bool) -> Result<()> {
@@ -19,7 +18,8 @@ pub(super) async fn print(session: &Session, key: &str, follow: bool) -> Result<
         if session.json {
             return print::array(&logs);
         }
-        for &Log { delivery, ref text, bytes, .. } in logs.iter().rev().map(|log| &log.value) {
+        for &Logged { delivery, ref text, bytes } in logs.iter().rev().map(|log| &log.value) {
+            let text = text.as_ref().ok_or(Unmet::Withheld)?;
             if delivery > printed.0 && (printed.0 > 0 || logs.len() > 1) {
                 remark!("--- delivery {delivery}");
             }

@@ -1,4 +1,4 @@
-//! The operator's commands. They call the API's handlers in this process, so they need the database and no server.
+//! The operator's commands. They call the API's handlers: in this process, on the database, or in a server.
 
 mod ask;
 mod bulk;
@@ -12,6 +12,7 @@ mod logs;
 mod print;
 mod run;
 mod session;
+mod signed_in;
 mod silence;
 mod token;
 mod upcoming;
@@ -25,9 +26,8 @@ use tickline_admin::Problem;
 
 pub(crate) use self::job::warn_of;
 pub(crate) use self::print::harmless;
-pub(crate) use self::session::who;
 use self::session::{Session, Unmet};
-use crate::settings::Connection;
+use crate::remote::Target;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -53,6 +53,8 @@ pub(crate) enum Command {
     Doctor(Common),
     /// Create, list and revoke tokens for the API and the console
     Token(Verb<token::Verb>),
+    /// List and end the sessions of people who have signed in
+    Session(Verb<signed_in::Verb>),
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -74,7 +76,7 @@ pub(crate) struct Common {
     #[arg(long, global = true, display_order = 100)]
     json: bool,
     #[command(flatten)]
-    connection: Connection,
+    target: Target,
 }
 
 /// `whole` is the program's command line, for completions.
@@ -88,6 +90,7 @@ pub(crate) async fn run(command: Command, mut whole: clap::Command) -> Result<()
         Command::Silence(args) => Session::with(&args.common, args.verb, silence::run).await,
         Command::Upcoming(args) => Session::with(&args.common, &args, upcoming::run).await,
         Command::Token(args) => Session::with(&args.common, args.verb, token::run).await,
+        Command::Session(args) => Session::with(&args.common, args.verb, signed_in::run).await,
         Command::Workers(args) => Session::with(&args.common, args.verb, workers::run).await,
         Command::Why(args) => Session::with(&args.common, &args, why::run).await,
         Command::Doctor(common) => doctor::run(&common).await,
@@ -99,6 +102,16 @@ pub(crate) async fn run(command: Command, mut whole: clap::Command) -> Result<()
     }
 }
 
+/// Flags that are wrong in a way that clap cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct Misuse(pub(crate) &'static str);
+
+/// A problem of `apply` or `export`, which exit with 1 for whatever is not the token's fault.
+pub(crate) fn of_a_file(problem: Problem) -> anyhow::Error {
+    if matches!(problem.status, 401 | 403) { problem.into() } else { anyhow::anyhow!(harmless(&problem.detail)) }
+}
+
 /// The exit code for an error of any command. 2 is also what a wrong flag gives.
 pub(crate) fn exit_code(error: &anyhow::Error) -> u8 {
     match (error.downcast_ref::<Problem>().map(|problem| problem.status), error.downcast_ref()) {
@@ -107,6 +120,9 @@ pub(crate) fn exit_code(error: &anyhow::Error) -> u8 {
         (Some(409 | 412), _) | (_, Some(Unmet::Refused(_))) => 4,
         (_, Some(Unmet::Pending(_))) => 5,
         (_, Some(Unmet::Unwell(_))) => 6,
+        (Some(401), _) => 7,
+        (Some(403), _) | (_, Some(Unmet::Withheld)) => 8,
+        _ if error.is::<Misuse>() => 2,
         _ if error.is::<bulk::Stalled>() => 5,
         _ => 1,
     }

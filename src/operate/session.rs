@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde::de::DeserializeOwned;
+use tickline_admin::Page;
 use tickline_admin::client::{Call, Client, Reply, calls};
-use tickline_admin::{Options, Page};
 use tickline_store::admin::Request;
 
 use super::Common;
@@ -25,6 +25,8 @@ pub(super) enum Unmet {
     Pending(u64),
     #[error("{}", print::harmless(.0))]
     Unwell(String),
+    #[error("the token is denied payloads, and so also logs")]
+    Withheld,
 }
 
 #[derive(clap::Args)]
@@ -56,11 +58,9 @@ impl Session {
         verb: V,
         work: impl AsyncFnOnce(&Self, V) -> Result<()>,
     ) -> Result<()> {
-        let store = common.connection.store().await?;
-        let trace_url = std::env::var("TICKLINE_TRACE_URL").ok().or(common.connection.file()?.trace_url);
-        let options = Options { trace_url, ..Options::default() };
-        let outcome = work(&Self { api: Client::local(store.clone(), options, &who()), json: common.json }, verb).await;
-        store.close().await;
+        let access = common.target.open().await?;
+        let outcome = work(&Self { api: access.api.clone(), json: common.json }, verb).await;
+        access.close().await;
         outcome
     }
 
@@ -78,6 +78,9 @@ impl Session {
             remark!("No {} found.", call.subject().replace('-', " "));
         } else {
             print::table(&items, columns)?;
+            if items.iter().any(Reply::has_withheld) {
+                remark!("The token is denied payloads, so some fields are left out.");
+            }
         }
         if has_more {
             remark!("There may be more; raise --limit to see them.");
@@ -125,11 +128,4 @@ impl Session {
         let reply = self.outcome(call, patience).await?;
         self.say(&reply, reply.value.outcome.as_ref().unwrap_or(&format!("stored request {}", reply.value.id)))
     }
-}
-
-/// A claim, not a proof: whoever has the database's password can write anything.
-pub(crate) fn who() -> String {
-    let account = || nix::unistd::User::from_uid(nix::unistd::getuid()).ok().flatten().map(|user| user.name);
-    let user = std::env::var("SUDO_USER").ok().or_else(account).unwrap_or_else(|| nix::unistd::getuid().to_string());
-    format!("cli:{user}@{}", nix::unistd::gethostname().unwrap_or_default().to_string_lossy())
 }

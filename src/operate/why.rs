@@ -1,8 +1,7 @@
 //! `tickline why`.
 
 use anyhow::{Result, ensure};
-use tickline_admin::Why;
-use tickline_admin::client::calls;
+use tickline_admin::client::calls::{self, Verdict};
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 
@@ -26,12 +25,10 @@ pub(crate) struct Args {
 
 pub(super) async fn run(session: &Session, args: &Args) -> Result<()> {
     let reply = session.api.send(calls::why(&args.job, args.at)).await?;
-    let Why { explanation, remedy, ok, code, .. } = &reply.value;
-    session.say(
-        &reply,
-        &remedy.as_ref().map_or_else(|| explanation.clone(), |remedy| format!("{explanation}\n{remedy}")),
-    )?;
-    let code: String = serde_json::from_value(serde_json::to_value(code)?)?;
+    let Verdict { explanation, remedy, ok, code } = &reply.value;
+    let withheld = || format!("The answer is `{code}`. The token is denied payloads, which its explanation may quote.");
+    let lines = [explanation.clone().unwrap_or_else(withheld)].into_iter().chain(remedy.clone());
+    session.say(&reply, &lines.collect::<Vec<_>>().join("\n"))?;
     ensure!(*ok || !args.check, Unmet::Unwell(format!("{} needs attention ({code})", args.job)));
     Ok(())
 }

@@ -8,34 +8,38 @@ use tickline_worker::Context;
 use crate::rig::{Notes, PATIENCE, Process, Rig, Running};
 
 pub(crate) struct Ran {
-    code: Option<i32>,
-    out: String,
-    err: String,
+    pub(crate) code: Option<i32>,
+    pub(crate) out: String,
+    pub(crate) err: String,
 }
 
 impl Ran {
+    pub(crate) async fn of(command: std::process::Command) -> Self {
+        let output = tokio::process::Command::from(command).output().await.unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), out: text(output.stdout), err: text(output.stderr) }
+    }
+
+    #[track_caller]
     pub(crate) fn success(self) -> String {
         assert_eq!(self.code, Some(0), "{}{}", self.out, self.err);
         self.out
     }
 
-    fn json(self) -> Value {
+    #[track_caller]
+    pub(crate) fn json(self) -> Value {
         serde_json::from_str(&self.success()).unwrap()
     }
 
-    fn fails(self, code: i32, words: &str) {
+    #[track_caller]
+    pub(crate) fn fails(self, code: i32, words: &str) {
         let all = self.out + &self.err;
         assert!(self.code == Some(code) && all.contains(words), "{:?}: {all}", self.code);
     }
 }
 
 pub(crate) async fn tickline(rig: &Rig, args: &[&str]) -> Ran {
-    let output = tokio::process::Command::from(rig.command(args)).output().await.unwrap();
-    Ran {
-        code: output.status.code(),
-        out: String::from_utf8(output.stdout).unwrap(),
-        err: String::from_utf8(output.stderr).unwrap(),
-    }
+    Ran::of(rig.command(args)).await
 }
 
 /// Where a `serve` listens.

@@ -136,7 +136,7 @@ async fn put_calendar(
     writing.write(&changes, &review).await?;
     let written = writing.calendar_entry(&entry.name, writer.store.now().date_naive()).await?;
     entry.warning = written.and_then(|written| written.warning);
-    let calendar = Calendar { entry, days: fields.days, invalidated: Invalidated::of(&review) };
+    let calendar = Calendar { entry, days: fields.days, invalidated: Invalidated::seen_by(&review, &writer.caller) };
     writer.commit(writing, None, StatusCode::OK, calendar).await
 }
 
@@ -187,7 +187,7 @@ async fn import_calendar(
         let detail = format!("{}: {added} added, {changed} changed, {removed} removed", entry.name);
         record = Some(global_entry("calendar.import", detail));
     }
-    let (valid_until, invalidated) = (entry.valid_until, Invalidated::of(&review));
+    let (valid_until, invalidated) = (entry.valid_until, Invalidated::seen_by(&review, &writer.caller));
     let imported =
         CalendarImported { dry_run, created, valid_until, days, left_out, added, changed, removed, invalidated };
     writer.commit(writing, record, StatusCode::OK, imported).await

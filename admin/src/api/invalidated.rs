@@ -3,9 +3,11 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use tickline_core::definition::JobId;
 use tickline_core::review::Review;
 use utoipa::ToSchema;
 
+use super::rights;
 use crate::access::{Caller, Role};
 use crate::problem::{Problem, Result};
 
@@ -34,18 +36,20 @@ pub struct Deleted {
 }
 
 impl Invalidated {
-    /// `None` if there are none.
-    pub fn of(review: &Review) -> Option<Self> {
-        let jobs = review.invalidated.iter().take(MAX_NAMED).cloned();
-        let jobs = jobs.map(|(job, error)| InvalidJob { line: job.line, name: job.name, error }).collect();
-        Some(Self { count: review.invalidated.len(), jobs }).filter(|all| all.count > 0)
+    /// Those in lines that the caller may read, or `None` if there are none.
+    pub(super) fn seen_by(review: &Review, caller: &Caller) -> Option<Self> {
+        let seen = || review.invalidated.iter().filter(|(job, _)| caller.needs_line(Role::Viewer, &job.line).is_ok());
+        let shown =
+            |(JobId { line, name }, error)| InvalidJob { line, name, error: rights::within_sight(caller, error) };
+        let jobs = seen().take(MAX_NAMED).cloned().map(shown).collect();
+        Some(Self { count: seen().count(), jobs }).filter(|all| all.count > 0)
     }
 
-    /// As [`Self::of`], but refuses a write that would stop the jobs of a line that the caller cannot operate.
+    /// As [`Self::seen_by`], but refuses a write that would stop the jobs of a line that the caller cannot operate.
     pub(super) fn permitted(review: &Review, caller: &Caller) -> Result<Option<Self>> {
         let mut lines = review.invalidated.iter().map(|(job, _)| &job.line);
         match lines.find(|line| caller.needs_line(Role::Operator, line).is_err()) {
-            None => Ok(Self::of(review)),
+            None => Ok(Self::seen_by(review, caller)),
             Some(line) => Err(Problem::forbidden(format!(
                 "jobs of line {line} depend on this one and would become invalid, and the token is not for that line; \
                  have them changed first, or use a token for both lines"

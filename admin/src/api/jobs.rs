@@ -6,11 +6,11 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use tickline_core::check;
 use tickline_core::definition::{Definition, JobId};
 use tickline_core::selection::Selection;
 use tickline_core::table::Change;
 use tickline_core::vocabulary::{JobState, Word};
-use tickline_core::{check, policy};
 use tickline_store::admin::{JobFilter, JobSummary, JobVersion, StoredJob, Writing};
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
@@ -18,6 +18,7 @@ use utoipa_axum::routes;
 
 use super::invalidated::{Deleted, Invalidated};
 use super::job_fields::{self, Job, JobFields, NamedJob};
+use super::rights;
 use crate::Admin;
 use crate::access::{Caller, Role};
 use crate::extract::{Body, Path, Query};
@@ -244,20 +245,14 @@ async fn save(
     let is_new = old.is_none();
     // MySQL finds a row by its name with spaces after it too.
     let (id, old) = old.map_or((id, Definition::default()), |old| (old.id, old.definition));
-    if new.script != old.script {
-        let refusal = |_| Problem::forbidden("a script is code, so only an admin may change it");
-        writer.caller.needs(Role::Admin).map_err(refusal)?;
-    }
-    let (from, to) = (old.record(&id), new.record(&id));
-    check::record(&to).into_iter().next().map_or(Ok(()), Err)?;
-    // A job receives its parents' results, so depending on one is a way to read it.
-    let known = policy::parents(&id.line, &old).unwrap_or_default();
-    for parent in policy::parents(&id.line, &new)?.iter().filter(|parent| !known.contains(parent)) {
-        writer.caller.needs_line(Role::Viewer, &parent.line)?;
-    }
-    let changes = [Change::to(to, (!is_new).then_some(from))];
+    let changes = [Change::to(new.record(&id), (!is_new).then(|| old.record(&id)))];
+    rights::to_make(&writer.caller, &changes[0])?;
+    check::record(changes[0].record()).into_iter().next().map_or(Ok(()), Err)?;
+    rights::to_name_parents(&writer.caller, &changes[0])?;
     let review = writing.review(&changes, Vec::new()).await?;
-    review.faults.get(&id).into_iter().flatten().chain(review.lapsed.get(&id)).next().cloned().map_or(Ok(()), Err)?;
+    if let Some(fault) = review.faults.get(&id).into_iter().flatten().chain(review.lapsed.get(&id)).next() {
+        return Err(Problem::invalid(fault.column, rights::within_sight(&writer.caller, fault.text.clone())));
+    }
     let invalidated = Invalidated::permitted(&review, &writer.caller)?;
     let taken = format!("job {id} exists; update it, or choose another name");
     writing.write(&changes, &review).await.map_err(Problem::if_duplicate(taken))?;

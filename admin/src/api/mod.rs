@@ -1,17 +1,22 @@
 //! The routes under `/api/v1`. Each is declared once, for the router and for the OpenAPI document.
 
 pub(crate) mod alerts;
+pub(crate) mod apply;
+pub(crate) mod body;
 pub(crate) mod bulk;
 pub(crate) mod calendars;
 mod cells;
 pub(crate) mod erase;
+pub(crate) mod export;
 pub(crate) mod invalidated;
 pub(crate) mod job_fields;
 pub(crate) mod jobs;
 pub(crate) mod limits;
 pub(crate) mod lines;
 mod preview;
+pub(crate) mod remarks;
 pub(crate) mod requests;
+mod rights;
 pub(crate) mod runs;
 mod stats;
 pub(crate) mod tokens;
@@ -22,6 +27,7 @@ mod workflows;
 
 use axum::Router;
 use axum::http::StatusCode;
+use axum::response::Response;
 use axum::routing::{any, get};
 use serde::{Deserialize, Serialize};
 use utoipa::openapi::path::{ParameterBuilder, ParameterIn};
@@ -32,6 +38,10 @@ use utoipa_axum::router::OpenApiRouter;
 
 use crate::problem::Problem;
 use crate::{Admin, write};
+
+/// The header in which every answer to a known caller names the server's version.
+pub(crate) const VERSION_HEADER: &str = "tickline-version";
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(OpenApi)]
 #[openapi(
@@ -66,6 +76,8 @@ fn described() -> OpenApiRouter<Admin> {
         alerts::routes(),
         upcoming::routes(),
         bulk::routes(),
+        apply::routes(),
+        export::routes(),
     ];
     let version_1 = parts.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge);
     OpenApiRouter::with_openapi(Document::openapi()).nest("/api/v1", version_1)
@@ -81,6 +93,7 @@ pub(crate) fn routes(admin: &Admin) -> Router {
         .route("/api/{*rest}", any(|| async { Problem::not_found("such route; /api/openapi.json lists them") }))
         .route_layer(axum::middleware::from_fn_with_state(admin.clone(), write::once))
         .route_layer(axum::middleware::from_fn(crate::withhold::payloads))
+        .route_layer(axum::middleware::map_response(async |answer: Response| ([(VERSION_HEADER, VERSION)], answer)))
         .with_state(admin.clone())
 }
 

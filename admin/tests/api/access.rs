@@ -9,7 +9,7 @@ use crate::support::{Api, escaped, send};
 pub(crate) const KEY: &str = "theirs/secret@2026-01-01T00:00:00.000Z";
 const TABLES: &str = "CHECKSUM TABLE tickline_jobs, tickline_lines, tickline_requests, tickline_limits, tickline_calendars, \
                       tickline_heartbeats, tickline_tokens, tickline_changes, tickline_silences, \
-                      tickline_bulk_actions";
+                      tickline_bulk_actions, tickline_sessions";
 const SILENCE: &str = r#"{"line": "theirs", "duration": "1h"}"#;
 const BULK_ACTION: &str = r#"{"action": "resume", "line": "theirs"}"#;
 
@@ -49,6 +49,11 @@ pub(crate) async fn populated() -> (Api, Vec<Route>) {
          VALUES ('theirs', DATE_FORMAT(NOW(), '%Y-%m-%d %H:%i') - INTERVAL 1 MINUTE, 1, 1, 1, 1, 1, 1)",
     )
     .await;
+    api.sql(
+        "INSERT INTO tickline_sessions SET hash = 'h', name = 'secret', issuer = 'i', subject = 's', member_of = '[]', \
+         client = 'cli', created_at = NOW(3), expires_at = NOW(3) + INTERVAL 1 DAY",
+    )
+    .await;
     let document = send(api.request("GET /api/openapi.json", "")).await.json;
     let mut routes = Vec::new();
     for (template, methods) in document["paths"].as_object().unwrap() {
@@ -66,6 +71,7 @@ pub(crate) async fn populated() -> (Api, Vec<Route>) {
                 "put_limit" => r#"{"rate": 1}"#,
                 "create_token" => r#"{"name": "more", "role": "admin"}"#,
                 "import_calendar" => r#"{"text": "2037-01-01"}"#,
+                "apply_file" => "[[job]]\nline = 'theirs'\nname = 'applied'\nhandler = 'h'",
                 "create_silence" => SILENCE,
                 "start_bulk_action" => BULK_ACTION,
                 _ => "",
@@ -162,7 +168,8 @@ async fn a_viewer_changes_nothing_and_an_operator_no_settings_or_scripts() {
         let is_read = call.starts_with("GET");
         let is_setting =
             call.starts_with("PATCH /api/v1/lines") || call.contains("/limits") || call.contains("/calendars");
-        let is_admins = call.contains("/tokens") || call.ends_with("/erase") || (is_setting && !is_read);
+        let is_access = call.contains("/tokens") || call.contains("/sessions");
+        let is_admins = is_access || call.ends_with("/erase") || (is_setting && !is_read);
         for (token, is_allowed) in [(&viewer, is_read && !is_admins), (&operator, !is_admins)] {
             let status = send(api.request(call, body).bearer_auth(token)).await.status;
             assert!(if is_allowed { status < 300 } else { status == 403 }, "{call} gave {status}");

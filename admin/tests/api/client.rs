@@ -1,30 +1,18 @@
 //! The client, over a network.
 
-use axum::body::{Body, to_bytes};
-use axum::http::Request;
-use axum::response::IntoResponse;
-use tickline_admin::client::{Client, Transport, calls};
-use tickline_admin::{NamedJob, Problem, Search};
+use tickline_admin::client::{Client, Remote, calls};
+use tickline_admin::{NamedJob, Search};
 use tickline_core::definition::JobId;
 
 use crate::support::Api;
 
 fn remote(api: &Api) -> Client {
-    let (origin, token) = (format!("http://{}", api.address), api.token.clone());
-    let http = reqwest::Client::builder().no_proxy().build().unwrap();
-    Client(Transport::new(tower::service_fn(move |request: Request<Body>| {
-        let (head, body) = request.into_parts();
-        let pending =
-            http.request(head.method, format!("{origin}{}", head.uri)).headers(head.headers).bearer_auth(&token);
-        async move {
-            let answer = pending.body(to_bytes(body, usize::MAX).await.unwrap()).send().await.unwrap();
-            Ok::<_, Problem>((answer.status(), answer.bytes().await.unwrap()).into_response())
-        }
-    })))
+    let (url, http) = (format!("http://{}/", api.address), reqwest::Client::builder().no_proxy().build().unwrap());
+    Client::remote(Remote::new(http, url.parse().unwrap(), Some(api.token.clone())))
 }
 
 #[tokio::test]
-async fn another_transport_is_all_that_a_remote_client_needs() {
+async fn names_and_payloads_cross_the_network_unchanged() {
     let api = Api::start().await;
     let client = remote(&api);
     let names = ["a b+c/d?", "e&f=%", "g"];
@@ -46,4 +34,13 @@ async fn another_transport_is_all_that_a_remote_client_needs() {
     let gone = JobId::new("shop", "g");
     assert!(client.send(calls::delete_job(&gone)).await.unwrap().value.is_none());
     assert_eq!(client.send(calls::job(&gone)).await.err().map(|problem| problem.code).as_deref(), Some("not_found"));
+}
+
+#[tokio::test]
+async fn a_name_that_a_url_would_resolve_never_becomes_a_call_about_something_else() {
+    let api = Api::start().await;
+    for name in [".", ".."] {
+        let refusal = remote(&api).send(calls::pause_job(&JobId::new("shop", name))).await.err().unwrap();
+        assert!(refusal.status == 400 && refusal.detail.contains("database's URL"), "{refusal}");
+    }
 }

@@ -6,6 +6,7 @@ mod calendars;
 mod client;
 mod dependents;
 mod fairness;
+mod files;
 mod jobs;
 mod lines;
 mod lists;

@@ -11,12 +11,12 @@ const JOB: &str = r#"{"handler": "h", "payload": {"password": "hunter2"}, "scrip
 const STORED: &str = "SELECT payload, script FROM tickline_jobs WHERE name = 'j'";
 
 impl Api {
-    async fn denied_token(&self) -> String {
+    pub(crate) async fn denied_token(&self) -> String {
         let created = self.ok("POST tokens", r#"{"name": "blind", "role": "admin", "payloads": false}"#).await;
         created["secret"].as_str().unwrap().to_owned()
     }
 
-    async fn call_as(&self, token: &str, route: &str, body: &str) -> Answer {
+    pub(crate) async fn call_as(&self, token: &str, route: &str, body: &str) -> Answer {
         send(self.request(route, body).bearer_auth(token)).await
     }
 
@@ -50,11 +50,12 @@ async fn no_route_shows_a_planted_secret_to_a_token_that_is_denied_payloads() {
         let (full, denied) = (api.call(call, "").await, api.call_as(&token, call, "").await);
         assert!(denied.status == 200 && !denied.text.contains(SECRET), "{call}: {}", denied.text);
         if full.text.contains(SECRET) {
-            assert!(denied.text.contains("\"withheld\":["), "{call}: {}", denied.text);
+            let mark = if call.ends_with("/export") { "withheld = [" } else { "\"withheld\":[" };
+            assert!(denied.text.contains(mark), "{call}: {}", denied.text);
             telling.push(call.rsplit('/').next().unwrap().split('?').next().unwrap());
         }
     }
-    let expected = "secret versions why workflow runs attempts logs children dead-letters 1";
+    let expected = "secret versions why workflow runs attempts logs children dead-letters 1 export";
     for route in expected.split(' ').chain([escaped(KEY).as_str()]) {
         assert!(telling.contains(&route), "{route} had nothing to hide: {telling:?}");
     }

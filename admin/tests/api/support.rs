@@ -56,7 +56,9 @@ impl Api {
         let (method, path) = route.split_once(' ').unwrap();
         let url = format!("http://{}{}{path}", self.address, if path.starts_with('/') { "" } else { "/api/v1/" });
         let request = self.client.request(Method::from_bytes(method.as_bytes()).unwrap(), url);
-        if body.is_empty() { request } else { request.header("content-type", "application/json").body(body.to_owned()) }
+        let is_file = path.trim_start_matches("/api/v1/").starts_with("apply");
+        let media_type = if is_file { "application/toml" } else { "application/json" };
+        if body.is_empty() { request } else { request.header("content-type", media_type).body(body.to_owned()) }
     }
 
     pub(crate) async fn call(&self, route: &str, body: &str) -> Answer {

@@ -52,11 +52,21 @@ impl Writing {
         self.select(table, sql!("TRUE ORDER BY {}", names(table.key()))).await
     }
 
-    /// The jobs in `lines` (with none, in every line) and of `manager`, in the order of their key, unlocked.
-    pub async fn all_jobs(&mut self, lines: &[String], manager: Option<&str>) -> Result<Vec<Record>> {
-        let in_lines = if lines.is_empty() { sql!("TRUE") } else { sql!("line IN {}", list(lines)) };
+    /// The jobs in `lines` and of `manager`, in the order of their key, unlocked. `None` as soon as their columns'
+    /// names and values come to more than `max_bytes`.
+    pub async fn all_jobs(
+        &mut self,
+        lines: Option<&[String]>,
+        manager: Option<&str>,
+        max_bytes: usize,
+    ) -> Result<Option<Vec<Record>>> {
+        let in_lines = match lines {
+            None => sql!("TRUE"),
+            Some([]) => sql!("FALSE"),
+            Some(lines) => sql!("line IN {}", list(lines)),
+        };
         let managed = manager.map_or(sql!("TRUE"), |manager| sql!("managed_by = {}", manager));
-        let mut jobs: Vec<Record> = Vec::new();
+        let (mut jobs, mut bytes) = (Vec::<Record>::new(), 0);
         loop {
             let after = jobs.last().map_or(sql!("TRUE"), |last| {
                 let (line, name) = (last.text("line"), last.text("name"));
@@ -64,8 +74,9 @@ impl Writing {
             });
             let filter = joined([&in_lines, &managed, &after], " AND ");
             let page = self.select(Table::Jobs, sql!("{} ORDER BY line, name LIMIT {}", filter, PAGE_ROWS)).await?;
-            if page.is_empty() {
-                return Ok(jobs);
+            bytes += page.iter().map(size).sum::<usize>();
+            if page.is_empty() || bytes > max_bytes {
+                return Ok(page.is_empty().then_some(jobs));
             }
             jobs.extend(page);
         }
@@ -122,6 +133,10 @@ impl Writing {
 
 pub(crate) fn names<'a>(columns: impl IntoIterator<Item = &'a Column>) -> Sql {
     joined(columns.into_iter().map(|column| sql!("`{}`", Raw(column.name))), ",")
+}
+
+fn size(record: &Record) -> usize {
+    record.cells.keys().map(|column| column.len() + record.text(column).map_or(1, str::len)).sum()
 }
 
 fn has_key_of(record: &Record) -> Sql {

@@ -52,7 +52,9 @@ impl Error {
         const CHECK_FAILED: [u16; 2] = [3819, 4025];
         let Self::Database(sqlx::Error::Database(error)) = self else { return None };
         if self.number().is_some_and(|number| CHECK_FAILED.contains(&number)) {
-            let rule = error.message().split(['\'', '`']).find_map(|part| part.strip_prefix("tickline_"))?;
+            let rule = error.message().split(['\'', '`']).find_map(|part| part.strip_prefix("tickline_"));
+            // A constraint that the database's owner has added.
+            let Some(rule) = rule else { return Some(error.message().to_owned()) };
             let others = ["from_at", "to_at", "fire_once", "catch_up", "run_key"];
             let words =
                 Definition::COLUMNS.iter().chain(Table::Lines.columns()).map(|column| column.name).chain(others);
