@@ -31,7 +31,7 @@ async fn a_person_signs_in_returns_to_their_page_is_named_in_the_audit_and_signs
     browser.type_into(LOGIN, "bea\n").await;
     browser.has("//footer[contains(., 'bea@example.com')][contains(., 'operator of billing')]").await;
     browser.shows("viewer of all lines, without payloads").await;
-    browser.shows("of billing").await;
+    browser.has("//main[contains(., 'of billing')]").await;
     browser.picture("signed-in").await;
     browser.press("Pause").await;
     browser.has("//main[contains(., 'user:bea@example.com')]").await;
