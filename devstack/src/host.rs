@@ -45,9 +45,9 @@ impl Host {
             path,
             cache: folder("TICKLINE_CACHE_DIR").or_else(|| Some(user_cache?.join("tickline"))),
             mysqld: var("TICKLINE_MYSQLD"),
-            mysql_version: text("TICKLINE_MYSQL_VERSION"),
+            mysql_version: text("TICKLINE_DEV_MYSQL_VERSION"),
             kafka_home: folder("KAFKA_HOME"),
-            kafka_version: text("TICKLINE_KAFKA_VERSION"),
+            kafka_version: text("TICKLINE_DEV_KAFKA_VERSION"),
             java_home: folder("JAVA_HOME"),
             is_root: nix::unistd::geteuid().is_root(),
         }

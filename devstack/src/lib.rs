@@ -9,8 +9,8 @@
 //! | Variable | Meaning |
 //! |---|---|
 //! | `TICKLINE_MYSQLD` | The `mysqld` or `mariadbd` to use, or `micromamba` for MySQL 8.4 whatever is installed |
-//! | `TICKLINE_MYSQL_VERSION` | The MySQL that micromamba fetches, such as `8.0`, unless a program is named |
-//! | `TICKLINE_KAFKA_VERSION` | The Kafka that Maven fetches, such as `3.9.2`, whatever `KAFKA_HOME` says |
+//! | `TICKLINE_DEV_MYSQL_VERSION` | The MySQL that micromamba fetches, such as `8.0`, unless a program is named |
+//! | `TICKLINE_DEV_KAFKA_VERSION` | The Kafka that Maven fetches, such as `3.9.2`, whatever `KAFKA_HOME` says |
 //! | `KAFKA_HOME` | An unpacked Apache Kafka 4.x, in place of the one that Maven fetches |
 //! | `JAVA_HOME` | The Java that runs Kafka, in place of the one on `PATH` |
 //! | `TICKLINE_CACHE_DIR` | Where downloads go, in place of `tickline` in the user's cache folder |

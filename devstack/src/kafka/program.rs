@@ -71,7 +71,7 @@ fn installed_libs(home: &Path) -> Result<PathBuf> {
 }
 
 async fn download(host: &Host) -> Result<PathBuf> {
-    let version = chosen_version("TICKLINE_KAFKA_VERSION", host.kafka_version.as_deref(), KAFKA_VERSION)?;
+    let version = chosen_version("TICKLINE_DEV_KAFKA_VERSION", host.kafka_version.as_deref(), KAFKA_VERSION)?;
     let (name, title) = (format!("kafka-{version}"), format!("Apache Kafka {version}"));
     let download = Download::new(host.cache()?, &name, &title);
     let home = download.ensure(|home| {
@@ -126,7 +126,7 @@ mod tests {
         assert!(fs::read_to_string(libs.with_file_name("pom.xml")).unwrap().contains("<version>3.9.2</version>"));
 
         let error = refusal(&[("java", JAVA_21)], |host| host.kafka_version = Some("latest".into())).await;
-        assert!(error.starts_with(r#"TICKLINE_KAFKA_VERSION is "latest": give a version"#), "{error}");
+        assert!(error.starts_with(r#"TICKLINE_DEV_KAFKA_VERSION is "latest": give a version"#), "{error}");
     }
 
     #[tokio::test]

@@ -73,8 +73,8 @@ impl Program {
         let (download, version) = (download(host)?, version(host)?);
         let prefix = download.ensure(|prefix| {
             let mut command = Command::new(host.find(MICROMAMBA).context(
-                "TICKLINE_MYSQLD or TICKLINE_MYSQL_VERSION asks for a download, and micromamba is not on PATH: unset \
-                 them to use an installed server",
+                "TICKLINE_MYSQLD or TICKLINE_DEV_MYSQL_VERSION asks for a download, and micromamba is not on PATH: \
+                 unset them to use an installed server",
             )?);
             command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]);
             command.arg(prefix).args([format!("mysql-server={version}"), format!("mysql-client={version}")]);
@@ -127,7 +127,7 @@ impl Program {
 }
 
 fn version(host: &Host) -> Result<&str> {
-    chosen_version("TICKLINE_MYSQL_VERSION", host.mysql_version.as_deref(), MYSQL_VERSION)
+    chosen_version("TICKLINE_DEV_MYSQL_VERSION", host.mysql_version.as_deref(), MYSQL_VERSION)
 }
 
 fn download(host: &Host) -> Result<Download> {
