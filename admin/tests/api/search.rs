@@ -144,6 +144,29 @@ async fn a_rare_run_in_a_long_history_is_on_the_first_page() {
     }
 }
 
+/// The job has 12,000 runs, and all that failed are far from the latest. Its neighbour's name starts like its keys.
+#[tokio::test]
+async fn a_jobs_rare_state_is_found_whole_and_dead_letters_are_counted_behind_failed_shards() {
+    let api = Api::start().await;
+    api.sql(&format!(
+        "INSERT INTO tickline_lines (line) VALUES ('a');
+         INSERT INTO tickline_runs (run_key, line, name, fire_at, due_at, state, kind, is_open, handler)
+         SELECT CONCAT('a/', name, '@', DATE_FORMAT(t, '%Y-%m-%dT%H:%i:%s.000Z'), IF(i >= 12000, '#shard-0', '')), 'a',
+           name, t, t, IF(i < 130 OR i >= 12000, 'failed', 'succeeded'), IF(i >= 12000, 'shard', 'job'), 0, 'h'
+         FROM (SELECT i, IF(i < 10, 'j@1', 'j') name, TIMESTAMP '2026-01-01 00:00:00' + INTERVAL i SECOND t
+           FROM {} WHERE i < 13000) runs",
+        numbers()
+    ))
+    .await;
+    let by_sql = "SELECT run_key FROM tickline_runs WHERE name = 'j' AND state = 'failed' AND kind = 'job' \
+                  ORDER BY run_key DESC";
+    let found = api.all("runs?line=a&name=j&state=failed", "key").await;
+    assert_eq!((found.len(), found.join(", ")), (120, api.value(by_sql).await));
+    let none = api.ok("GET runs?line=a&name=j&state=cancelled", "").await;
+    assert_eq!(none, json!({ "items": [], "next_cursor": null }));
+    assert_eq!(api.ok("GET lines", "").await["items"][0]["failed"], 130);
+}
+
 #[tokio::test]
 async fn upcoming_is_filtered_and_paged_in_time_order_within_the_tokens_lines() {
     let api = Api::start().await;

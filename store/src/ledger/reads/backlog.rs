@@ -39,7 +39,6 @@ pub(crate) struct Backlog {
 }
 
 /// How many runs a line has in two states.
-#[derive(sqlx::FromRow)]
 pub(crate) struct Load {
     pub(crate) running: u32,
     /// As among the dead letters, a fan-out counts once.
@@ -93,12 +92,23 @@ impl Session {
     /// Each count stops at `cap`.
     pub(crate) async fn load(&mut self, line: &str, cap: u32) -> Result<Load> {
         let select = sqlx::query(
-            "SELECT (SELECT CAST(COUNT(*) AS UNSIGNED) FROM (SELECT 1 FROM tickline_runs FORCE INDEX (by_state) \
-               WHERE state = 'running' AND line = ? LIMIT ?) out_now) AS running, \
-             (SELECT CAST(COUNT(*) AS UNSIGNED) FROM (SELECT 1 FROM (SELECT kind, discarded FROM tickline_runs \
-               FORCE INDEX (by_state) WHERE state = 'failed' AND line = ? ORDER BY due_at DESC LIMIT ?) latest \
-               WHERE kind = 'job' AND NOT discarded LIMIT ?) whole) AS failed",
+            "SELECT CAST(COUNT(*) AS UNSIGNED) FROM (SELECT 1 FROM tickline_runs FORCE INDEX (by_state) \
+             WHERE state = 'running' AND line = ? LIMIT ?) out_now",
         );
-        self.one(select.bind(line).bind(cap).bind(line).bind(FAILURES_LOOKED_AT).bind(cap)).await
+        let running = self.value(select.bind(line).bind(cap)).await?.unwrap_or(0);
+        // The server reads all of a derived table, so a long look is only taken when a short one does not tell.
+        let mut latest = cap.max(1);
+        loop {
+            let select = sqlx::query(
+                "SELECT CAST(COUNT(*) AS UNSIGNED), CAST(COUNT(IF(kind = 'job' AND NOT discarded, 1, NULL)) AS UNSIGNED) \
+                 FROM (SELECT kind, discarded FROM tickline_runs FORCE INDEX (by_state) \
+                 WHERE state = 'failed' AND line = ? ORDER BY due_at DESC LIMIT ?) latest",
+            );
+            let (seen, failed): (u32, u32) = self.one(select.bind(line).bind(latest)).await?;
+            if failed >= cap || seen < latest || latest >= FAILURES_LOOKED_AT {
+                return Ok(Load { running, failed: failed.min(cap) });
+            }
+            latest = (latest * 4).min(FAILURES_LOOKED_AT);
+        }
     }
 }

@@ -42,9 +42,10 @@ impl Listing<'_> {
         let (mut rows, mut has_looked_for_jobs) = (SCAN_ROWS, false);
         loop {
             unread = self.read_on(session, unread, rows, &mut found).await?;
+            let hopeful_rows = if found.len() > self.limit { 3 * HOPEFUL_ROWS } else { HOPEFUL_ROWS };
             if unread.is_empty() || (has_looked_for_jobs && began.elapsed() >= PAGE_PATIENCE) {
                 break;
-            } else if !has_looked_for_jobs && (found.is_empty() || rows >= HOPEFUL_ROWS) {
+            } else if !has_looked_for_jobs && (found.is_empty() || rows >= hopeful_rows) {
                 if let Some(jobs) = few_jobs(session, &self.filter.selection).await? {
                     return Ok(Slice::of(self.of_jobs(session, &jobs).await?, self.limit, Clone::clone));
                 }
@@ -74,9 +75,9 @@ impl Listing<'_> {
         let in_time = self.filter.to.map(|to| sql!("SUBSTRING_INDEX(run_key, '@', -1) < {}", time_of(to) + "$"));
         let not_early = self.filter.from.map(|from| sql!("SUBSTRING_INDEX(run_key, '@', -1) >= {}", time_of(from)));
         let test = all_of([in_time, not_early, Some(self.filter.test())]);
+        // A run that has ended is due no earlier than its fire time. Nor can one below a full page get onto it.
+        let earliest = self.filter.from.max(found.get(self.limit).and_then(|(at, _)| *at)).unwrap_or_default();
         let select = |(index, (group, reached)): (usize, &Reading)| {
-            // A run that has ended is due no earlier than its fire time.
-            let earliest = self.filter.from.unwrap_or_default();
             sql!(
                 "(SELECT {} AS reading, due_at, run_key, ({}) IS TRUE AS meets FROM tickline_runs r FORCE INDEX (by_state) \
                  WHERE state = {} AND line = {} AND {} AND {} AND ({} OR {}) ORDER BY due_at DESC, run_key DESC LIMIT {})",

@@ -99,9 +99,13 @@ impl Store {
         let ends = [before.map(|(_, key)| key), until, filter.to.map(|to| job.key(to) + "$")];
         let (mut before, first) = (ends.into_iter().flatten().min(), filter.from.map(|from| job.key(from)));
         let (counted, test) = (filter.state.map_or(Counted::All, Counted::InState), filter.test());
-        let (mut keys, mut wanted) = (Vec::new(), limit);
+        let (mut keys, mut wanted, mut is_rare) = (Vec::new(), limit, false);
         loop {
-            let mut next = session.keys_before(job, counted, before, wanted).await?;
+            let mut next = match filter.state.filter(|_| is_rare) {
+                Some(state) => session.keys_in_state(job, state, before, wanted).await?,
+                None => session.keys_before(job, counted, before, wanted).await?,
+            };
+            is_rare |= next.items.len() < wanted;
             next.items.retain(|key| first.as_ref().is_none_or(|first| key >= first));
             before = next.next.filter(|key| first.as_ref().is_none_or(|first| key > first));
             let select = |keys| {
@@ -143,6 +147,28 @@ impl Store {
 }
 
 impl Session {
+    /// As [`Self::keys_before`], for a state that few of the job's runs have. It reads that state's index for the line.
+    async fn keys_in_state(
+        &mut self,
+        job: &JobId,
+        shown: State,
+        before: Option<String>,
+        limit: usize,
+    ) -> Result<Slice<String, String>> {
+        let states: Vec<State> = State::ALL.iter().copied().filter(|state| state.shown() == shown).collect();
+        let select = sql!(
+            "SELECT run_key FROM tickline_runs FORCE INDEX (by_state) WHERE state IN {} AND line = {} \
+             AND run_key > {} AND run_key < {} AND kind = 'job' AND name = {} ORDER BY run_key DESC LIMIT {}",
+            list(&states),
+            job.line,
+            format!("{job}@"),
+            before.unwrap_or_else(|| format!("{job}A")),
+            job.name,
+            limit + 1
+        );
+        Ok(Slice::of(self.map(select, |row| row.named("run_key")).await?, limit, String::clone))
+    }
+
     /// Each state and line that has runs, at the cost of one index dive for each.
     pub(crate) async fn groups(&mut self, states: &[State], lines: Lines<'_>) -> Result<Vec<Group>> {
         let mut select = Builder::new("SELECT state, line FROM tickline_runs FORCE INDEX (by_state)");
