@@ -65,15 +65,19 @@ type Worker struct {
 }
 
 // FromEnv returns a worker for the line, set up by TICKLINE_KAFKA_BROKERS and TICKLINE_TOPIC_PREFIX. It reads any other
-// TICKLINE_KAFKA_FOO_BAR as the other SDKs read the property foo.bar, as far as franz-go has a counterpart.
+// TICKLINE_KAFKA_FOO_BAR as the other SDKs read the property foo.bar, as far as franz-go has a counterpart. Each
+// of them may be in a file instead, which its name with _FILE points to.
 func FromEnv(line string) (*Worker, error) {
-	w := &Worker{Line: line, TopicPrefix: strings.TrimSpace(os.Getenv("TICKLINE_TOPIC_PREFIX"))}
-	w.Brokers = strings.Fields(strings.ReplaceAll(os.Getenv("TICKLINE_KAFKA_BROKERS"), ",", " "))
+	variables, err := kafka.Variables(os.Environ())
+	if err != nil {
+		return nil, err
+	}
+	w := &Worker{Line: line, TopicPrefix: strings.TrimSpace(variables["TICKLINE_TOPIC_PREFIX"])}
+	w.Brokers = strings.Fields(strings.ReplaceAll(variables["TICKLINE_KAFKA_BROKERS"], ",", " "))
 	if len(w.Brokers) == 0 {
 		return nil, errors.New("TICKLINE_KAFKA_BROKERS is not set; set it to Kafka's address, such as localhost:9092")
 	}
-	var err error
-	if w.Kafka, w.ignored, err = kafka.OptionsFromEnv(os.Environ()); err != nil {
+	if w.Kafka, w.ignored, err = kafka.OptionsFromEnv(variables); err != nil {
 		return nil, err
 	}
 	return w, nil

@@ -26,6 +26,40 @@ def test_variables_become_settings_unless_they_are_kubernetes_own(monkeypatch: p
     assert worker.kafka == {"sasl.username": "me", "client.id": "b"}
 
 
+def test_a_variable_may_be_a_file_unless_its_property_ends_so(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
+    (tmp_path / "secret").write_bytes("\ufeff a \r\n".encode())
+    monkeypatch.delenv("TICKLINE_KAFKA_BROKERS", raising=False)
+    for name in ("BROKERS", "SASL_PASSWORD"):
+        monkeypatch.setenv(f"TICKLINE_KAFKA_{name}_FILE", str(tmp_path / "secret"))
+    monkeypatch.setenv("TICKLINE_KAFKA_SASL_OAUTHBEARER_ASSERTION_FILE", "jwt")
+    monkeypatch.setenv("TICKLINE_DATABASE_URL_FILE", "absent")
+    worker = Worker.from_env("orders")
+    assert (worker.brokers, worker.kafka) == (" a ", {"sasl.password": " a ", "sasl.oauthbearer.assertion.file": "jwt"})
+
+
+@pytest.mark.parametrize(
+    ("names", "content", "words"),
+    [
+        (["SASL_PASSWORD", "SASL_PASSWORD_FILE"], b"hunter2", "are both set"),
+        (["SSL_KEY_LOCATION_FILE"], b"hunter2", "names a file itself"),
+        (["SASL_PASSWORD_FILE"], None, "PASSWORD_FILE names: No such file"),
+        (["SASL_PASSWORD_FILE"], b"\n", "it is empty"),
+        (["SASL_PASSWORD_FILE"], "hunter2".encode("utf-16"), "UTF-8"),
+        pytest.param(["SASL_PASSWORD_FILE"], b"x" * (2 << 20), "larger than 1 MiB", id="large"),
+    ],
+)
+def test_a_wrong_file_is_named_by_its_variable(
+    monkeypatch: pytest.MonkeyPatch, tmp_path: Path, names: list[str], content: bytes | None, words: str
+) -> None:
+    if content is not None:
+        (tmp_path / "hunter2").write_bytes(content)
+    for name in names:
+        monkeypatch.setenv(f"TICKLINE_KAFKA_{name}", str(tmp_path / "hunter2"))
+    with pytest.raises(WorkerError, match=words) as raised:
+        Worker.from_env("orders")
+    assert "hunter2" not in str(raised.value)
+
+
 @pytest.mark.parametrize(
     ("settings", "words"),
     [

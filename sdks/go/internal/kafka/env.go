@@ -66,14 +66,13 @@ var compression = choice(map[string]kgo.Opt{
 
 // OptionsFromEnv reads each TICKLINE_KAFKA_FOO_BAR as librdkafka reads its property foo.bar. It also returns the names
 // of those that have no counterpart, unless they are about security, which makes them an error.
-func OptionsFromEnv(environ []string) (options []kgo.Opt, ignored []string, err error) {
+func OptionsFromEnv(variables map[string]string) (options []kgo.Opt, ignored []string, err error) {
 	s := settings{}
-	for _, entry := range environ {
-		variable, value, _ := strings.Cut(entry, "=")
+	for variable, value := range variables {
 		name, ours := strings.CutPrefix(variable, envPrefix)
 		name = strings.ToUpper(name)
 		// Kubernetes sets …_PORT* and …_SERVICE_* in every pod, if a service is named tickline-kafka.
-		if family := family(name); ours && value != "" && family != "BROKERS" && family != "PORT" && family != "SERVICE" {
+		if family := family(name); ours && family != "BROKERS" && family != "PORT" && family != "SERVICE" {
 			s[name] = value
 		}
 	}
@@ -138,14 +137,18 @@ func (s settings) security() (options []kgo.Opt, err error) {
 }
 
 func (s settings) sasl() (sasl.Mechanism, error) {
+	name := strings.ToUpper(s.take("SASL_MECHANISMS", "SASL_MECHANISM"))
+	if name == "OAUTHBEARER" {
+		return s.bearer()
+	}
 	user, password := s.take("SASL_USERNAME"), s.take("SASL_PASSWORD")
 	mechanism, ok := map[string]sasl.Mechanism{
 		"PLAIN":         plain.Auth{User: user, Pass: password}.AsMechanism(),
 		"SCRAM-SHA-256": scram.Auth{User: user, Pass: password}.AsSha256Mechanism(),
 		"SCRAM-SHA-512": scram.Auth{User: user, Pass: password}.AsSha512Mechanism(),
-	}[strings.ToUpper(s.take("SASL_MECHANISMS", "SASL_MECHANISM"))]
+	}[name]
 	if !ok {
-		return nil, errors.New(envPrefix + "SASL_MECHANISM must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512; " +
+		return nil, errors.New(envPrefix + "SASL_MECHANISM must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER; " +
 			"for another, put kgo.SASL in Worker.Kafka")
 	}
 	if user == "" || password == "" {
@@ -155,19 +158,14 @@ func (s settings) sasl() (sasl.Mechanism, error) {
 }
 
 func (s settings) tls() (*tls.Config, error) {
-	ca, caErr := s.pem("SSL_CA")
+	roots, caErr := s.roots("SSL_CA")
 	certificate, certificateErr := s.pem("SSL_CERTIFICATE")
 	key, keyErr := s.pem("SSL_KEY")
 	if err := errors.Join(caErr, certificateErr, keyErr); err != nil {
 		return nil, err
 	}
 	config := &tls.Config{InsecureSkipVerify: strings.EqualFold(s.take("ENABLE_SSL_CERTIFICATE_VERIFICATION"), "false")}
-	if ca != nil {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(ca) {
-			return nil, fmt.Errorf("%sSSL_CA_LOCATION or %[1]sSSL_CA_PEM has no certificate in PEM form", envPrefix)
-		}
-	}
+	config.RootCAs = roots
 	if certificate != nil || key != nil {
 		pair, err := tls.X509KeyPair(certificate, key)
 		if err != nil {
@@ -200,13 +198,26 @@ func verifyChain(roots *x509.CertPool) func(tls.ConnectionState) error {
 	}
 }
 
+// roots returns the authorities in NAME_PEM or at NAME_LOCATION, or nil for the system's.
+func (s settings) roots(name string) (*x509.CertPool, error) {
+	text, err := s.pem(name)
+	if text == nil {
+		return nil, err
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s%s_LOCATION or %[1]s%[2]s_PEM has no certificate in PEM form", envPrefix, name)
+	}
+	return roots, nil
+}
+
 // pem returns the text of NAME_PEM or of the file at NAME_LOCATION, or nil if neither is set.
 func (s settings) pem(name string) ([]byte, error) {
 	text, path := s.take(name+"_PEM"), s.take(name+"_LOCATION")
 	if text != "" {
 		return []byte(text), nil
 	}
-	if path == "" || (name == "SSL_CA" && path == "probe") {
+	if path == "" || (strings.HasSuffix(name, "_CA") && path == "probe") {
 		return nil, nil
 	}
 	content, err := os.ReadFile(path)

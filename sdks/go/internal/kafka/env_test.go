@@ -22,10 +22,18 @@ func environ(settings ...string) (env []string) {
 	return env
 }
 
+func optionsOf(env []string) ([]kgo.Opt, []string, error) {
+	variables, err := Variables(env)
+	if err != nil {
+		return nil, nil, err
+	}
+	return OptionsFromEnv(variables)
+}
+
 // clientOf returns a client that has nothing to do, and so connects to nothing.
 func clientOf(t *testing.T, member bool, settings ...string) *kgo.Client {
 	t.Helper()
-	options, _, err := OptionsFromEnv(environ(settings...))
+	options, _, err := optionsOf(environ(settings...))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +57,7 @@ func TestAVariableOverridesADefaultAndAGroupsReachesOnlyItsMember(t *testing.T) 
 
 func TestAVariableWithNoCounterpartIsNamedUnlessItIsSomeoneElses(t *testing.T) {
 	env := environ("DEBUG=all", "BROKERS=a:1", "PORT_9092_TCP=x", "SERVICE_HOST=x", "SASL_USERNAME=")
-	options, ignored, err := OptionsFromEnv(append(env, "PATH=/bin"))
+	options, ignored, err := optionsOf(append(env, "PATH=/bin"))
 	if got := fmt.Sprint(options, ignored, err); got != "[] [TICKLINE_KAFKA_DEBUG] <nil>" {
 		t.Errorf("got %s", got)
 	}
@@ -61,6 +69,8 @@ func TestAWrongVariableIsNamedWithoutItsValue(t *testing.T) {
 		"SASL_PASSWORD has no effect":  {"SASL_PASSWORD=hunter2"},
 		"SASL_MECHANISM must be":       {"SECURITY_PROTOCOL=sasl_ssl", "SASL_MECHANISM=hunter2"},
 		"SASL needs":                   {"SECURITY_PROTOCOL=SASL_PLAINTEXT", "SASL_MECHANISM=PLAIN", "SASL_PASSWORD=hunter2"},
+		"OAUTHBEARER needs":            {"SECURITY_PROTOCOL=SASL_SSL", "SASL_MECHANISM=OAUTHBEARER", "SASL_OAUTHBEARER_TOKEN_FILE=hunter2"},
+		"OIDC needs":                   {"SECURITY_PROTOCOL=SASL_SSL", "SASL_MECHANISM=OAUTHBEARER", "SASL_OAUTHBEARER_METHOD=oidc"},
 		"SSL_KEY_PASSWORD has no":      {"SECURITY_PROTOCOL=SSL", "SSL_KEY_PASSWORD=hunter2"},
 		"cannot read the file at":      {"SECURITY_PROTOCOL=SSL", "SSL_KEY_LOCATION=" + filepath.Join(t.TempDir(), "hunter2")},
 		"has no certificate":           {"SECURITY_PROTOCOL=SSL", "SSL_CA_PEM=hunter2"},
@@ -68,7 +78,7 @@ func TestAWrongVariableIsNamedWithoutItsValue(t *testing.T) {
 		"LINGER_MS must be a whole":    {"LINGER_MS=hunter2"},
 		"COMPRESSION_TYPE must be one": {"COMPRESSION_TYPE=hunter2"},
 	} {
-		_, _, err := OptionsFromEnv(environ(settings...))
+		_, _, err := optionsOf(environ(settings...))
 		if got := fmt.Sprint(err); !strings.Contains(got, want) || strings.Contains(got, "hunter2") {
 			t.Errorf("%v gave %s", settings, got)
 		}

@@ -18,6 +18,7 @@ from typing_extensions import Unpack
 from ._errors import Duration, WorkerError, seconds
 from ._handler import Handler
 from ._kafka.settings import Settings, properties_from
+from ._kafka.variables import with_files
 from ._logging import add_key_to_records, capture_logs, configure_if_bare
 from ._protocol.engine import Profile
 from ._protocol.slots import Limits
@@ -86,12 +87,15 @@ class Worker:
     def from_env(cls, line: str, **options: Unpack[_Options]) -> "Worker":
         """Reads `TICKLINE_KAFKA_BROKERS`, `TICKLINE_TOPIC_PREFIX`, and any `TICKLINE_KAFKA_FOO_BAR` as `foo.bar`.
 
+        Each may be in a file instead, which its name with `_FILE` points to.
+
         `options` are the constructor's, and win. A missing address is an error only when the worker is run, so tests
         can import a worker's module without one.
         """
-        options.setdefault("topic_prefix", os.environ.get("TICKLINE_TOPIC_PREFIX", "").strip() or "tickline")
-        options["kafka"] = {**properties_from(os.environ), **options.get("kafka", {})}
-        return cls(line, os.environ.get("TICKLINE_KAFKA_BROKERS", ""), **options)
+        variables = with_files(os.environ)
+        options.setdefault("topic_prefix", variables.get("TICKLINE_TOPIC_PREFIX", "").strip() or "tickline")
+        options["kafka"] = {**properties_from(variables), **options.get("kafka", {})}
+        return cls(line, variables.get("TICKLINE_KAFKA_BROKERS", ""), **options)
 
     def __repr__(self) -> str:
         return f"<Worker of line {self.line}, with {', '.join(self._registered) or 'no handler'}>"

@@ -21,6 +21,7 @@ import tickline.internal.Limits;
 import tickline.internal.Registration;
 import tickline.internal.Session;
 import tickline.internal.Signals;
+import tickline.internal.Variables;
 
 /**
  * Sets up a worker for one line. Start any number, in any number of processes: they share the line's runs.
@@ -66,10 +67,11 @@ public final class Worker {
 
     /**
      * Reads {@code TICKLINE_KAFKA_BROKERS}, {@code TICKLINE_TOPIC_PREFIX}, and any other {@code TICKLINE_KAFKA_FOO_BAR}
-     * as the {@linkplain #kafkaProperty property} {@code foo.bar}.
+     * as the {@linkplain #kafkaProperty property} {@code foo.bar}. Each may be in a file instead, which its name
+     * with {@code _FILE} points to.
      */
     public static Worker fromEnv(String line) {
-        Map<String, String> variables = System.getenv();
+        Map<String, String> variables = Variables.withFiles(System.getenv());
         String brokers = variables.getOrDefault("TICKLINE_KAFKA_BROKERS", "");
         if (brokers.isBlank()) {
             throw new IllegalStateException(

@@ -5,6 +5,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.BinaryOperator;
 import org.springframework.beans.factory.DisposableBean;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.context.SmartLifecycle;
@@ -14,6 +15,7 @@ import tickline.JsonCodec;
 import tickline.RunningWorker;
 import tickline.Worker;
 import tickline.internal.KafkaSettings;
+import tickline.internal.Variables;
 import tickline.jdbc.ExactlyOnce;
 import tickline.jdbc.Jobs;
 
@@ -93,13 +95,25 @@ public final class TicklineWorker implements SmartLifecycle, DisposableBean {
 
     private Worker configured() {
         TicklineProperties.Worker settings = properties.worker();
+        Map<String, String> given = new HashMap<>();
+        environment.getSystemEnvironment().forEach((name, value) -> given.put(name, String.valueOf(value)));
+        // Spring has bound these to tickline.kafka.properties already.
+        given.keySet().removeIf(name -> name.startsWith("TICKLINE_KAFKA_PROPERTIES_"));
+        Map<String, String> variables = Variables.withFiles(given);
+        // Spring binds a variable that is set itself, and knows nothing of one in a file.
+        BinaryOperator<String> fromFile =
+                (name, bound) -> given.getOrDefault(name + "_FILE", "").isEmpty()
+                        ? bound
+                        : variables.get(name).strip();
         Worker builder = Worker.of(
                         required(properties.line(), "tickline.line", "the line whose jobs its handlers run"),
                         required(
-                                properties.kafka().brokers(),
+                                fromFile.apply(
+                                        "TICKLINE_KAFKA_BROKERS",
+                                        properties.kafka().brokers()),
                                 "tickline.kafka.brokers or TICKLINE_KAFKA_BROKERS",
                                 "Kafka's address"))
-                .topicPrefix(properties.topicPrefix())
+                .topicPrefix(fromFile.apply("TICKLINE_TOPIC_PREFIX", properties.topicPrefix()))
                 .concurrency(settings.concurrency())
                 .grace(settings.grace())
                 .drainTimeout(settings.drainTimeout())
@@ -110,10 +124,6 @@ public final class TicklineWorker implements SmartLifecycle, DisposableBean {
                 .json(beans.getBean(JsonCodec.class));
         beans.getBeanProvider(OpenTelemetry.class).ifUnique(builder::openTelemetry);
 
-        Map<String, String> variables = new HashMap<>();
-        environment.getSystemEnvironment().forEach((name, value) -> variables.put(name, String.valueOf(value)));
-        // Spring has bound these to tickline.kafka.properties already.
-        variables.keySet().removeIf(name -> name.startsWith("TICKLINE_KAFKA_PROPERTIES_"));
         properties.kafka().properties().forEach(builder::kafkaProperty);
         KafkaSettings.propertiesOf(variables).forEach(builder::kafkaProperty);
         return builder;

@@ -11,6 +11,7 @@ import java.util.stream.Collectors;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.AuthenticationException;
 import org.apache.kafka.common.errors.TimeoutException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -63,15 +64,24 @@ final class ControlReader {
     void run() throws InterruptedException {
         while (!monitor.isClosed()) {
             try {
-                followPartitions();
-            } catch (TimeoutException e) {
-                log.debug("Kafka has not answered yet", e);
-            }
-            if (consumer.assignment().isEmpty()) {
+                step();
+            } catch (AuthenticationException e) {
+                // As when a token's provider is down. The client has logged it.
                 Thread.sleep(POLL.toMillis());
-            } else {
-                read();
             }
+        }
+    }
+
+    private void step() throws InterruptedException {
+        try {
+            followPartitions();
+        } catch (TimeoutException e) {
+            log.debug("Kafka has not answered yet", e);
+        }
+        if (consumer.assignment().isEmpty()) {
+            Thread.sleep(POLL.toMillis());
+        } else {
+            read();
         }
     }
 

@@ -21,6 +21,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.AuthenticationException;
 import org.apache.kafka.common.errors.RebalanceInProgressException;
 import org.apache.kafka.common.errors.TimeoutException;
 import org.slf4j.Logger;
@@ -111,14 +112,21 @@ final class Intake implements ConsumerRebalanceListener {
                 && monitor.read(Engine::state) == Engine.State.ONLINE;
     }
 
-    private void poll(Duration timeout, boolean pause) {
+    private void poll(Duration timeout, boolean pause) throws InterruptedException {
         if (pause && !paused) {
             consumer.pause(consumer.assignment());
         } else if (paused && !pause) {
             consumer.resume(consumer.paused());
         }
         paused = pause;
-        ConsumerRecords<byte[], byte[]> records = consumer.poll(timeout);
+        ConsumerRecords<byte[], byte[]> records = ConsumerRecords.empty();
+        try {
+            records = consumer.poll(timeout);
+        } catch (AuthenticationException e) {
+            // As when a token's provider is down. The client has logged it, and its heartbeats resume only on a rejoin.
+            consumer.enforceRebalance();
+            Thread.sleep(POLL.toMillis());
+        }
         polledAt = monitor.now();
         for (TopicPartition partition : records.partitions()) {
             fetched.computeIfAbsent(partition, unused -> new ArrayDeque<>()).addAll(records.records(partition));

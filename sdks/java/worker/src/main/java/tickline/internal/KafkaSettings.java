@@ -7,8 +7,10 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
@@ -23,6 +25,9 @@ public final class KafkaSettings {
     private static final Pattern PREFIX = Pattern.compile("[A-Za-z0-9._-]{1,160}");
     /** Kubernetes sets the last two in every pod, if a service is named {@code tickline-kafka}. */
     private static final Pattern NO_PROPERTY = Pattern.compile("(brokers|port|service)(\\..*)?");
+
+    private static final String BEARER = "sasl.oauthbearer.";
+    private static final Pattern EXTENSION = Pattern.compile("([A-Za-z]+) *= *([ -~]+)");
 
     private static final Pattern SECRET = Pattern.compile("password|secret|jaas|\\.key$|\\.key\\.pem$");
 
@@ -175,7 +180,7 @@ public final class KafkaSettings {
     /** Lets one set of variables serve the services and every SDK, though theirs are librdkafka's names. */
     private static Map<String, Object> translate(Map<String, ?> given) {
         Map<String, Object> properties = new HashMap<>(given);
-        for (String pem : List.of("ssl.ca", "ssl.certificate", "ssl.key")) {
+        for (String pem : List.of("ssl.ca", "ssl.certificate", "ssl.key", "https.ca")) {
             Object file = properties.remove(pem + ".location");
             if (file != null) {
                 try {
@@ -209,7 +214,46 @@ public final class KafkaSettings {
                     "sasl.jaas.config",
                     module + " required username=" + jaas(user) + " password=" + jaas(password) + ";");
         }
+        if ("oidc".equalsIgnoreCase(String.valueOf(properties.remove(BEARER + "method")))) {
+            translateOidc(properties);
+        }
         return properties;
+    }
+
+    /** Kafka's own client takes the extensions, the provider's CA and, before 4.1, the credentials as JAAS options. */
+    private static void translateOidc(Map<String, Object> properties) {
+        Map<String, Object> options = new TreeMap<>();
+        String family = "org.apache.kafka.common.security.oauthbearer.";
+        if (ConsumerConfig.configNames().contains(BEARER + "jwt.validator.class")) {
+            // Since Kafka 4.1, whose default validator needs a library that only brokers have.
+            properties.putIfAbsent(BEARER + "jwt.validator.class", family + "ClientJwtValidator");
+            for (String name : List.of("client.id", "client.secret")) {
+                Object value = properties.remove(BEARER + name);
+                properties.computeIfAbsent(BEARER + "client.credentials." + name, absent -> value);
+            }
+        }
+        options.put("clientId", properties.remove(BEARER + "client.id"));
+        options.put("clientSecret", properties.remove(BEARER + "client.secret"));
+        Object authorities = properties.remove("https.ca.pem");
+        options.put("ssl.truststore.certificates", authorities);
+        options.put("ssl.truststore.type", authorities == null ? null : "PEM");
+        Object extensions = properties.remove(BEARER + "extensions");
+        for (String pair :
+                extensions == null ? new String[0] : extensions.toString().split(",", -1)) {
+            Matcher match = EXTENSION.matcher(pair.strip());
+            if (match.matches()) {
+                options.put("extension_" + match.group(1), match.group(2));
+            } else if (!pair.isBlank()) {
+                throw new IllegalArgumentException(
+                        BEARER + "extensions must read KEY=VALUE,KEY=VALUE, with only letters in a key");
+            }
+        }
+        options.values().removeIf(Objects::isNull);
+        StringBuilder login = new StringBuilder(family + "OAuthBearerLoginModule required");
+        options.forEach(
+                (name, value) -> login.append(' ').append(name).append('=').append(jaas(value)));
+        properties.putIfAbsent("sasl.jaas.config", login + ";");
+        properties.putIfAbsent("sasl.login.callback.handler.class", family + "OAuthBearerLoginCallbackHandler");
     }
 
     private static String jaas(Object value) {
