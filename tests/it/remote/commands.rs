@@ -48,6 +48,7 @@ const COMMANDS: &str = "
     o  job backfill a/new --from 2020-01-01 --to 2020-01-02
     a  job update a/new --script true
     o  job delete a/new
+    o  job cancel a/stuck
     o  run cancel HELD
     o  run discard FAILED
     o  run retry FAILED
@@ -61,7 +62,7 @@ const COMMANDS: &str = "
     o  bulk discard a/applied
     v! bulk list
     v  bulk show 1
-    o  bulk continue 1
+    v  bulk continue 1
     o  bulk stop 1
     o  line pause a
     o  line resume a
@@ -111,11 +112,13 @@ async fn every_command_has_exactly_the_tokens_rights_and_is_recorded_under_its_n
     site.rig
         .sql(
             "INSERT INTO tickline_jobs (line, name, handler, run_at) \
-             VALUES ('a', 'fine', 'note', NOW()), ('a', 'other', 'fail', NOW()), ('a', 'held', 'nobodys', NOW())",
+             VALUES ('a', 'fine', 'note', NOW()), ('a', 'other', 'fail', NOW()), \
+             ('a', 'held', 'nobodys', NOW()), ('a', 'stuck', 'nobodys', NOW())",
         )
         .await;
     let states = "SELECT state FROM tickline_run_history WHERE name IN ('fine', 'other') ORDER BY name";
     site.rig.until(states, "succeeded, failed").await;
+    site.rig.until("SELECT COUNT(*) FROM tickline_run_history WHERE name IN ('held', 'stuck')", "2").await;
     site.write("jobs.toml", "managed_by = 'git'\n[[job]]\nline = 'a'\nname = 'applied'\nhandler = 'note'");
     site.write("days.csv", "2037-01-01");
     let mut commands = COMMANDS.replace("WORKER", &site.rig.value("SELECT worker FROM tickline_heartbeats").await);
@@ -139,10 +142,10 @@ async fn every_command_has_exactly_the_tokens_rights_and_is_recorded_under_its_n
             assert_eq!(ran.code, Some(8), "{words}: {}{}", ran.out, ran.err);
         }
         let ran = site.run(&stranger, words).await;
-        // What is known only by its number does not exist for another line's token.
+        // A bulk action does not exist for another line's token.
         let expected = if marks.contains('!') {
             0
-        } else if words.ends_with(" 1") {
+        } else if words.starts_with("bulk") && words.ends_with(" 1") {
             3
         } else {
             8
@@ -152,11 +155,10 @@ async fn every_command_has_exactly_the_tokens_rights_and_is_recorded_under_its_n
         assert_eq!(site.rig.value(last_change).await, before, "{words}");
 
         let ran = site.run(&tokens[least], words).await;
-        // That action has ended by now.
+        // That action has ended by now, so to continue it is only to read it.
         assert_eq!(ran.code, Some(if words == "bulk stop 1" { 4 } else { 0 }), "{words}: {}{}", ran.out, ran.err);
         let by = site.rig.value(&format!("SELECT DISTINCT changed_by FROM tickline_changes WHERE id > {before}")).await;
-        let changes_nothing =
-            least == 0 || ["--dry-run", "continue 1", "stop 1", "list"].iter().any(|end| words.ends_with(end));
+        let changes_nothing = least == 0 || ["--dry-run", "stop 1", "list"].iter().any(|end| words.ends_with(end));
         assert_eq!(by, if changes_nothing { String::new() } else { format!("token:{}", names[least]) }, "{words}");
     }
 
@@ -175,10 +177,12 @@ async fn a_token_that_is_denied_payloads_gets_an_answer_from_every_read_and_no_p
     let (site, _worker) = working_site().await;
     let (denied, key) = (site.token("blind --no-payloads").await, key_of(&site, "j").await);
     let full = site.token("full --role viewer").await;
-    let reads = "job show a/j, job versions a/j, why a/j, run list, run dead-letters, run show KEY, run attempts KEY";
+    let reads = "job show a/j, why a/j, run list, run dead-letters, run show KEY, run attempts KEY";
     let reads = reads.replace("KEY", &key);
-    for words in
-        reads.split(", ").flat_map(|words| [words.to_owned(), format!("{words} --json")]).chain(["export".into()])
+    for words in reads
+        .split(", ")
+        .flat_map(|words| [words.to_owned(), format!("{words} --json")])
+        .chain(["export", "job versions a/j --json"].map(str::to_owned))
     {
         assert!(site.run(&full, &words).await.success().contains(SECRET), "{words} has nothing to hide");
         let ran = site.run(&denied, &words).await;
