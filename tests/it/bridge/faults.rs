@@ -1,19 +1,37 @@
 //! Killed executors and bridges, and results that come elsewhere, late or twice.
 
 use futures_util::future::join_all;
+use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tickline_devstack::testing::eventually;
 
-use super::executor::{Library, next_port};
+use super::executor::{Executor, Library, next_port};
 use super::relay::Relay;
-use super::site::{Job, Site, post};
+use super::site::{App, Job, Site, post};
 use crate::rig::PATIENCE;
+
+/// As in a long garbage collection of `a`, the first of three executors.
+async fn a_pause_moves_only_failover(app: &App<'_>, a: &Executor) {
+    let job = async |route| app.job(&format!("paused-{route}"), "echo", json!({"route": route})).await;
+    let (first, broadcast, failover) = (job("FIRST").await, job("SHARDING_BROADCAST").await, job("FAILOVER").await);
+    first.run_times(1).await;
+    a.process.signal(Signal::SIGSTOP);
+    let thaw = async {
+        failover.run_times(1).await;
+        a.process.signal(Signal::SIGCONT);
+    };
+    tokio::join!(first.run_times(1), broadcast.run_times(1), thaw);
+    assert_eq!([first.calls.executors(), failover.calls.executors()], ["aa", "b"]);
+    assert_eq!(broadcast.calls.shards(), ["0/3 a", "1/3 b", "2/3 c"]);
+}
 
 pub(super) async fn a_killed_executors_runs_go_to_another(site: &Site) {
     let app = site.app("mortal").await;
-    let bridge = app.bridge(next_port(), &["--executor-grace", "10s", "--executor-expiry", "45s"]).await;
+    let bridge = app.bridge(next_port(), &["--executor-grace", "25s", "--executor-expiry", "45s"]).await;
     let [a, _b, _c] = ["a", "b", "c"].map(|name| app.executor(name, &bridge.admin()));
     bridge.until_executors("mortal", 3).await;
+    a_pause_moves_only_failover(&app, &a).await;
+
     let hashed = async |number| app.job(&format!("moved-{number}"), "echo", json!({"route": "CONSISTENT_HASH"})).await;
     let hashed: Vec<Job> = join_all((0..8).map(hashed)).await;
     join_all(hashed.iter().map(|job| job.run_times(1))).await;

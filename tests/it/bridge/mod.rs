@@ -27,11 +27,11 @@ macro_rules! scenarios {
     };
 }
 
-/// Most of a scenario's time is spent waiting for an executor's own timers, so all run at once on one installation.
+/// Most of a scenario's time is spent waiting for an executor's own timers, so many run at once on one installation.
 async fn suite(library: Library) {
     let site = Site::new(library).await;
     let shop = Shop::open(&site).await;
-    let mut all = scenarios![&shop =>
+    let mut failed = play_all(scenarios![&shop =>
         runs::a_handler_gets_its_parameter_and_its_message_is_the_result,
         runs::a_failure_is_retried_until_the_attempts_are_used,
         runs::a_timeout_stops_the_handler,
@@ -55,8 +55,10 @@ async fn suite(library: Library) {
         blocking::overlap_queue_runs_one_at_a_time,
         blocking::overlap_skip_leaves_the_first_running,
         blocking::overlap_replace_stops_the_first,
-    ];
-    all.extend(scenarios![&site =>
+    ])
+    .await;
+    drop(shop);
+    let with_bridges_of_their_own = play_all(scenarios![&site =>
         faults::a_killed_executors_runs_go_to_another,
         faults::a_killed_bridges_runs_go_on_under_another,
         faults::a_result_that_no_bridge_took_counts_when_it_comes,
@@ -65,8 +67,13 @@ async fn suite(library: Library) {
         guards::other_networks_other_apps_and_glue_are_refused,
         beside::xxl_job_keeps_its_executors_and_its_results,
     ]);
-    let failed: Vec<&str> = join_all(all.into_iter().map(play)).await.into_iter().flatten().collect();
+    failed.extend(with_bridges_of_their_own.await);
     assert!(failed.is_empty(), "failed on {library:?}: {failed:#?}");
+}
+
+/// Gives the names of those that fail.
+async fn play_all(scenarios: Vec<(&'static str, LocalBoxFuture<'_, ()>)>) -> Vec<&'static str> {
+    join_all(scenarios.into_iter().map(play)).await.into_iter().flatten().collect()
 }
 
 /// Gives the name if the scenario fails, so that one failure hides no other.

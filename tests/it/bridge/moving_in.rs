@@ -1,12 +1,14 @@
 //! A team's 400 jobs, from XXL-JOB's tables to their runs on its executors, with the commands of `docs/xxl-job.md`.
 
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use sqlx::{AssertSqlSafe, MySqlPool};
 use tickline_devstack::testing;
 
 use super::executor::{Library, Properties, next_port};
 use super::site::{Bridge, Site, assert_has};
+use crate::rig::{PATIENCE, Rig};
 
 const JOBS: u32 = 400;
 const APPS: [&str; 2] = ["Order_Service", "pay"];
@@ -105,7 +107,8 @@ impl Job {
         let insert = "INSERT INTO xxl_job_info SET id = ?, job_group = ?, job_desc = ?, author = '张三', \
             schedule_type = ?, schedule_conf = ?, trigger_status = ?, child_jobid = ?, misfire_strategy = ?, \
             glue_type = ?, glue_source = ?, glue_updatetime = NOW(), executor_handler = ?, executor_param = ?, \
-            executor_route_strategy = ?, executor_block_strategy = ?, executor_timeout = ?, executor_fail_retry_count = ?";
+            executor_route_strategy = ?, executor_block_strategy = ?, executor_timeout = ?, executor_fail_retry_count = ?, \
+            trigger_next_time = (UNIX_TIMESTAMP() - ?) * 1000";
         sqlx::query(insert)
             .bind(id)
             .bind(id % 2 + 1)
@@ -121,8 +124,9 @@ impl Job {
             .bind(self.tag())
             .bind(route)
             .bind(BLOCKS[id as usize % BLOCKS.len()])
-            .bind(id % 4 * 60)
+            .bind(id % 4 * 300)
             .bind(if kind == Kind::Retried { 2 } else { 0 })
+            .bind(id % 30)
             .execute(pool)
             .await
             .unwrap();
@@ -170,6 +174,27 @@ fn guides_commands() -> Vec<String> {
     block.unwrap().replace("\\\n", "").lines().map(str::to_owned).collect()
 }
 
+/// Pauses each job once it has, so that a slow machine gets less work as it goes, and not more.
+async fn until_all_have_succeeded(rig: &Rig) {
+    let query = "SELECT name FROM tickline_jobs WHERE name NOT LIKE '% Stopped %' AND name NOT IN \
+        (SELECT name FROM tickline_run_history WHERE kind = 'job' AND state = 'succeeded')";
+    let (mut unproven, mut last_progress) = (rig.rows(query).await, Instant::now());
+    while !unproven.is_empty() {
+        assert!(last_progress.elapsed() < PATIENCE, "{} have not succeeded: {unproven:?}", unproven.len());
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        let before = std::mem::replace(&mut unproven, rig.rows(query).await);
+        for name in before.iter().filter(|name| !unproven.contains(name)) {
+            last_progress = Instant::now();
+            // A child needs its parent to go on.
+            if !name.contains("Parent") {
+                let pause =
+                    "UPDATE tickline_jobs SET paused = TRUE WHERE line IN ('order-service', 'pay') AND name = ?";
+                sqlx::query(pause).bind(name).execute(&rig.pool).await.unwrap();
+            }
+        }
+    }
+}
+
 #[tokio::test]
 async fn four_commands_move_400_jobs_of_every_kind() {
     let (site, source) = tokio::join!(Site::new(Library::Java("2.4.2")), testing::database());
@@ -206,9 +231,7 @@ async fn four_commands_move_400_jobs_of_every_kind() {
          SELECT line, name, 'run' FROM tickline_jobs WHERE name LIKE '% Manual %'",
     )
     .await;
-    let unproven = "SELECT name FROM tickline_jobs WHERE name NOT LIKE '% Stopped %' AND name NOT IN \
-        (SELECT name FROM tickline_run_history WHERE kind = 'job' AND state = 'succeeded')";
-    rig.until(unproven, "").await;
+    until_all_have_succeeded(rig).await;
     jobs.iter().for_each(|job| job.check(site.stage.calls(&job.tag()).shards()));
     let children = "SELECT DISTINCT source FROM tickline_run_history WHERE name LIKE '% Child %' AND kind = 'job'";
     assert_eq!(rig.value(children).await, "workflow");

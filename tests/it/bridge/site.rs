@@ -1,23 +1,30 @@
 //! An installation with its bridges, and jobs that run on executors.
 
 use std::ops::Deref;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tickline_devstack::testing::eventually;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::executor::{Calls, Executor, Library, Properties, Stage, next_port};
 use crate::rig::{PATIENCE, Process, Rig};
+
+/// A site has up to a dozen bridges and as many executors, and more sites than this would starve a small machine.
+static SITES: Semaphore = Semaphore::const_new(2);
 
 pub(super) struct Site {
     _serve: Process,
     pub(super) stage: Stage,
     pub(super) rig: Rig,
+    _turn: SemaphorePermit<'static>,
 }
 
 impl Site {
     pub(super) async fn new(library: Library) -> Self {
+        let _turn = SITES.acquire().await.unwrap();
         let (rig, program) = tokio::join!(Rig::new(), library.build());
-        Self { _serve: rig.serve(&[]), stage: Stage { library, program, folder: rig.dir.path().into() }, rig }
+        Self { _serve: rig.serve(&[]), stage: Stage { library, program, folder: rig.dir.path().into() }, rig, _turn }
     }
 
     /// The line has the app's name. Bridges know only of what has their own token, so apps do not disturb each other.
@@ -51,7 +58,7 @@ impl App<'_> {
 
     pub(super) async fn until_bridges_online(&self, count: usize) {
         let online = format!("SELECT COUNT(*) FROM tickline_workers WHERE line = '{}' AND state = 'online'", self.name);
-        self.site.rig.until(&online, &count.to_string()).await;
+        until(&self.site.rig, &online, &count.to_string()).await;
     }
 
     /// Its name is also its tag, and its parameter unless the payload has one.
@@ -187,14 +194,14 @@ impl<'a> Job<'a> {
         let insert = sqlx::query("INSERT INTO tickline_requests (line, name, action, payload) VALUES (?, ?, 'run', ?)");
         let id = insert.bind(self.line).bind(&self.name).bind(payload).execute(&self.rig.pool).await.unwrap();
         let request = format!("FROM tickline_requests WHERE id = {}", id.last_insert_id());
-        self.rig.until(&format!("SELECT state {request}"), "done").await;
+        until(self.rig, &format!("SELECT state {request}"), "done").await;
         Run { rig: self.rig, line: self.line, key: self.rig.value(&format!("SELECT run_key {request}")).await }
     }
 
     /// Waits until so many of its runs meet the condition.
     pub(super) async fn until_runs(&self, count: usize, condition: &str) {
         let runs = format!("FROM tickline_run_history WHERE {} AND {condition}", self.is_this());
-        self.rig.until(&format!("SELECT COUNT(*) >= {count} {runs}"), "1").await;
+        until(self.rig, &format!("SELECT COUNT(*) >= {count} {runs}"), "1").await;
     }
 }
 
@@ -214,7 +221,7 @@ impl Run<'_> {
     }
 
     pub(super) async fn until(&self, columns: &str, expected: &str) {
-        self.rig.until(&self.query(columns), expected).await;
+        until(self.rig, &self.query(columns), expected).await;
     }
 
     /// Waits for its end, which must be this state, with its reason if it has one.
@@ -238,7 +245,7 @@ impl Run<'_> {
     /// Waits until a bridge has taken it so many times.
     pub(super) async fn until_deliveries(&self, count: usize) {
         let attempts = format!("FROM tickline_attempt_history WHERE run_key = '{}'", self.key);
-        self.rig.until(&format!("SELECT COUNT(*) >= {count} {attempts}"), "1").await;
+        until(self.rig, &format!("SELECT COUNT(*) >= {count} {attempts}"), "1").await;
     }
 
     /// Waits until its log has the text, and gives the log.
@@ -251,6 +258,19 @@ impl Run<'_> {
         let insert = sqlx::query("INSERT INTO tickline_requests (line, action, run_key) VALUES (?, 'cancel', ?)");
         insert.bind(self.line).bind(&self.key).execute(&self.rig.pool).await.unwrap();
         self.ends("cancelled cancel_requested").await;
+    }
+}
+
+/// As [`Rig::until`], but slower: fifty waits at its pace would cost MySQL more than the runs do.
+async fn until(rig: &Rig, query: &str, expected: &str) {
+    let started = Instant::now();
+    loop {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        let value = rig.value(query).await;
+        if value == expected {
+            return;
+        }
+        assert!(started.elapsed() < PATIENCE, "{query}\ngives    {value}\nand not  {expected}");
     }
 }
 
