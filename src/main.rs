@@ -4,15 +4,19 @@
 
 mod alert;
 mod apply;
+mod bridge;
 mod dev;
 mod export;
+mod file_variables;
 mod grants;
 mod import;
 mod listen;
 mod logging;
+mod login;
 mod migrate;
 mod next;
 mod operate;
+mod remote;
 mod serve;
 mod settings;
 mod shutdown;
@@ -68,10 +72,16 @@ enum Command {
     Apply(apply::Args),
     /// Print the jobs as a file for `apply`
     Export(export::Args),
-    /// Print the jobs of cron, XXL-JOB or Quartz as a file for `apply`
+    /// Print the jobs of cron, Kubernetes, XXL-JOB or Quartz as a file for `apply`
     Import(import::Args),
     /// Run a line's jobs as commands, HTTP calls or scripts
     Worker(worker::Args),
+    /// Run a line's jobs on another scheduler's executors
+    Bridge(bridge::Args),
+    /// Sign in through the company's provider, for commands that take --server
+    Login(login::Args),
+    /// End the session that `login` began
+    Logout(login::Args),
     /// Try the alert routes of the settings file
     Alert(alert::Args),
     /// Show a schedule's next fire times; needs no server
@@ -93,6 +103,9 @@ async fn run(cli: Cli) -> Result<()> {
         Command::Export(args) => export::run(args).await,
         Command::Import(args) => import::run(args).await,
         Command::Worker(args) => telemetry::around("tickline-worker", worker::run(args)).await,
+        Command::Bridge(args) => telemetry::around("tickline-bridge", bridge::run(args)).await,
+        Command::Login(args) => login::sign_in(args).await,
+        Command::Logout(args) => login::sign_out(args).await,
         Command::Alert(args) => alert::run(args).await,
         Command::Next(args) => next::run(args),
         Command::Operate(command) => operate::run(command, Cli::command()).await,
@@ -101,8 +114,9 @@ async fn run(cli: Cli) -> Result<()> {
 
 fn main() -> ExitCode {
     tickline_runners::keep_if_asked();
-    let cli = Cli::parse();
-    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+    // SAFETY: no thread has been started.
+    let result = unsafe { file_variables::install(Cli::command) }.and_then(|()| {
+        let (cli, runtime) = (Cli::parse(), tokio::runtime::Runtime::new()?);
         let result = runtime.block_on(run(cli));
         // A call to a server that is down may still be blocking a thread.
         runtime.shutdown_background();
@@ -110,7 +124,7 @@ fn main() -> ExitCode {
     });
     // Returning the error from `main` would add a backtrace to a user's typo wherever RUST_BACKTRACE is set.
     if let Err(error) = result {
-        remark!("Error: {error:#}");
+        remark!("Error: {}", operate::harmless(&format!("{error:#}")));
         return ExitCode::from(operate::exit_code(&error));
     }
     ExitCode::SUCCESS

@@ -13,7 +13,8 @@ use tickline_store::Store;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub(crate) struct Connection {
-    /// mysql://USER:PASSWORD@HOST:PORT/DATABASE; add ?ssl-mode=verify_identity&ssl-ca=FILE for TLS
+    /// mysql://USER:PASSWORD@HOST:PORT/DATABASE; add ?ssl-mode=verify_identity&ssl-ca=FILE for TLS. The password may
+    /// be in TICKLINE_DATABASE_PASSWORD, and any variable in a file that its name with _FILE points to
     #[arg(long, global = true, env = "TICKLINE_DATABASE_URL", hide_env_values = true, value_name = "URL")]
     database_url: Option<String>,
     /// HOST:PORT, separated by commas
@@ -40,8 +41,14 @@ pub(crate) struct File {
     pub(crate) listen: Option<String>,
     pub(crate) horizon: Option<String>,
     pub(crate) trace_url: Option<String>,
-    public_url: Option<String>,
+    pub(crate) public_url: Option<String>,
     pub(crate) no_create_topics: bool,
+    pub(crate) server: Option<String>,
+    pub(crate) token: Option<String>,
+    pub(crate) tls_cert: Option<PathBuf>,
+    pub(crate) tls_key: Option<PathBuf>,
+    /// Sign-on through OpenID Connect.
+    pub(crate) oidc: Option<toml::Table>,
     alerts: Vec<tickline_alerts::RouteSettings>,
     /// librdkafka properties. TOML reads a bare `a.b` as a nested table.
     kafka: toml::Table,
@@ -61,11 +68,15 @@ impl Connection {
     /// The routes of alerts, checked. `public_url` is what a flag or a variable says.
     pub(crate) fn alert_routes(&self, public_url: Option<String>) -> Result<Vec<tickline_alerts::Route>> {
         let file = self.file()?;
-        tickline_alerts::routes(file.alerts, filled(public_url).or(filled(file.public_url)).as_deref())
+        let routes = file.alerts.into_iter().map(|route| route.with_variables(variable)).collect();
+        tickline_alerts::routes(routes, filled(public_url).or(filled(file.public_url)).as_deref())
     }
 
     pub(crate) fn database_url_if_set(&self) -> Result<Option<String>> {
-        Ok(filled(self.database_url.clone()).or(self.file()?.database_url))
+        let url = filled(self.database_url.clone()).or(self.file()?.database_url);
+        let Some((bare, password)) = url.as_ref().zip(variable("TICKLINE_DATABASE_PASSWORD")) else { return Ok(url) };
+        let both = "the database URL has a password, and so has TICKLINE_DATABASE_PASSWORD or its file; remove one";
+        tickline_store::with_password(bare, &password)?.context(both).map(Some)
     }
 
     pub(crate) fn has_kafka(&self) -> Result<bool> {
@@ -114,6 +125,11 @@ impl Connection {
 /// An empty variable counts as unset.
 fn filled(value: Option<String>) -> Option<String> {
     value.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+/// As it is, since a password may end in a space.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn read(path: &Path) -> Result<File> {
