@@ -86,7 +86,7 @@ pub struct AppliedChange {
 
 /// Make the database match a job file, in one transaction
 #[utoipa::path(post, path = "/apply", tag = "files", params(ApplyOptions),
-    request_body(content = String, content_type = "application/toml", description = "The job file, of 8 MiB at most"),
+    request_body(content = String, content_type = "application/toml", description = "The job file, of 4 MiB at most"),
     responses((status = 200, description = "What changed", body = Applied)))]
 async fn apply_file(
     writer: Writer,

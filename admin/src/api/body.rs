@@ -11,7 +11,7 @@ use crate::problem::{Problem, Result};
 /// Room for the largest payload and script, however they are escaped.
 const MAX_BYTES: usize = 1 << 20;
 /// Of a job file that crosses the network. Working on one takes many times its size, in a process that others share.
-pub(crate) const MAX_FILE_BYTES: usize = 8 << 20;
+pub(crate) const MAX_FILE_BYTES: usize = 4 << 20;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Among the extensions of a request that the command line makes in its own process.
@@ -45,7 +45,7 @@ fn limit(uri: &Uri, is_in_process: bool) -> usize {
 
 fn too_large(uri: &Uri) -> Problem {
     let detail = match is_for_a_file(uri) {
-        true => "a server takes a job file of at most 8 MiB; split it, or apply it with the database's URL",
+        true => "a server takes a job file of at most 4 MiB; split it, or apply it with the database's URL",
         false => "a body has at most 1 MiB, and a payload at most 256 KiB",
     };
     Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", detail)

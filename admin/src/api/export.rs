@@ -32,7 +32,7 @@ pub(crate) struct Which {
 /// A job file.
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Exported {
-    /// Its TOML, of 8 MiB at most. A job lists under `withheld` what the token is denied.
+    /// Its TOML, of 4 MiB at most. A job lists under `withheld` what the token is denied.
     pub text: String,
 }
 

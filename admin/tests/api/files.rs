@@ -204,13 +204,13 @@ async fn a_mistaken_call_changes_nothing_and_says_where_the_mistake_is() {
 }
 
 #[tokio::test]
-async fn a_file_of_eight_mebibytes_is_taken_and_a_larger_one_is_refused_before_it_has_been_sent() {
+async fn a_file_of_four_mebibytes_is_taken_and_a_larger_one_is_refused_before_it_has_been_sent() {
     let api = Api::start().await;
     let file = job("a", "j", "#");
-    assert_eq!(api.ok("POST apply", &(file.clone() + &" ".repeat((8 << 20) - file.len()))).await["created"], 1);
+    assert_eq!(api.ok("POST apply", &(file.clone() + &" ".repeat((4 << 20) - file.len()))).await["created"], 1);
     let head = format!("POST /api/v1/apply HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}\r\n", api.token);
-    let endless = format!("Transfer-Encoding: chunked\r\n\r\n1000000\r\n{}", " ".repeat((8 << 20) + 1));
-    for rest in ["Content-Length: 8388609\r\n\r\n", &endless] {
+    let endless = format!("Transfer-Encoding: chunked\r\n\r\n1000000\r\n{}", " ".repeat((4 << 20) + 1));
+    for rest in ["Content-Length: 4194305\r\n\r\n", &endless] {
         let (mut stream, mut answer) = (tokio::net::TcpStream::connect(api.address).await.unwrap(), [0; 12]);
         stream.write_all(format!("{head}{rest}").as_bytes()).await.unwrap();
         stream.read_exact(&mut answer).await.unwrap();

@@ -60,7 +60,7 @@ async fn a_file_that_is_too_large_for_a_server_still_goes_to_the_database() {
     let jobs = file(&[("first", ""), ("last", "")]);
     let (head, tail) = jobs.split_at(jobs.rfind("[[job]]").unwrap());
     site.write("large.toml", [head, &" ".repeat((32 << 20) - jobs.len()), tail].concat());
-    site.run(&token, "apply large.toml").await.fails(1, "at most 8 MiB");
+    site.run(&token, "apply large.toml").await.fails(1, "at most 4 MiB");
     assert!(site.local("apply large.toml").await.success().contains("Applied: 2 created"));
 
     let rows: Vec<String> = (0..40)
@@ -69,7 +69,7 @@ async fn a_file_that_is_too_large_for_a_server_still_goes_to_the_database() {
     site.rig
         .sql(&format!("INSERT INTO tickline_jobs (line, name, handler, script, payload) VALUES {}", rows.join(",")))
         .await;
-    site.run(&token, "export").await.fails(1, "over 8 MiB");
+    site.run(&token, "export").await.fails(1, "over 4 MiB");
     assert!(site.run(&token, "export --line a").await.success().contains("last"));
     assert!(site.local("export").await.success().len() > 10_000_000);
 }
