@@ -37,7 +37,6 @@ async fn suite(library: Library) {
         runs::a_timeout_stops_the_handler,
         runs::a_cancel_stops_its_own_run_and_no_other,
         runs::the_log_grows_while_the_handler_runs,
-        runs::glue_runs_in_the_executor,
         routing::first_failover_and_last_keep_to_one_executor,
         routing::round_takes_turns,
         routing::random_reaches_all_in_no_order,
@@ -57,6 +56,8 @@ async fn suite(library: Library) {
         blocking::overlap_replace_stops_the_first,
     ])
     .await;
+    // Apart, since an executor answers nothing else while it compiles Groovy.
+    failed.extend(play_all(scenarios![&shop => runs::glue_runs_in_the_executor]).await);
     drop(shop);
     let with_bridges_of_their_own = play_all(scenarios![&site =>
         faults::a_killed_executors_runs_go_to_another,

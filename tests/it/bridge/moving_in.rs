@@ -79,8 +79,8 @@ impl Job {
             4 => Kind::Stopped,
             5 => Kind::Retried,
             6 => Kind::Shell,
-            // Few, since compiling takes an executor long.
-            7 if id < 40 => Kind::Groovy,
+            // One for each app, and run last, since an executor answers nothing else while it compiles.
+            7 if (20..40).contains(&id) => Kind::Groovy,
             8 | 9 => Kind::FixedRate,
             _ => Kind::Cron,
         };
@@ -94,7 +94,7 @@ impl Job {
     async fn insert(&self, pool: &MySqlPool) {
         let Self { id, kind, route } = *self;
         let schedule = match kind {
-            Kind::Child | Kind::Manual => ("NONE", String::new()),
+            Kind::Child | Kind::Manual | Kind::Groovy => ("NONE", String::new()),
             Kind::FixedRate => ("FIX_RATE", "30".into()),
             _ => ("CRON", format!("{}/30 * * * * ?", id % 30)),
         };
@@ -115,7 +115,7 @@ impl Job {
             .bind(format!("对账 {kind:?} {id}"))
             .bind(schedule.0)
             .bind(schedule.1)
-            .bind(!matches!(kind, Kind::Child | Kind::Manual | Kind::Stopped))
+            .bind(!matches!(kind, Kind::Child | Kind::Manual | Kind::Groovy | Kind::Stopped))
             .bind(if kind == Kind::Parent { (id + 1).to_string() } else { String::new() })
             .bind(if id % 7 == 0 { "FIRE_ONCE_NOW" } else { "DO_NOTHING" })
             .bind(glue)
@@ -176,7 +176,7 @@ fn guides_commands() -> Vec<String> {
 
 /// Pauses each job once it has, so that a slow machine gets less work as it goes, and not more.
 async fn until_all_have_succeeded(rig: &Rig) {
-    let query = "SELECT name FROM tickline_jobs WHERE name NOT LIKE '% Stopped %' AND name NOT IN \
+    let query = "SELECT name FROM tickline_jobs WHERE name NOT REGEXP 'Stopped|Groovy' AND name NOT IN \
         (SELECT name FROM tickline_run_history WHERE kind = 'job' AND state = 'succeeded')";
     let (mut unproven, mut last_progress) = (rig.rows(query).await, Instant::now());
     while !unproven.is_empty() {
@@ -226,15 +226,22 @@ async fn four_commands_move_400_jobs_of_every_kind() {
     }
     assert_has(&said, "400 imported as paused jobs, 0 left out");
 
-    rig.sql(
-        "INSERT INTO tickline_requests (line, name, action) \
-         SELECT line, name, 'run' FROM tickline_jobs WHERE name LIKE '% Manual %'",
-    )
-    .await;
+    let run_now = async |kind: Kind| {
+        let jobs = format!("SELECT line, name, 'run' FROM tickline_jobs WHERE name LIKE '% {kind:?} %'");
+        rig.sql(&format!("INSERT INTO tickline_requests (line, name, action) {jobs}")).await;
+    };
+    let check = |job: &Job| job.check(site.stage.calls(&job.tag()).shards());
+    run_now(Kind::Manual).await;
     until_all_have_succeeded(rig).await;
-    jobs.iter().for_each(|job| job.check(site.stage.calls(&job.tag()).shards()));
+    jobs.iter().filter(|job| job.kind != Kind::Groovy).for_each(check);
     let children = "SELECT DISTINCT source FROM tickline_run_history WHERE name LIKE '% Child %' AND kind = 'job'";
     assert_eq!(rig.value(children).await, "workflow");
-    let failed = "SELECT name, error FROM tickline_run_history WHERE state = 'failed' AND name NOT LIKE '% Retried %'";
+    // Where two runs of a job meet, these strategies fail one of them.
+    let failed = "SELECT name, error FROM tickline_run_history \
+        WHERE state = 'failed' AND COALESCE(error, '') NOT REGEXP 'COVER_EARLY|BUSYOVER'";
     assert_eq!(rig.value(failed).await, "");
+
+    run_now(Kind::Groovy).await;
+    rig.until("SELECT state FROM tickline_run_history WHERE name LIKE '% Groovy %'", "succeeded, succeeded").await;
+    jobs.iter().filter(|job| job.kind == Kind::Groovy).for_each(check);
 }
