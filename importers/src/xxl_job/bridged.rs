@@ -7,9 +7,10 @@ use super::{glue, overlap};
 use crate::slug;
 use crate::source::Row;
 
-/// A job's runs meet on one executor, or on all. So blocking on each executor is the same as an overlap policy.
-const STEADY_ROUTES: [&str; 5] = ["FIRST", "LAST", "FAILOVER", "CONSISTENT_HASH", "SHARDING_BROADCAST"];
-const SPREADING_ROUTES: [&str; 5] = ["ROUND", "RANDOM", "LEAST_FREQUENTLY_USED", "LEAST_RECENTLY_USED", "BUSYOVER"];
+/// A job's runs meet on one executor, so blocking there is the same as an overlap policy.
+const STEADY_ROUTES: [&str; 4] = ["FIRST", "LAST", "FAILOVER", "CONSISTENT_HASH"];
+const SPREADING_ROUTES: [&str; 6] =
+    ["ROUND", "RANDOM", "LEAST_FREQUENTLY_USED", "LEAST_RECENTLY_USED", "BUSYOVER", "SHARDING_BROADCAST"];
 
 /// `app` is the name of the job's executor, unless that no longer exists.
 pub(super) fn fill(info: &Row, app: Option<&str>, job: &mut Record, notes: &mut Vec<String>) {

@@ -101,14 +101,19 @@ impl Delivery<'_> {
         }
     }
 
+    /// The executors of the run's app, and when each last registered.
+    pub(super) fn registered<'s>(&self, state: &'s State) -> BTreeMap<&'s String, &'s i64> {
+        let apps = state.registry.apps().filter(|(app, _)| {
+            self.job.payload.app.as_ref().is_none_or(|wanted| wanted == *app)
+                && self.bridge.options.apps.line_of(app).is_ok_and(|line| line == self.run.line())
+        });
+        apps.flat_map(|(_, executors)| executors).collect()
+    }
+
     /// The registered executors that may take the run, the best first; and whether some were left out as busy.
     fn order(&self, state: &State, seed: u64, dice: u64) -> (Vec<String>, bool) {
         let (job, payload, silent) = (&self.job, &self.job.payload, self.bridge.chooser.silent());
-        let apps = state.registry.apps().filter(|(app, _)| {
-            payload.app.as_ref().is_none_or(|wanted| wanted == *app)
-                && self.bridge.options.apps.line_of(app).is_ok_and(|line| line == self.run.line())
-        });
-        let registered: BTreeMap<&String, &i64> = apps.flat_map(|(_, executors)| executors).collect();
+        let registered = self.registered(state);
         let is_heard = |address: &String| {
             let is_news = |silence: &&Silence| silence.until >= (now() - SHUN_MILLIS).max(*registered[address]);
             !silent.get(address).filter(is_news).is_some_and(|silence| self.is_too_long(silence))

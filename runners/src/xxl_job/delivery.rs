@@ -98,11 +98,19 @@ impl Delivery<'_> {
                 Some(Entry { execution, end: Some(End::Cut(cause @ (Cause::Lost | Cause::Stopped))), .. })
                     if !is_ours =>
                 {
+                    // The bridge that cut it may have died before its kill.
+                    self.bridge.kill_once_more(execution.log_id);
                     self.reserve(Some(execution.log_id), execution.losses + u32::from(cause == Cause::Lost)).await?;
                 }
                 Some(entry) if entry.end.is_some() => return Ok(entry),
                 Some(entry) if entry.holder < self.run.delivery() => self.hold(&entry.execution, false).await,
-                Some(entry) if entry.is_sent || is_ours => return Ok(entry),
+                Some(entry) if entry.is_sent => return Ok(entry),
+                // Its executor left while it was queued, and another app's may have that address by now.
+                Some(entry) if !board.read(|state| self.registered(state).contains_key(&entry.execution.address)) => {
+                    self.give_up(Cause::Stopped).await;
+                    is_ours = false;
+                }
+                Some(entry) if is_ours => return Ok(entry),
                 Some(entry) => {
                     self.take_turn(&entry.execution).await?;
                     is_ours = true;

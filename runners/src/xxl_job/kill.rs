@@ -37,6 +37,16 @@ impl Shared {
         tokio::spawn(async move { bridge.kill(log_id).await });
     }
 
+    /// For an execution that another bridge may have cut, and died before its kill. A second kill does no harm.
+    pub(super) fn kill_once_more(self: &Arc<Self>, log_id: i64) {
+        let may_be_running = self.board.read(|state| {
+            state.entry(log_id).is_some_and(|entry| entry.needs_kill() && state.registry.has(&entry.execution.address))
+        });
+        if may_be_running {
+            self.kill_later(log_id);
+        }
+    }
+
     async fn kill_again(self: Arc<Self>, execution: Execution) {
         let since = Instant::now();
         loop {
@@ -62,6 +72,7 @@ impl Shared {
             if !unchanged.is_empty() {
                 self.board.write(Note::Mark).await;
             }
+            unchanged.keys().for_each(|(log_id, _)| self.kill_once_more(*log_id));
             unchanged = self.board.read(|state| {
                 let open = state.open().map(|entry| (entry.execution.log_id, entry.renewed));
                 open.map(|open| (open, unchanged.get(&open).map_or(0, |sweeps| sweeps + 1))).collect()

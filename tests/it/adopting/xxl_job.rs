@@ -68,7 +68,7 @@ async fn the_bridge_gets_each_jobs_parameter_app_route_and_blocking() {
     let columns = "SELECT handler, overlap, broadcast, routing_key, payload FROM tickline_jobs ORDER BY name";
     let expected = [
         r#"work|queue|0|-|{"param": "{\"n\": 1}", "app": "Order_Service", "route": "FIRST"}"#,
-        r#"work|replace|0|-|{"param": "", "app": "Order_Service", "route": "SHARDING_BROADCAST"}"#,
+        r#"work|allow|0|-|{"param": "", "app": "Order_Service", "route": "SHARDING_BROADCAST", "block": "COVER_EARLY"}"#,
         r#"work|skip|0|-|{"param": "", "app": "Order_Service", "route": "FAILOVER"}"#,
         r#"work|allow|0|-|{"param": "", "app": "Order_Service", "route": "ROUND", "block": "DISCARD_LATER"}"#,
         r#"work|allow|0|-|{"param": "", "app": "Order_Service", "route": "BUSYOVER", "block": "SERIAL_EXECUTION"}"#,
