@@ -2,11 +2,14 @@
 
 # A toolchain that set-up has just installed is not on the caller's PATH yet.
 CACHE := $(or $(TICKLINE_CACHE_DIR),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tickline)
-export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(CACHE)/go/bin:$(PATH)
+export PATH := $(or $(CARGO_HOME),$(HOME)/.cargo)/bin:$(CACHE)/go/bin:$(CACHE)/node/bin:$(PATH)
 
 # Tests and benchmarks run on MySQL 8.4 wherever micromamba can fetch it, whatever else is installed.
 MICROMAMBA := $(or $(MAMBA_EXE),$(shell command -v micromamba))
 ON_MYSQL = TICKLINE_MYSQLD="$(or $(TICKLINE_MYSQLD),$(if $(MICROMAMBA),micromamba))"
+
+# The tests must not reach the developer's own installation.
+unexport TICKLINE_SERVER TICKLINE_TOKEN
 
 .PHONY: run test lint docs reference bench chaos upgrade
 
@@ -30,6 +33,9 @@ lint:
 	tools="$$(scripts/example-dependencies python)/bin" && cd examples/python && \
 		"$$tools/ruff" format --check && "$$tools/ruff" check && "$$tools/mypy" && \
 		cd ../../core/tests/oracle && "$$tools/ruff" format --check && "$$tools/ruff" check
+	"$$(tests/oidc/dependencies)/.bin/prettier" --check tests/oidc/provider.js
+	tests/xxl-job/lint
+	cd tests/robfig && test -z "$$(gofmt -l .)" && go vet ./...
 
 # Builds the manual into target/book, and checks its links.
 docs:

@@ -7,9 +7,17 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::{Arg, Command};
 
-/// What a worker gives its commands, which may call this program. They name files to read or write.
-fn is_a_jobs(variable: &str) -> bool {
-    variable.starts_with("TICKLINE_RUN_") || matches!(variable, "TICKLINE_PROGRESS" | "TICKLINE_CHECKPOINT")
+/// Other names that end in `_FILE` are a job's, or a script's own, as `TICKLINE_LOG_FILE` is likely to be.
+fn is_a_setting(command: &Command, variable: &str) -> bool {
+    let families = ["TICKLINE_KAFKA_", "TICKLINE_ALERTS_", "TICKLINE_DATABASE_PASSWORD"];
+    let is_read = families.iter().any(|start| variable.starts_with(start)) || flag_of(command, variable).is_some();
+    is_read && variable != "TICKLINE_LOG" && flag_of(command, &format!("{variable}_FILE")).is_none()
+}
+
+/// A wrapper has done `X=$(cat "$X_FILE")`.
+fn is_read_already(variable: &str) -> bool {
+    let saved = || std::fs::read_to_string(std::env::var_os(format!("{variable}_FILE"))?).ok();
+    std::env::var(variable).is_ok_and(|value| saved().is_some_and(|saved| saved.trim() == value.trim()))
 }
 
 /// Replaces each `TICKLINE_X_FILE` by `TICKLINE_X`, so that no reader of a variable needs to know of files.
@@ -18,7 +26,7 @@ fn is_a_jobs(variable: &str) -> bool {
 /// No other thread is running.
 pub(crate) unsafe fn install(command: fn() -> Command) -> Result<()> {
     let command = LazyCell::new(command);
-    let is_wanted = |name: &str| !is_a_jobs(name) && flag_of(&command, &format!("{name}_FILE")).is_none();
+    let is_wanted = |name: &str| is_a_setting(&command, name) && !is_read_already(name);
     for (name, value) in tickline_bus::variables_in_files(is_wanted)? {
         // A file's content that is taken for a path would be quoted in the error about that path.
         let is_path =

@@ -119,6 +119,17 @@ impl Caller {
         }))
     }
 
+    /// A job of `line` gets the results of its parent, which is a job of `parents`.
+    pub(crate) fn needs_parent(&self, line: &str, parents: &str) -> Result<()> {
+        self.needs_line(Role::Viewer, parents)?;
+        let sees = |line| self.grants.as_ref().and_then(|rights| rights.on(line)).is_some_and(|own| own.payloads);
+        if sees(line) && !sees(parents) {
+            let why = format!("you are denied the payloads of line {parents}, and this could show them in line {line}");
+            return Err(Problem::forbidden(why));
+        }
+        Ok(())
+    }
+
     /// Whether `line` is among [`Self::lines`].
     fn reaches(&self, line: &str) -> Result<()> {
         check_line_name(line)?;

@@ -150,4 +150,14 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn a_grant_on_a_third_line_opens_no_parent_whose_payloads_are_denied() {
+        let right = |line: &str, role, payloads| Right { line: Some(line.to_owned()), role, payloads };
+        let rights =
+            [right("a", Role::Operator, true), right("b", Role::Viewer, false), right("c", Role::Operator, false)];
+        let person = Caller::person("p", String::new(), Rights(rights.to_vec()), false, true, None);
+        assert!(person.needs_parent("a", "b").is_err());
+        assert!(person.needs_parent("a", "a").is_ok() && person.needs_parent("c", "b").is_ok());
+    }
 }

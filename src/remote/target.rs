@@ -55,6 +55,7 @@ impl Target {
 
     /// `None` for the database.
     pub(crate) fn chosen_server(&self) -> Result<Option<Server>> {
+        ensure!(!self.origins.is_server_flag_empty, Misuse("--server is empty; give it a URL, or leave it out"));
         let file = self.connection.file()?;
         let in_file = |origin: Origin, is_there: bool| if is_there { origin.max(Origin::File) } else { origin };
         let server = in_file(self.origins.server, filled(&file.server).is_some());
@@ -163,6 +164,8 @@ struct Origins {
     server: Origin,
     token: Origin,
     database: Origin,
+    /// To go on with the database would give a script more rights than it asked for.
+    is_server_flag_empty: bool,
 }
 
 impl clap::FromArgMatches for Origins {
@@ -173,7 +176,9 @@ impl clap::FromArgMatches for Origins {
             (_, Some(ValueSource::CommandLine)) => Origin::Flag,
             _ => Origin::Variable,
         };
-        Ok(Self { server: origin("server"), token: origin("token"), database: origin("database_url") })
+        let (server, token, database) = (origin("server"), origin("token"), origin("database_url"));
+        let is_flag = matches.value_source("server") == Some(ValueSource::CommandLine);
+        Ok(Self { server, token, database, is_server_flag_empty: is_flag && server == Origin::Empty })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {

@@ -41,13 +41,18 @@ pub(crate) fn of_admin(store: &Store, stop: &CancellationToken) -> Router {
     Monitor { stop: stop.clone(), mysql, kafka: None, gauges: None }.routes()
 }
 
+/// The routes of a process that needs only Kafka.
+pub(crate) fn of_worker(kafka: &Settings, stop: &CancellationToken) -> anyhow::Result<Router> {
+    let kafka = Some((Cluster::new(kafka)?, Recent::new(FRESH_FOR)));
+    Ok(Monitor { stop: stop.clone(), mysql: None, kafka, gauges: None }.routes())
+}
+
 /// Serves a worker's routes until the process ends, so that they answer all through a drain.
 pub(crate) async fn serve_for_worker(address: &str, kafka: &Settings) -> anyhow::Result<()> {
     let listener = crate::listen::listen(Some(address)).await?;
-    let kafka = Some((Cluster::new(kafka)?, Recent::new(FRESH_FOR)));
-    let monitor = Monitor { stop: crate::shutdown::on_signal()?, mysql: None, kafka, gauges: None };
+    let routes = of_worker(kafka, &crate::shutdown::on_signal()?)?;
     tracing::info!(listen = %listener.local_addr()?, "serving");
-    tokio::spawn(axum::serve(listener, monitor.routes()).into_future());
+    tokio::spawn(axum::serve(listener, routes).into_future());
     Ok(())
 }
 

@@ -1,6 +1,5 @@
 //! `tickline worker --http`, and handlers from a file.
 
-use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -128,7 +127,7 @@ async fn an_endpoint_may_have_nothing_to_do_and_a_step_gets_its_parents_states_a
 fn check(file: impl AsRef<[u8]>, flags: &[&str]) -> Result<String, String> {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("h.toml"), file).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tickline"));
+    let mut command = crate::rig::program();
     command.args(["worker", "--line", "orders", "--check", "--handlers", "h.toml"]).args(flags);
     let output = command.current_dir(&dir).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();

@@ -3,6 +3,7 @@
 mod adopting;
 mod alerts;
 mod bench;
+mod bridge;
 mod browser;
 mod calendars;
 mod command_progress;
@@ -22,8 +23,10 @@ mod next;
 mod operate;
 mod pipeline;
 mod placing;
+mod remote;
 mod rig;
 mod search;
 mod serve;
+mod sign_on;
 mod snapshots;
 mod zones;

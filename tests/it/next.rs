@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use chrono::{DateTime, Utc};
 
 fn next(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tickline"));
+    let mut command = crate::rig::program();
     command.arg("next").args(args);
     command
 }

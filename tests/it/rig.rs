@@ -32,6 +32,16 @@ pub(crate) struct Rig {
     spawned: AtomicUsize,
 }
 
+/// `tickline`, out of reach of the developer's own server and login.
+pub(crate) fn program() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tickline"));
+    command
+        .env_remove("TICKLINE_SERVER")
+        .env_remove("TICKLINE_TOKEN")
+        .env("XDG_CONFIG_HOME", env!("CARGO_TARGET_TMPDIR"));
+    command
+}
+
 impl Rig {
     /// With the tables in place, and nothing running.
     pub(crate) async fn new() -> Self {
@@ -44,7 +54,7 @@ impl Rig {
 
     /// `tickline ARGS`, set up for this installation.
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tickline"));
+        let mut command = program();
         command.args(args).current_dir(self.dir.path()).stdin(Stdio::null());
         command.env("TICKLINE_DATABASE_URL", self.database.url()).env("TICKLINE_KAFKA_BROKERS", &self.brokers);
         command.env("TICKLINE_TOPIC_PREFIX", self.topics.prefix());

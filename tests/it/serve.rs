@@ -92,7 +92,7 @@ async fn dev_fires_jobs_leaves_no_process_behind_and_keeps_its_data() {
     let dir = tempfile::tempdir().unwrap();
     let data = dir.path().join("my data");
     let start = || {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_tickline"));
+        let mut command = crate::rig::program();
         command
             .args(["dev", "--listen", "127.0.0.1:0", "--data-dir"])
             .arg(&data)

@@ -1,7 +1,6 @@
 //! `--zone-files`, and what `doctor` says of zone data.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -23,7 +22,7 @@ fn release(name: &str) -> TempDir {
 
 /// Standard output and standard error.
 fn nine_in(zone: &str, files: &Path) -> (String, String) {
-    let mut next = Command::new(env!("CARGO_BIN_EXE_tickline"));
+    let mut next = crate::rig::program();
     next.args(["next", "0 9 * * *", "--after=2027-01-14T20:00:00Z", "--count=1", "--json", "--timezone", zone]);
     let output = next.env("TICKLINE_ZONE_FILES", files).output().unwrap();
     (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())

@@ -20,7 +20,8 @@ pub(super) fn to_name_parents(caller: &Caller, change: &Change) -> Result<()> {
         _ => return Ok(()),
     };
     let mut new = named.iter().filter(|parent| !known.contains(parent));
-    new.try_for_each(|parent| caller.needs_line(Role::Viewer, &parent.line)).map_err(about("depends_on"))
+    let line = change.record().job_id().line;
+    new.try_for_each(|parent| caller.needs_parent(&line, &parent.line)).map_err(about("depends_on"))
 }
 
 pub(super) fn to_make(caller: &Caller, change: &Change) -> Result<()> {

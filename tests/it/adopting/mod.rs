@@ -51,7 +51,7 @@ impl Outcome {
 }
 
 fn command(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tickline"));
+    let mut command = crate::rig::program();
     command.args(args).env_remove("TICKLINE_DATABASE_URL").env_remove("TICKLINE_CONFIG");
     command
 }

@@ -13,7 +13,7 @@ const KINDS: [&str; 7] = ["webhook", "slack", "dingtalk", "wecom", "feishu", "ma
 async fn alert_test(settings: &str) -> (bool, String) {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, settings).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tickline"));
+    let mut command = Command::from(crate::rig::program());
     command.args(["alert", "test", "--config"]).arg(file.path()).env("NO_PROXY", "127.0.0.1");
     let output = command.output().await.unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();

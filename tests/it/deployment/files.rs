@@ -89,3 +89,12 @@ fn a_mistake_names_its_variable_and_no_secret() {
         assert!(error.contains(cause) && !error.contains("hunter2"), "{name}: {error}");
     }
 }
+
+#[test]
+fn a_scripts_own_variables_and_a_wrapper_that_reads_the_file_itself_keep_working() {
+    let (dir, url) = (tempfile::tempdir().unwrap(), "mysql://me:hunter2@db.invalid/jobs");
+    let mut grants = tickline("grants");
+    grants.env("TICKLINE_DATABASE_URL", url).env("TICKLINE_DATABASE_URL_FILE", file(dir.path(), "url", url));
+    grants.env("TICKLINE_PID_FILE", dir.path().join("no.pid")).env("TICKLINE_LOG_FILE", dir.path().join("no.log"));
+    run(&mut grants, "").unwrap();
+}

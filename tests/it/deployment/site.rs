@@ -20,7 +20,7 @@ pub(super) fn run(command: &mut Command, input: &str) -> Result<String, String> 
 
 /// `tickline ARGS`, with no server set.
 pub(super) fn tickline(args: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tickline"));
+    let mut command = crate::rig::program();
     command.args(args.split(' ')).env_remove("TICKLINE_DATABASE_URL").env_remove("TICKLINE_KAFKA_BROKERS");
     command
 }

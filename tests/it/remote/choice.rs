@@ -49,6 +49,7 @@ async fn a_flag_beats_a_variable_beats_the_file_and_a_tie_goes_to_the_server() {
     let before_the_verb = format!("line {database_flag} update a --retention 2d");
     assert_eq!(site.with(&[(SERVER, url)], &before_the_verb).await.code, Some(0));
     site.with(&all[2..], &format!("job list --token {token}")).await.fails(2, "no server");
+    site.with(&all[2..], "job list --server=").await.fails(2, "--server is empty");
     let elsewhere = format!("job list --config server.toml --server {}", url.replace("127.0.0.1", "localhost"));
     site.with(&[], &elsewhere).await.fails(7, "needs a token");
 }
