@@ -37,13 +37,11 @@ async fn suite(library: Library) {
         runs::a_timeout_stops_the_handler,
         runs::a_cancel_stops_its_own_run_and_no_other,
         runs::the_log_grows_while_the_handler_runs,
-        routing::first_failover_and_last_keep_to_one_executor,
         routing::round_takes_turns,
         routing::random_reaches_all_in_no_order,
         routing::consistent_hash_spreads_jobs_and_keeps_each_in_place,
         routing::least_frequently_used_goes_by_counts,
         routing::least_recently_used_goes_by_age,
-        routing::busyover_takes_the_first_idle_executor,
         routing::a_broadcast_gives_each_executor_its_index_and_the_total,
         routing::a_failed_shard_is_retried_alone,
         routing::a_job_with_shards_gets_their_index_and_total,
@@ -56,6 +54,12 @@ async fn suite(library: Library) {
         blocking::overlap_replace_stops_the_first,
     ])
     .await;
+    // These pass over an executor that is slow to answer, as a new JVM with many runs is.
+    let impatient = scenarios![&shop =>
+        routing::first_failover_and_last_keep_to_one_executor,
+        routing::busyover_takes_the_first_idle_executor,
+    ];
+    failed.extend(play_all(impatient).await);
     // Apart, since an executor answers nothing else while it compiles Groovy.
     failed.extend(play_all(scenarios![&shop => runs::glue_runs_in_the_executor]).await);
     drop(shop);
