@@ -67,9 +67,9 @@ enum Source {
         /// One line for all jobs [default: one for each executor, named after its AppName]
         #[arg(long, value_parser = line_name)]
         line: Option<String>,
-        /// Write jobs for handlers that you rewrite as workers, and not for executors behind `tickline bridge xxl-job`
+        /// Write jobs for your executors behind `tickline bridge xxl-job`, and not for handlers that you rewrite
         #[arg(long)]
-        native: bool,
+        bridge: bool,
     },
     /// The MySQL tables of Quartz's JDBC job store
     Quartz {
@@ -113,7 +113,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             });
             kubernetes::import(&file, &kubernetes::Options { line, namespace, zone: zone(timezone), run })?
         }
-        Source::XxlJob { url, timezone, line, native } => xxl_job::import(&url, line, zone(timezone), native).await?,
+        Source::XxlJob { url, timezone, line, bridge } => xxl_job::import(&url, line, zone(timezone), !bridge).await?,
         Source::Quartz { url, timezone, line, table_prefix } => {
             quartz::import(&url, &table_prefix, line, zone(timezone)).await?
         }

@@ -46,9 +46,8 @@ pub async fn import(url: &str, line: Option<String>, zone: Option<Zone>, is_nati
         copies: BTreeMap::new(),
     };
     groups.iter().for_each(|group| importer.executor(group));
-    if !is_native {
-        let note =
-            "written for `tickline bridge xxl-job`; for handlers that you rewrite as workers, import with --native";
+    if is_native {
+        let note = "written for handlers that you rewrite as workers; to keep your executors, import with --bridge";
         importer.draft.note("every job", note);
     }
     importer.name_apps();

@@ -42,7 +42,7 @@ async fn schedules_routing_blocking_retries_and_timeouts_carry_over() {
         INSERT INTO xxl_job_info (id, job_desc, schedule_type, schedule_conf, trigger_status)
         VALUES (3, '对账 ', 'NONE', NULL, 0), (4, 'off', 'CRON', '0 0 0 * * ? *', 0), (5, 'bad', 'CRON', '0 0 99 * * ?', 1)"#;
     let database = database(SINCE_2_3, rows).await;
-    let outcome = import(&database, &["--native"]);
+    let outcome = import(&database, &[]);
     let columns = "SELECT line, name, schedule, dialect, timezone, starts_at, misfire, overlap, routing_key, broadcast, \
         timeout, max_attempts, payload, owner, paused FROM tickline_jobs ORDER BY description";
     let expected = [
@@ -64,7 +64,7 @@ async fn the_bridge_gets_each_jobs_parameter_app_route_and_blocking() {
         (3, 'c', 'FAILOVER', 'DISCARD_LATER', ''), (4, 'd', 'ROUND', 'DISCARD_LATER', ''), (5, 'e', 'BUSYOVER', NULL, ''),
         (6, 'f', 'OUR_OWN', 'SERIAL_EXECUTION', '')"#;
     let database = database(SINCE_2_3, rows).await;
-    let outcome = import(&database, &[]);
+    let outcome = import(&database, &["--bridge"]);
     let columns = "SELECT handler, overlap, broadcast, routing_key, payload FROM tickline_jobs ORDER BY name";
     let expected = [
         r#"work|queue|0|-|{"param": "{\"n\": 1}", "app": "Order_Service", "route": "FIRST"}"#,
@@ -85,7 +85,7 @@ async fn the_bridge_gets_glue_source_and_the_flags_for_lines_that_it_would_not_f
         INSERT INTO xxl_job_info (id, job_desc, job_group, glue_type, glue_source) VALUES
         (1, 'a', 3, 'GLUE_GROOVY', 'class A {}'), (2, 'b', 4, 'GLUE_SHELL', 'echo $1\r\n')";
     let database = database(SINCE_2_3, rows).await;
-    let outcome = import(&database, &[]);
+    let outcome = import(&database, &["--bridge"]);
     let jobs = database.rows("SELECT line, handler, script FROM tickline_jobs ORDER BY name").await;
     assert_eq!(jobs, ["executor-3|glue-groovy|class A {}", "order-service|glue-shell|echo $1\n"]);
     let apps = "Order_Service=order-service, pay=pay, 报表=executor-3, order-service=order-service";
@@ -97,7 +97,7 @@ async fn version_2_2_has_its_schedule_in_job_cron_and_skips_misfires() {
     let rows = "INSERT INTO xxl_job_info (id, job_desc, job_cron) VALUES (1, 'old', '0 0/5 * * * ?')";
     let database = database("job_cron VARCHAR(128)", rows).await;
     assert_has(&offline(&["import", "xxl-job", database.schema.url()], "").refused(), &["--timezone"]);
-    import(&database, &[]);
+    import(&database, &["--bridge"]);
     assert_eq!(
         database.rows("SELECT schedule, dialect, misfire FROM tickline_jobs").await,
         ["0 0/5 * * * ?|quartz|skip"]
@@ -109,7 +109,7 @@ async fn a_child_runs_after_each_parent_and_on_its_own_schedule() {
     let rows = "INSERT INTO xxl_job_info (id, job_desc, trigger_status, child_jobid) VALUES (1, 'a', 1, '3, 99'), \
         (2, 'b/1', 1, '3,5'), (3, 'c', 0, '4'), (4, 'd', 0, '3'), (5, 'e', 1, '5'), (6, 'x', 0, '7'), (7, 'y', 0, '6')";
     let database = database(SINCE_2_3, rows).await;
-    let outcome = import(&database, &[]);
+    let outcome = import(&database, &["--bridge"]);
     let graph =
         "SELECT name, schedule IS NOT NULL, REPLACE(depends_on, 'order-service/', '') FROM tickline_jobs ORDER BY name";
     let expected = [
@@ -135,7 +135,7 @@ async fn glue_scripts_get_their_three_arguments_and_java_is_reported() {
         (2, 'py', 'GLUE_PYTHON', NULL, 'import sys\n"""\nEND_OF_GLUE\n"""\nprint(sys.argv[1:], "$HOME")'),
         (3, 'java', 'GLUE_GROOVY', NULL, 'class A {}'),
         (4, 'crlf', 'GLUE_SHELL', 'x', CONCAT(_utf8mb4 x'efbbbf', '#!/bin/bash\r\nif true; then\r\n echo $1\r\nfi\r\nexit 0\r\n'))"##;
-    let outcome = import(&database(SINCE_2_3, rows).await, &["--native"]);
+    let outcome = import(&database(SINCE_2_3, rows).await, &[]);
     let jobs = outcome.jobs();
     let shard = [("TICKLINE_RUN_SHARD", "2"), ("TICKLINE_RUN_SHARDS", "5")];
     assert_eq!(run_script(&jobs[0], &shard), "$(id) `x` *\n|2|5\n");
@@ -158,7 +158,7 @@ async fn a_wrong_database_or_password_is_named_and_the_password_is_not() {
 async fn a_schedule_keeps_the_times_that_it_had_there() {
     let rows = "INSERT INTO xxl_job_info (id, job_desc, schedule_conf) VALUES (1, 'a', '0 0 9 1 JAN/3 ?'), (2, 'b', '0/0 0 9 ? * THUR')";
     let database = database(SINCE_2_3, rows).await;
-    assert_has(&import(&database, &[]).err, &["`0 0 9 1 JAN/3 ?` fired as `0 0 9 1 JAN ?` does"]);
+    assert_has(&import(&database, &["--bridge"]).err, &["`0 0 9 1 JAN/3 ?` fired as `0 0 9 1 JAN ?` does"]);
     let schedules = database.rows("SELECT schedule FROM tickline_jobs ORDER BY name").await;
     assert_eq!(schedules, ["0 0 9 1 JAN ?", "0/0 0 9 ? * THUR"]);
 }
