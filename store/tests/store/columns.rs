@@ -53,7 +53,12 @@ async fn each_column_of_a_job_is_written_read_and_hashed() {
     let plain = Definition { handler: "work".into(), ..Definition::default() };
     let mut stored = None;
     for column in Definition::COLUMNS {
-        let base = Definition { schedule: column.is_timing.then(|| "@daily".into()), ..plain.clone() };
+        let base = Definition {
+            schedule: column.is_timing.then(|| "@daily".into()),
+            calendar: matches!(column.name, "day_off" | "working_day").then(|| "c".into()),
+            depends_on: (column.name == "run_if").then(|| r#"["parent"]"#.into()),
+            ..plain.clone()
+        };
         let mut job = base.clone();
         job.set(column, Some(sample(column)));
         assert_eq!(job.get(column), Some(sample(column)), "the type of {} does not suit its shape", column.name);
