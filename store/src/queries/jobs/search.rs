@@ -93,13 +93,13 @@ pub(crate) fn column_test(selection: &Selection) -> Option<Sql> {
 }
 
 /// Parsing takes longer than reading the row, so it is left for text that has the tag, or an escape that might hide it.
+/// Looking for one adds a quarter to a search, and no JSON encoder escapes a plain character.
 fn has_tag(tag: &str) -> Sql {
-    sql!(
-        "(tags LIKE {} ESCAPE '!' OR tags LIKE {} ESCAPE '!') AND JSON_SEARCH(tags, 'one', {}, '!') IS NOT NULL",
-        format!("%\"{}\"%", escaped(tag)),
-        "%\\%",
-        escaped(tag)
-    )
+    let mut texts = vec![sql!("tags LIKE {} ESCAPE '!'", format!("%\"{}\"%", escaped(tag)))];
+    if !tag.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.: ".contains(&byte)) {
+        texts.push(sql!("tags LIKE {} ESCAPE '!'", "%\\%"));
+    }
+    sql!("({}) AND JSON_SEARCH(tags, 'one', {}, '!') IS NOT NULL", joined(texts, " OR "), escaped(tag))
 }
 
 /// The rows that sort behind `job`.
