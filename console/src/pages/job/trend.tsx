@@ -1,0 +1,5 @@
+import type { VNode } from 'preact';
+
+export function TrendCard(_: { line: string; name: string }): VNode | null {
+  return null;
+}

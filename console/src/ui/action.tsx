@@ -1,0 +1,108 @@
+import { type ComponentChildren, Fragment, type VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { useCaller } from '../api/caller';
+import type { Schema } from '../api/client';
+import { refresh } from '../api/reads';
+import { sentence } from '../lib/language';
+import { t } from '../lib/words';
+import { Dialog } from './dialog';
+import { toast } from './toasts';
+import { Prose } from './values';
+
+interface ActionProps {
+  label: string;
+  /** The line that it acts on; null for all lines, and undefined for any that the caller operates. */
+  line: string | null | undefined;
+  /** The least role that may do it, `operator` by default. Others see no button. */
+  needs?: Schema<'Role'>;
+  /** Gets the dialog's named fields, and returns what to tell the person. What it throws is shown. */
+  work: (fields: FormData) => Promise<string | undefined>;
+  look?: 'primary' | 'danger';
+  small?: boolean;
+  wide?: boolean;
+  disabled?: boolean;
+  /** Tells it from its twins in other rows, for screen readers. */
+  about?: string;
+  /** The dialog's title, if it is not the label as a question. */
+  title?: string;
+  /** A warning or fields, which a dialog shows first. They are drawn only while it is open. */
+  children?: ComponentChildren;
+}
+
+/** A button that changes something. */
+export function Action(props: ActionProps): VNode | null {
+  const { label, look, about, children } = props;
+  const [isAsking, setAsking] = useState(false);
+  const [isBusy, setBusy] = useState(false);
+  const [complaint, setComplaint] = useState('');
+  if (!useCaller().may(props.needs ?? 'operator', props.line)) return null;
+
+  async function act(fields: FormData): Promise<void> {
+    if (isBusy) return;
+    setBusy(true);
+    setComplaint('');
+    try {
+      const said = await props.work(fields);
+      if (said) toast(said);
+      setAsking(false);
+    } catch (error) {
+      const message = error instanceof Error ? error.message : String(error);
+      // A dialog stays open, with what was typed.
+      if (children) setComplaint(message);
+      else toast(message, 'bad');
+    }
+    setBusy(false);
+    void refresh();
+  }
+
+  function press(): void {
+    setComplaint('');
+    if (children) setAsking(true);
+    else void act(new FormData());
+  }
+
+  return (
+    <Fragment>
+      <button
+        type="button"
+        class={`${look ?? ''} ${props.small ? 'small' : ''}`}
+        disabled={props.disabled}
+        aria-disabled={isBusy}
+        aria-label={about && `${label} ${about}`}
+        onClick={press}
+      >
+        {label}
+      </button>
+      {isAsking && (
+        <Dialog
+          title={props.title ?? t('{action}?', { action: label })}
+          wide={props.wide}
+          onClose={() => setAsking(false)}
+        >
+          <form
+            class="stack"
+            onSubmit={(event) => {
+              event.preventDefault();
+              void act(new FormData(event.currentTarget));
+            }}
+          >
+            {children}
+            {complaint && (
+              <p class="complaint" role="alert">
+                <Prose text={sentence(complaint)} />
+              </p>
+            )}
+            <div class="actions">
+              <button type="button" onClick={() => setAsking(false)}>
+                {t('Back')}
+              </button>
+              <button type="submit" class={look ?? 'primary'} aria-disabled={isBusy}>
+                {label}
+              </button>
+            </div>
+          </form>
+        </Dialog>
+      )}
+    </Fragment>
+  );
+}
