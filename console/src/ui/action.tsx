@@ -21,6 +21,8 @@ interface ActionProps {
   small?: boolean;
   wide?: boolean;
   disabled?: boolean;
+  /** False keeps the dialog from being confirmed, say until it has loaded its warning. */
+  ready?: boolean;
   /** Tells it from its twins in other rows, for screen readers. */
   about?: string;
   /** The dialog's title, if it is not the label as a question. */
@@ -96,7 +98,7 @@ export function Action(props: ActionProps): VNode | null {
               <button type="button" onClick={() => setAsking(false)}>
                 {t('Back')}
               </button>
-              <button type="submit" class={look ?? 'primary'} aria-disabled={isBusy}>
+              <button type="submit" class={look ?? 'primary'} disabled={props.ready === false} aria-disabled={isBusy}>
                 {label}
               </button>
             </div>

@@ -1,0 +1,186 @@
+// Bulk actions, which the server carries out on all that matches some filters.
+
+import { type ComponentChildren, Fragment, type VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import { call, type Schema } from '../api/client';
+import { refresh, useLoad } from '../api/reads';
+import { Action } from './action';
+import { t } from './bulk-words';
+import { NoteField, textOf } from './field';
+import { Scroll } from './layout';
+import { toast } from './toasts';
+
+type Bulk = Schema<'BulkAction'>;
+export type BulkFilters = Omit<Schema<'BulkFields'>, 'action' | 'all' | 'dry_run' | 'latest' | 'note'>;
+
+const KINDS = {
+  pause: {
+    label: 'Pause',
+    would: 'This pauses {jobs, plural, one {# job} other {# jobs}}.',
+    did: 'Paused {jobs, plural, one {# job} other {# jobs}}.',
+  },
+  resume: {
+    label: 'Resume',
+    would: 'This resumes {jobs, plural, one {# job} other {# jobs}}. What was missed is not caught up.',
+    did: 'Resumed {jobs, plural, one {# job} other {# jobs}}.',
+  },
+  run: {
+    label: 'Run now',
+    would: 'This runs {jobs, plural, one {# job} other {# jobs}} once, now. Paused and invalid jobs are left out.',
+    did: 'Started {runs, plural, one {# run} other {# runs}}.',
+  },
+  cancel: {
+    label: 'Cancel runs',
+    would:
+      'This cancels {runs, plural, one {# run} other {# runs}} of {jobs, plural, one {# job} other {# jobs}}, and any later steps.',
+    did: 'Cancelled {runs, plural, one {# run} other {# runs}}.',
+  },
+  replay: {
+    label: 'Replay',
+    would:
+      'This replays {runs, plural, one {# dead letter} other {# dead letters}} of {jobs, plural, one {# job} other {# jobs}}.',
+    did: 'Replayed {runs, plural, one {# run} other {# runs}}.',
+  },
+  discard: {
+    label: 'Discard',
+    would:
+      'This discards {runs, plural, one {# dead letter} other {# dead letters}} of {jobs, plural, one {# job} other {# jobs}}.',
+    did: 'Discarded {runs, plural, one {# run} other {# runs}}.',
+  },
+} as const;
+
+export type BulkKind = keyof typeof KINDS;
+export const BULK_KINDS = Object.keys(KINDS) as BulkKind[];
+
+function isKind(action: string): action is BulkKind {
+  return action in KINDS;
+}
+
+export function bulkLabel(action: string): string {
+  return isKind(action) ? t(KINDS[action].label) : action;
+}
+
+/** What an action has done so far, and what was refused. */
+export function bulkOutcome({ action, jobs, runs, refused, refusal }: Bulk): string {
+  const done = isKind(action) ? t(KINDS[action].did, { jobs, runs }) : '';
+  if (!refused) return done;
+  const values = { count: refused, why: refusal };
+  return `${done} ${t('{count, plural, one {# request was} other {# requests were}} refused: {why}', values)}`;
+}
+
+/** The API refuses an empty filter, and wants `all` in place of none. */
+function fieldsOf(action: BulkKind, filters: BulkFilters): Schema<'BulkFields'> {
+  const given = Object.entries(filters).filter(([, value]) => value);
+  const picksJobs = given.some(([name]) => name !== 'from_at' && name !== 'to_at');
+  return { action, ...Object.fromEntries(given), all: !picksJobs };
+}
+
+/** Tells how the action ends, on whatever page the person is by then. */
+async function follow(started: Bulk): Promise<void> {
+  let bulk = started;
+  for (let reads = 0; bulk.state === 'running' && bulk.id != null; reads++) {
+    await new Promise((resolve) => setTimeout(resolve, reads < 8 ? 250 : 2_000));
+    bulk = await call('get', '/bulk-actions/{id}', { path: { id: bulk.id } });
+    if (reads === 7 && bulk.state === 'running') tellOfBackground();
+  }
+  toast(bulkOutcome(bulk), bulk.refused ? 'bad' : 'good');
+  void refresh();
+}
+
+function tellOfBackground(): void {
+  toast(t('It goes on in the background. Follow or stop it under Bulk actions.'));
+}
+
+interface DryRunProps {
+  action: BulkKind;
+  filters: BulkFilters;
+  onReady: (isReady: boolean) => void;
+}
+
+function DryRun({ action, filters, onReady }: DryRunProps): VNode {
+  const body = { ...fieldsOf(action, filters), dry_run: true };
+  // Each opening of the dialog counts anew.
+  const [opening] = useState(Math.random);
+  const count = (): Promise<Bulk> => call('post', '/bulk-actions', { body });
+  const { data, error } = useLoad(['dry run', opening, body], count, { every: false });
+  // Counting can take too long where the action itself, which goes in batches, does not.
+  const isReady = data ? data.jobs > 0 : !!error;
+  useEffect(() => {
+    onReady(isReady);
+    return () => onReady(false);
+  }, [isReady, onReady]);
+  if (!data) {
+    return (
+      <p role="status" class={error ? 'banner warn' : 'muted'}>
+        {error ? t('They could not be counted: {why}', { why: error.message }) : t('Counting…')}
+      </p>
+    );
+  }
+  const { jobs, runs, selection, sample = [] } = data;
+  return (
+    <Fragment>
+      <p role="status">
+        <strong>{jobs > 0 ? t(KINDS[action].would, { jobs, runs }) : t('Nothing that matches needs this.')}</strong>
+      </p>
+      <p class="muted">
+        {t('Selection:')} {selection}
+      </p>
+      {jobs > 0 && <Names label={t('The jobs')} names={sample} count={jobs} />}
+    </Fragment>
+  );
+}
+
+/** The first `names` of `count` things that a dialog is about. */
+export function Names({ label, names, count }: { label: string; names: string[]; count: number }): VNode {
+  return (
+    <div class="names">
+      <Scroll label={label}>
+        <ul>
+          {names.map((name) => (
+            <li key={name}>{name}</li>
+          ))}
+          {count > names.length && (
+            <li class="muted">{t('and {count, number} more', { count: count - names.length })}</li>
+          )}
+        </ul>
+      </Scroll>
+    </div>
+  );
+}
+
+interface BulkButtonProps {
+  action: BulkKind;
+  /** With none, it takes every job of the caller's lines. */
+  filters: BulkFilters;
+  /** By default the action's name. */
+  label?: string;
+  look?: 'primary' | 'danger';
+  small?: boolean;
+  disabled?: boolean;
+  about?: string;
+  /** Shown in the dialog, below the count. */
+  children?: ComponentChildren;
+}
+
+/** Counts by a dry run, asks, starts the action and follows it to its end. */
+export function BulkButton({ action, filters, label, children, ...looks }: BulkButtonProps): VNode {
+  const [isReady, setReady] = useState(false);
+
+  async function start(fields: FormData): Promise<undefined> {
+    const body = { ...fieldsOf(action, filters), latest: fields.has('latest'), note: textOf(fields, 'note') };
+    follow(await call('post', '/bulk-actions', { body })).catch(tellOfBackground);
+  }
+
+  return (
+    <Action {...looks} label={label ?? bulkLabel(action)} line={filters.line || undefined} ready={isReady} work={start}>
+      <DryRun action={action} filters={filters} onReady={setReady} />
+      {children}
+      {action === 'replay' && (
+        <label>
+          <input type="checkbox" name="latest" /> {t('Use each job’s present definition')}
+        </label>
+      )}
+      <NoteField />
+    </Action>
+  );
+}
