@@ -116,7 +116,7 @@ function DryRun({ action, filters, onReady }: DryRunProps): VNode {
       </p>
     );
   }
-  const { jobs, runs, selection, sample = [] } = data;
+  const { jobs, runs, selection, sample } = data;
   return (
     <Fragment>
       <p role="status">
@@ -125,7 +125,7 @@ function DryRun({ action, filters, onReady }: DryRunProps): VNode {
       <p class="muted">
         {t('Selection:')} {selection}
       </p>
-      {jobs > 0 && <Names label={t('The jobs')} names={sample} count={jobs} />}
+      {jobs > 0 && <Names label={t('The jobs')} names={sample ?? []} count={jobs} />}
     </Fragment>
   );
 }
