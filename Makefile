@@ -11,7 +11,7 @@ ON_MYSQL = TICKLINE_MYSQLD="$(or $(TICKLINE_MYSQLD),$(if $(MICROMAMBA),micromamb
 # The tests must not reach the developer's own installation.
 unexport TICKLINE_SERVER TICKLINE_TOKEN
 
-.PHONY: run test lint docs reference bench chaos upgrade
+.PHONY: run test lint console docs reference bench chaos upgrade
 
 # With exec, no shell stands between Ctrl-C and Tickline.
 run:
@@ -23,6 +23,7 @@ RUST_TEST_THREADS ?= 6
 test:
 	@scripts/setup test
 	$(ON_MYSQL) RUST_TEST_THREADS=$(RUST_TEST_THREADS) cargo test --workspace --locked --no-fail-fast
+	$(ON_MYSQL) sdks/with-servers console/run test
 	$(ON_MYSQL) sdks/with-servers sdks/check
 
 lint:
@@ -34,8 +35,14 @@ lint:
 		"$$tools/ruff" format --check && "$$tools/ruff" check && "$$tools/mypy" && \
 		cd ../../core/tests/oracle && "$$tools/ruff" format --check && "$$tools/ruff" check
 	"$$(tests/oidc/dependencies)/.bin/prettier" --check tests/oidc/provider.js
+	console/run lint
 	tests/xxl-job/lint
 	cd tests/robfig && test -z "$$(gofmt -l .)" && go vet ./...
+
+# Bundles the console's source into admin/console, which is committed so that a build needs no Node.js.
+console:
+	@scripts/setup lint
+	console/run build
 
 # Builds the manual into target/book, and checks its links.
 docs:

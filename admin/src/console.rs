@@ -1,48 +1,33 @@
 //! The console's files, compiled in. They hold no data: the page asks for a token, and gets all else from the API.
+//!
+//! `make console` writes them from the source in `console/`.
 
 use axum::Router;
 use axum::body::Bytes;
 use axum::http::header;
 use axum::routing::get;
+use include_dir::{Dir, include_dir};
 use serde_json::{Value, json};
 use tickline_core::column::{Column, Shape};
 use tickline_core::definition::Definition;
+use tower_http::compression::CompressionLayer;
 
-macro_rules! files {
-    ($($name:literal),+ $(,)?) => { [$(($name, include_str!(concat!("../console/", $name)))),+] };
-}
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/console");
 
 pub(crate) fn routes() -> Router {
-    let files = files![
-        "index.html",
-        "style.css",
-        "icon.svg",
-        "api.js",
-        "app.js",
-        "chart.js",
-        "dom.js",
-        "graph.js",
-        "json.js",
-        "live.js",
-        "time.js",
-        "widgets.js",
-        "pages/job-form.js",
-        "pages/job.js",
-        "pages/lists.js",
-        "pages/overview.js",
-        "pages/run.js",
-    ];
-    let files =
-        files.map(|(name, text)| (name, Bytes::from(text))).into_iter().chain([("columns.js", columns().into())]);
-    files.fold(Router::new(), |router, (name, text)| {
-        let (path, media_type) = match name.rsplit('.').next() {
-            Some("html") => ("/".to_owned(), "text/html; charset=utf-8"),
-            Some("css") => (format!("/console/{name}"), "text/css; charset=utf-8"),
-            Some("svg") => (format!("/console/{name}"), "image/svg+xml"),
-            _ => (format!("/console/{name}"), "text/javascript; charset=utf-8"),
+    let files = FILES.files().filter_map(|file| Some((file.path().to_str()?, Bytes::from(file.contents()))));
+    let router = files.chain([("columns.js", columns().into())]).fold(Router::new(), |router, (name, bytes)| {
+        let path = if name == "index.html" { "/".to_owned() } else { format!("/console/{name}") };
+        let media_type = match name.rsplit('.').next() {
+            Some("html") => "text/html; charset=utf-8",
+            Some("css") => "text/css; charset=utf-8",
+            Some("js") => "text/javascript; charset=utf-8",
+            Some("svg") => "image/svg+xml",
+            _ => "text/plain; charset=utf-8",
         };
-        router.route(&path, get(move || async move { ([(header::CONTENT_TYPE, media_type)], text) }))
-    })
+        router.route(&path, get(move || async move { ([(header::CONTENT_TYPE, media_type)], bytes) }))
+    });
+    router.route_layer(CompressionLayer::new())
 }
 
 /// A module that lists a job's columns, for its form and its page.
