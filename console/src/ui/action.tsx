@@ -21,6 +21,8 @@ interface ActionProps {
   small?: boolean;
   wide?: boolean;
   disabled?: boolean;
+  /** Hides the button when it no longer applies. An open dialog stays, with what was typed. */
+  hidden?: boolean;
   /** False keeps the dialog from being confirmed, say until it has loaded its warning. */
   ready?: boolean;
   /** Tells it from its twins in other rows, for screen readers. */
@@ -65,16 +67,18 @@ export function Action(props: ActionProps): VNode | null {
 
   return (
     <Fragment>
-      <button
-        type="button"
-        class={`${look ?? ''} ${props.small ? 'small' : ''}`}
-        disabled={props.disabled}
-        aria-disabled={isBusy}
-        aria-label={about && `${label} ${about}`}
-        onClick={press}
-      >
-        {label}
-      </button>
+      {!props.hidden && (
+        <button
+          type="button"
+          class={`${look ?? ''} ${props.small ? 'small' : ''}`}
+          disabled={props.disabled}
+          aria-disabled={isBusy}
+          aria-label={about && `${label} ${about}`}
+          onClick={press}
+        >
+          {label}
+        </button>
+      )}
       {isAsking && (
         <Dialog
           title={props.title ?? t('{action}?', { action: label })}

@@ -4,14 +4,14 @@ import { Fragment, type VNode } from 'preact';
 import type { Schema } from '../api/client';
 import { to } from '../lib/address';
 import { words } from '../lib/codes';
-import { between } from '../lib/time';
+import { between, count } from '../lib/time';
 import { t } from '../lib/words';
 import type { Column } from './table';
 import { At, Badge, isWithheld, JobLink, Progress, Withheld } from './values';
 
 type Run = Schema<'RunSummary'>;
 
-const STATES = 'succeeded failed running retrying queued released sent waiting skipped cancelled delivered'.split(' ');
+const STATES = 'succeeded failed running retrying released sent waiting skipped cancelled delivered'.split(' ');
 
 /** For a `Filter`. */
 export const RUN_STATES: [string, string][] = [
@@ -19,8 +19,16 @@ export const RUN_STATES: [string, string][] = [
   ...STATES.map((state): [string, string] => [state, words(state)]),
 ];
 
-export function RunBadge({ run }: { run: Pick<Run, 'state' | 'stopping'> }): VNode {
-  return <Badge state={run.stopping ? 'stopping' : run.state} />;
+export function hasEnded({ state }: Pick<Run, 'state'>): boolean {
+  return ['succeeded', 'failed', 'skipped', 'cancelled', 'delivered'].includes(state);
+}
+
+export function RunBadge({ run }: { run: Pick<Run, 'state' | 'stopping' | 'discarded'> }): VNode {
+  return (
+    <Fragment>
+      <Badge state={run.stopping ? 'stopping' : run.state} /> {run.discarded && <Badge state="discarded" />}
+    </Fragment>
+  );
 }
 
 /** The line that says what went wrong, in full, and the rest of the error at a click. */
@@ -41,12 +49,18 @@ export function ErrorText({ cause, error }: { cause?: string | null; error: stri
 function detailOf(run: Run): VNode | undefined {
   if (run.state === 'running' && run.progress) return <Progress {...run.progress} />;
   if (run.error) return <ErrorText cause={run.cause} error={run.error} />;
-  if (run.reason) return <span class="muted">{words(run.reason)}</span>;
-  return isWithheld(run, 'error') && run.state === 'failed' ? <Withheld /> : undefined;
+  if (!run.reason && !isWithheld(run, 'error')) return undefined;
+  return (
+    <Fragment>
+      {run.reason && <span class="muted">{words(run.reason)}</span>}
+      {isWithheld(run, 'error') && <Withheld />}
+    </Fragment>
+  );
 }
 
-function partOf({ key, parent_key: parent, source }: Run): string | undefined {
+function partOf({ key, parent_key: parent, source, occurrences }: Run): string | undefined {
   if (parent) return key.slice(parent.length + 1);
+  if (occurrences > 1) return `× ${count(occurrences)}`;
   return source === 'manual' || source === 'backfill' ? words(source) : undefined;
 }
 
