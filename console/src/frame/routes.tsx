@@ -47,7 +47,7 @@ export const MENU: Section[][] = [
     section('audit', t('Audit'), 'h', () => import('../pages/settings/audit')),
     {
       ...section('tokens', t('Tokens'), 't', () => import('../pages/settings/tokens')),
-      isFor: (caller) => caller.may('admin') || !!caller.me.grants,
+      isFor: (caller) => caller.may('admin', null),
     },
   ],
 ];

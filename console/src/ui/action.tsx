@@ -29,6 +29,8 @@ interface ActionProps {
   about?: string;
   /** The dialog's title, if it is not the label as a question. */
   title?: string;
+  /** With it there is no button: the dialog is open from the start, and this is called when it closes. */
+  onClose?: () => void;
   /** A warning or fields, which a dialog shows first. They are drawn only while it is open. */
   children?: ComponentChildren;
 }
@@ -36,10 +38,15 @@ interface ActionProps {
 /** A button that changes something. */
 export function Action(props: ActionProps): VNode | null {
   const { label, look, about, children } = props;
-  const [isAsking, setAsking] = useState(false);
+  const [isAsking, setAsking] = useState(!!props.onClose);
   const [isBusy, setBusy] = useState(false);
   const [complaint, setComplaint] = useState('');
   if (!useCaller().may(props.needs ?? 'operator', props.line)) return null;
+
+  function close(): void {
+    setAsking(false);
+    props.onClose?.();
+  }
 
   async function act(fields: FormData): Promise<void> {
     if (isBusy) return;
@@ -48,7 +55,7 @@ export function Action(props: ActionProps): VNode | null {
     try {
       const said = await props.work(fields);
       if (said) toast(said);
-      setAsking(false);
+      close();
     } catch (error) {
       const message = error instanceof Error ? error.message : String(error);
       // A dialog stays open, with what was typed.
@@ -67,7 +74,7 @@ export function Action(props: ActionProps): VNode | null {
 
   return (
     <Fragment>
-      {!props.hidden && (
+      {!props.hidden && !props.onClose && (
         <button
           type="button"
           class={`${look ?? ''} ${props.small ? 'small' : ''}`}
@@ -83,7 +90,7 @@ export function Action(props: ActionProps): VNode | null {
         <Dialog
           title={props.title ?? t('{action}?', { action: label })}
           wide={props.wide}
-          onClose={() => setAsking(false)}
+          onClose={close}
         >
           <form
             class="stack"
@@ -99,7 +106,7 @@ export function Action(props: ActionProps): VNode | null {
               </p>
             )}
             <div class="actions">
-              <button type="button" onClick={() => setAsking(false)}>
+              <button type="button" onClick={close}>
                 {t('Back')}
               </button>
               <button type="submit" class={look ?? 'primary'} disabled={props.ready === false} aria-disabled={isBusy}>
