@@ -87,11 +87,7 @@ export function Action(props: ActionProps): VNode | null {
         </button>
       )}
       {isAsking && (
-        <Dialog
-          title={props.title ?? t('{action}?', { action: label })}
-          wide={props.wide}
-          onClose={close}
-        >
+        <Dialog title={props.title ?? t('{action}?', { action: label })} wide={props.wide} onClose={close}>
           <form
             class="stack"
             onSubmit={(event) => {
