@@ -1,0 +1,101 @@
+import { translator } from '../../../lib/language';
+
+export const t = translator({
+  Calendars: '日历',
+  'No calendars': '还没有日历',
+  'A calendar keeps a job to working days. All lines share them, so an admin of all lines makes them.':
+    '日历让任务只在工作日运行。日历由所有业务线共用，须由全部业务线的管理员创建。',
+  'New calendar': '新建日历',
+  Name: '名称',
+  'Jobs name their calendar by it.': '任务通过此名称引用日历。',
+  'More than spaces or dots': '不能只有空格或句点',
+  Settings: '设置',
+  'Working weekdays': '每周工作日',
+  'Valid until': '有效期至',
+  Description: '描述',
+  ', ': '、',
+  None: '无',
+  'No end': '长期有效',
+  'The last day that it speaks for. A job that needs a later day turns invalid. Empty means no end.':
+    '日历适用的最后一天。需要之后日期的任务会失效。留空表示长期有效。',
+  Edit: '编辑',
+  'Edit {name}': '编辑 {name}',
+  Save: '保存',
+  'Saved {name}.': '已保存 {name}。',
+  'Created {name}.': '已创建 {name}。',
+  Delete: '删除',
+  'Delete {name}?': '删除 {name}？',
+  'Deleted {name}.': '已删除 {name}。',
+  'Its days go with it, and this cannot be undone. A calendar that a job uses cannot be deleted.':
+    '其中的日期会一并删除，且无法撤销。仍有任务使用的日历不能删除。',
+  'Someone has changed this meanwhile. Save again to replace what it says now:':
+    '其间有人修改了这部分内容。再次保存将覆盖以下现有内容：',
+
+  Year: '年份',
+  'Previous year': '上一年',
+  'Next year': '下一年',
+  'Days of {year}': '{year} 年',
+  'Days of the year': '全年天数',
+  'Working day': '工作日',
+  Weekend: '周末',
+  'Day off': '节假日',
+  'Make-up working day': '补班日',
+  'As its weekday': '按星期照常',
+  'Past the calendar’s end': '超出有效期',
+  '×': '休',
+  '+': '班',
+  '{count, plural, one {# working day} other {# working days}}': '{count} 个工作日',
+  'Choose a day to change it. The arrow keys move by day and week, and Page Up and Page Down by month.':
+    '选择一天即可修改。方向键按天或按周移动，Page Up 和 Page Down 按月移动。',
+  'This day is': '这一天是',
+  Note: '备注',
+  'Last day (optional)': '结束日期（可选）',
+  'To set several days alike, up to a year of them.': '用于一次设置连续多天，最长一年。',
+  'An edit reaches the runs that are already planned, but not the past.': '修改会影响已排定的运行，但不追溯过去。',
+
+  Import: '导入',
+  'Import a calendar': '导入日历',
+  'Import into {name}': '导入到 {name}',
+  'The file is iCalendar or CSV, of 1 MiB at most. All of it is imported, or none.':
+    '支持 iCalendar 或 CSV 文件，最大 1 MiB。要么全部导入，要么都不导入。',
+  'If there is no such calendar, it is created.': '日历不存在时会自动创建。',
+  'Choose a file first.': '请先选择文件。',
+  Encoding: '编码',
+  '`--encoding`. A byte-order mark overrides it.': '`--encoding`。中文 Excel 通常为 gbk；文件带 BOM 时以 BOM 为准。',
+  'The encoding {name} is unknown. Give a name such as gbk, big5 or windows-1252.':
+    '无法识别编码 {name}。请填写 gbk、big5 或 windows-1252 等名称。',
+  'The file is not text in {name}. Give its encoding, such as gbk from a Chinese Excel.':
+    '文件不是 {name} 编码的文本。请填写它的编码，例如中文 Excel 使用的 gbk。',
+  '`--valid-until`. Empty leaves it as it is. Recurring events are expanded up to it.':
+    '`--valid-until`。留空则不变。重复事件会展开到这一天。',
+  'Date order': '日期顺序',
+  '`--date-order`, for dates such as 03/05/2027.': '`--date-order`，用于 03/05/2027 这类日期。',
+  'As the file shows': '按文件判断',
+  'Day, month, year': '日、月、年',
+  'Month, day, year': '月、日、年',
+  'Year, month, day': '年、月、日',
+  'Date column': '日期列',
+  '`--date-column`: its heading, if several have dates.': '`--date-column`：有多列日期时，填写要读取的列标题。',
+  'Every entry is': '所有条目都是',
+  '`--kind`. It overrides what the file says.': '`--kind`。优先于文件中的标注。',
+  'Time zone': '时区',
+  '`--timezone`, for events whose times are in UTC.': '`--timezone`，用于以 UTC 记时的事件。',
+  'Also delete the calendar’s days that the file lacks': '同时删除日历中有而文件中没有的日期',
+  'Also set the working weekdays': '同时设置每周工作日',
+  Back: '返回',
+  Preview: '预览',
+  Days: '日期',
+  Kind: '类型',
+  'The file’s days': '文件中的日期',
+  'This creates {name} with {added, plural, one {# day} other {# days}}.': '将创建 {name}，包含 {added} 天。',
+  'This changes the days of {name}: {added} added, {changed} changed, {removed} removed.':
+    '将更改 {name}：新增 {added} 天，修改 {changed} 天，删除 {removed} 天。',
+  'Imported into {name}: {added} added, {changed} changed, {removed} removed.':
+    '已导入到 {name}：新增 {added} 天，修改 {changed} 天，删除 {removed} 天。',
+  'The calendar has no end, so after its last holiday it goes by the weekday alone, with no warning.':
+    '此日历没有有效期，最后一个节假日之后将只按星期判断，且不会提醒。',
+  'The days after {day} do not count until you extend the calendar.': '延长有效期之前，{day}之后的日期不生效。',
+  'The first {shown, number} rows of {count, number} are shown.':
+    '共 {count, number} 行，仅显示前 {shown, number} 行。',
+  'Left out, as no days off:': '以下条目不是节假日，已略过：',
+});
