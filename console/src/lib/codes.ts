@@ -20,6 +20,7 @@ const CHINESE = new Map(
     succeeded: '成功',
     delivered: '已投递',
     online: '在线',
+    offline: '离线',
     scheduled: '已排期',
     healthy: '正常',
     running: '运行中',

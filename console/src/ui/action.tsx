@@ -31,6 +31,8 @@ interface ActionProps {
   title?: string;
   /** With it there is no button: the dialog is open from the start, and this is called when it closes. */
   onClose?: () => void;
+  /** The dialog's button, if it is not the label. */
+  submit?: string;
   /** A warning or fields, which a dialog shows first. They are drawn only while it is open. */
   children?: ComponentChildren;
 }
@@ -106,7 +108,7 @@ export function Action(props: ActionProps): VNode | null {
                 {t('Back')}
               </button>
               <button type="submit" class={look ?? 'primary'} disabled={props.ready === false} aria-disabled={isBusy}>
-                {label}
+                {props.submit ?? label}
               </button>
             </div>
           </form>
