@@ -11,7 +11,7 @@ export const BOX_WIDTH = 196;
 const COLUMN_GAP = 64;
 const ROW_GAP = 16;
 /** With more boxes and lanes, dagre would hold the page for many seconds. */
-const MOST_PLACES = 12_000;
+const MOST_PLACES = 6_000;
 
 export interface Shape {
   id: string;
@@ -87,17 +87,13 @@ export function layOut(shapes: Shape[]): Layout | null {
   const places = new Set([...heights.keys(), ...chains.flatMap((chain) => chain.places)]);
   if (places.size > MOST_PLACES) return null;
 
-  // Dagre halves `ranksep` and doubles `minlen` to make room for labels on edges, which these do not have.
-  const graph = new Graph().setGraph({
-    rankdir: 'LR',
-    ranker: 'tight-tree',
-    nodesep: ROW_GAP,
-    ranksep: 2 * COLUMN_GAP,
-  });
+  const spacing = { nodesep: ROW_GAP, ranksep: COLUMN_GAP, edgesep: 0 };
+  // The default ranker takes seconds on a dense graph, to find the columns that the lanes already fix.
+  const graph = new Graph().setGraph({ rankdir: 'LR', ranker: 'tight-tree', ...spacing });
   for (const place of places) graph.setNode(place, { width: BOX_WIDTH, height: heights.get(place) ?? 1 });
   for (const { places, parent, child } of chains) {
     if (parent === child) continue;
-    for (let n = 1; n < places.length; n++) graph.setEdge(places[n - 1] ?? '', places[n] ?? '', { minlen: 0.5 });
+    for (let n = 1; n < places.length; n++) graph.setEdge(places[n - 1] ?? '', places[n] ?? '', { labeloffset: 0 });
   }
   layout(graph);
 
