@@ -1,11 +1,12 @@
 // Bulk actions, which the server carries out on all that matches some filters.
 
 import { type ComponentChildren, Fragment, type VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import { call, type Schema } from '../api/client';
-import { refresh, useLoad } from '../api/reads';
+import { refresh } from '../api/reads';
 import { Action } from './action';
 import { t } from './bulk-words';
+import { DryRun } from './dry-run';
 import { NoteField, textOf } from './field';
 import { Scroll } from './layout';
 import { toast } from './toasts';
@@ -91,32 +92,8 @@ function tellOfBackground(): void {
   toast(t('It goes on in the background. Follow or stop it under Bulk actions.'));
 }
 
-interface DryRunProps {
-  action: BulkKind;
-  filters: BulkFilters;
-  onReady: (isReady: boolean) => void;
-}
-
-function DryRun({ action, filters, onReady }: DryRunProps): VNode {
-  const body = { ...fieldsOf(action, filters), dry_run: true };
-  // Each opening of the dialog counts anew.
-  const [opening] = useState(Math.random);
-  const count = (): Promise<Bulk> => call('post', '/bulk-actions', { body });
-  const { data, error } = useLoad(['dry run', opening, body], count, { every: false });
-  // Counting can take too long where the action itself, which goes in batches, does not.
-  const isReady = data ? data.jobs > 0 : !!error;
-  useEffect(() => {
-    onReady(isReady);
-    return () => onReady(false);
-  }, [isReady, onReady]);
-  if (!data) {
-    return (
-      <p role="status" class={error ? 'banner warn' : 'muted'}>
-        {error ? t('They could not be counted: {why}', { why: error.message }) : t('Counting…')}
-      </p>
-    );
-  }
-  const { jobs, runs, selection, sample } = data;
+function Count({ action, counted }: { action: BulkKind; counted: Bulk }): VNode {
+  const { jobs, runs, selection, sample } = counted;
   return (
     <Fragment>
       <p role="status">
@@ -165,15 +142,19 @@ interface BulkButtonProps {
 /** Counts by a dry run, asks, starts the action and follows it to its end. */
 export function BulkButton({ action, filters, label, children, ...looks }: BulkButtonProps): VNode {
   const [isReady, setReady] = useState(false);
+  const asked = fieldsOf(action, filters);
+  const count = (): Promise<Bulk> => call('post', '/bulk-actions', { body: { ...asked, dry_run: true } });
 
   async function start(fields: FormData): Promise<undefined> {
-    const body = { ...fieldsOf(action, filters), latest: fields.has('latest'), note: textOf(fields, 'note') };
+    const body = { ...asked, latest: fields.has('latest'), note: textOf(fields, 'note') };
     follow(await call('post', '/bulk-actions', { body })).catch(tellOfBackground);
   }
 
   return (
     <Action {...looks} label={label ?? bulkLabel(action)} line={filters.line || undefined} ready={isReady} work={start}>
-      <DryRun action={action} filters={filters} onReady={setReady} />
+      <DryRun about={asked} ask={count} isWorthDoing={({ jobs }) => jobs > 0} onReady={setReady}>
+        {(counted) => <Count action={action} counted={counted} />}
+      </DryRun>
       {children}
       {action === 'replay' && (
         <label>

@@ -31,6 +31,8 @@ interface TickedActionProps<T> {
   selection: Selection;
   /** Acts on one row, with the dialog's fields. It throws if it fails, as `carriedOut` does for a refused request. */
   each: (item: T, fields: FormData) => Promise<unknown>;
+  /** As that of `Action`. */
+  ready?: boolean;
   /** A warning or fields for the dialog. */
   children?: ComponentChildren;
 }
@@ -70,7 +72,7 @@ export function TickedAction<T extends { line: string }>(props: TickedActionProp
       look={look}
       small
       disabled={count === 0}
-      ready={count > 0}
+      ready={count > 0 && props.ready !== false}
       work={work}
     >
       <Names label={t('Selected rows')} names={allowed.map(keyOf)} count={count} />
