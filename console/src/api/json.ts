@@ -1,4 +1,4 @@
-import { applyEdits, format, getNodeValue, type Node, parseTree } from 'jsonc-parser';
+import { format, getNodeValue, type Node, parseTree } from 'jsonc-parser';
 import { RAW_FIELDS } from './schema';
 
 /** A user's JSON, as it was written. It stays text, since `JSON.parse` rounds large integers and reorders keys. */
@@ -7,7 +7,13 @@ export class RawJson {
 
   /** With other spacing, and nothing else changed. */
   indented(): string {
-    return applyEdits(this.text, format(this.text, undefined, { insertSpaces: true, tabSize: 2, eol: '\n' }));
+    // The library's `applyEdits` copies the whole text for each edit, which takes most of a minute for 256 KiB.
+    let [done, end] = ['', 0];
+    for (const edit of format(this.text, undefined, { insertSpaces: true, tabSize: 2, eol: '\n' })) {
+      done += this.text.slice(end, edit.offset) + edit.content;
+      end = edit.offset + edit.length;
+    }
+    return done + this.text.slice(end);
   }
 }
 
