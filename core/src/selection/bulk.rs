@@ -66,6 +66,8 @@ pub struct Bulk {
     /// The fire times of the dead letters that it takes.
     pub from: Option<Time>,
     pub to: Option<Time>,
+    /// Only the dead letters of the group with this id, which failed in the same way.
+    pub group: Option<String>,
     /// A replay uses each job's present definition.
     pub latest: bool,
     pub note: Option<String>,
