@@ -87,7 +87,18 @@ async fn jobs_run_past_the_end_of_tokens_from_each_source_and_after_an_outage_of
     };
     let serve = |properties: &[&Properties]| spawn(&["serve", "--listen", "127.0.0.1:0"], properties);
 
+    let cluster_with = |token: &str| {
+        let properties = bearer.into_iter().chain([("sasl.oauthbearer.token.file", token)]);
+        let properties = properties.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        Cluster::new(&Settings { brokers: rig.brokers.clone(), topics: rig.topics.clone(), properties }).unwrap()
+    };
+
+    // A broker loads its TLS and token code at the first login, which can outlast a starting process's patience.
     let now = Utc::now().timestamp();
+    let first = cluster_with(&file(&dir, "lasting", provider.sign("kafka", now + 600)));
+    eventually("a first login", PATIENCE, async || first.copies().await.ok()).await;
+    drop(first);
+
     let wrong_secret = file(&dir, "wrong", "not-the-secret");
     let by_another = file(&dir, "by-another", Provider::start(&server).sign("kafka", now + 600));
     let expired = file(&dir, "expired", provider.sign("kafka", now - 600));
@@ -118,9 +129,7 @@ async fn jobs_run_past_the_end_of_tokens_from_each_source_and_after_an_outage_of
         }
     });
     let from_file = bearer.into_iter().chain([("sasl.oauthbearer.token.file", token.as_str())]);
-    let properties = from_file.clone().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
-    let idle =
-        Cluster::new(&Settings { brokers: rig.brokers.clone(), topics: rig.topics.clone(), properties }).unwrap();
+    let idle = cluster_with(&token);
     let sdk = from_file.fold(rig.worker("a"), |worker, (name, value)| worker.kafka_property(name, value));
     let sdk = Running::start(Notes::default().on(sdk));
     let (began, before) = (Instant::now(), provider.state().handed_out);

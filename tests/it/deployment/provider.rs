@@ -18,7 +18,8 @@ use super::authority::Identity;
 pub(super) const CLIENT: &str = "tickline";
 pub(super) const SECRET: &str = "s3cret+/&=~only-for-this-test";
 pub(super) const ISSUER: &str = "https://provider.invalid";
-pub(super) const LIFE_SECONDS: i64 = 6;
+/// A token is renewed halfway, so a login has half of this to get through a busy broker.
+pub(super) const LIFE_SECONDS: i64 = 14;
 
 #[derive(Clone)]
 pub(super) struct Provider {
