@@ -14,6 +14,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use crate::job::{Millis, now, sleep};
 use crate::load::{BUSY_LINES, QUIET_LINE};
+use crate::priority::Foreground;
 use crate::report::stamp;
 use crate::schedule::Role;
 use crate::sdk::{MIXED_LINE, Sdk};
@@ -54,6 +55,7 @@ pub(crate) struct Fleet {
     dir: PathBuf,
     environment: [(&'static str, String); 2],
     skew: Skew,
+    foreground: Foreground,
     slots: Vec<Slot>,
     /// Leads the processes' group, and kills it when the harness ends in any way.
     watchdog: Child,
@@ -72,7 +74,7 @@ impl Slot {
 }
 
 impl Fleet {
-    pub(crate) fn new(dir: &Path, database_url: String, brokers: String) -> Result<Self> {
+    pub(crate) fn new(dir: &Path, database_url: String, brokers: String, foreground: Foreground) -> Result<Self> {
         let services = Role::SERVICES.map(|role| (role, None, 3));
         let workers = [(MIXED_LINE, 2 * Sdk::ALL.len()), (BUSY_LINES[1], 3), (SMALL_LINE, 3), (QUIET_LINE, 1)];
         let groups = services.into_iter().chain(workers.map(|(line, size)| (Role::Worker, Some(line), size)));
@@ -93,6 +95,7 @@ impl Fleet {
             dir: dir.to_owned(),
             environment: [("TICKLINE_DATABASE_URL", database_url), ("TICKLINE_KAFKA_BROKERS", brokers)],
             skew,
+            foreground,
             slots: groups.flat_map(|(role, line, size)| (0..size).map(move |index| slot(role, line, index))).collect(),
             watchdog: watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?,
             outages: RefCell::default(),
@@ -229,7 +232,8 @@ impl Fleet {
         let mut log = self.log(slot)?;
         writeln!(log, "--- {} starting, with its clock {skew} ms ahead", stamp(now()))?;
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
-        let child = command.process_group(pid_of(&self.watchdog).as_raw()).spawn()?;
+        command.process_group(pid_of(&self.watchdog).as_raw());
+        let child = if slot.role == Role::Worker { self.foreground.spawn(command) } else { command.spawn() }?;
         Ok(Process { child, born: now(), frozen_young: false, asked: None })
     }
 

@@ -11,6 +11,7 @@ mod job;
 mod journal;
 mod ledger;
 mod load;
+mod priority;
 mod probes;
 mod proxy;
 mod report;

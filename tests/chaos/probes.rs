@@ -14,11 +14,15 @@ pub(crate) const AHEAD: Millis = 3_000;
 /// Long enough that every worker has one in hand when it dies.
 const WORK: Millis = 300;
 const WATCHED: usize = 600;
+/// More than this many overdue probes say nothing new, and would only keep a small machine from catching up.
+const MOST_OVERDUE: usize = 200;
 
 #[derive(Default)]
 pub(crate) struct Probes {
     /// A probe's job is named by its index.
     pub(crate) all: RefCell<Vec<Probe>>,
+    /// Set once no recovery is being timed.
+    pub(crate) may_pause: Cell<bool>,
 }
 
 impl Probes {
@@ -26,6 +30,11 @@ impl Probes {
     pub(crate) async fn send(&self, load: &Load, over: &Cell<bool>) -> Result<()> {
         while !over.get() {
             let (first, at) = (self.all.borrow().len(), now());
+            let overdue = self.all.borrow().iter().filter(|probe| probe.done.is_none() && probe.due <= at).count();
+            if self.may_pause.get() && overdue > MOST_OVERDUE {
+                sleep(EVERY).await;
+                continue;
+            }
             let batch: Vec<_> = BUSY_LINES.into_iter().flat_map(|line| [(line, at), (line, at + AHEAD)]).collect();
             let job = |(index, &(line, at))| Job {
                 task: Task { work: WORK, ..Task::default() },

@@ -13,6 +13,7 @@ use crate::fleet::Fleet;
 use crate::job::{Millis, now, sleep};
 use crate::ledger::Ledger;
 use crate::load::Load;
+use crate::priority::Foreground;
 use crate::probes::{AHEAD, Probes};
 use crate::schedule::{Mode, Schedule};
 use crate::sdk::Sdk;
@@ -67,8 +68,9 @@ pub(crate) async fn run(settings: Settings) -> Result<usize> {
 }
 
 async fn gather(settings: Settings, schedule: &Schedule, dir: &Path) -> Result<Evidence> {
+    let foreground = Foreground::claim();
     let servers = Servers::start(dir, schedule.brokers).await?;
-    let fleet = Fleet::new(dir, servers.proxied_url.clone(), servers.brokers.clone())?;
+    let fleet = Fleet::new(dir, servers.proxied_url.clone(), servers.brokers.clone(), foreground)?;
     fleet.migrate()?;
     let load = Load { ledger: Ledger::connect(&servers.direct_url).await?, jobs: RefCell::default() };
     load.prepare().await?;
@@ -111,6 +113,7 @@ impl Trial<'_> {
         let disturb = async {
             self.recovered().await;
             self.strike_alone().await?;
+            self.probes.may_pause.set(true);
             self.load.raise(first_rate, full_rate).await?;
             self.strike_mixed().await?;
             self.recovered().await;
