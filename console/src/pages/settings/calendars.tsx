@@ -53,7 +53,7 @@ export default function Calendars(): VNode {
         <NewCalendar />
       </Heading>
       <Card>
-        <Paged route="/calendars" options={{}} every={15_000} empty={empty}>
+        <Paged route="/calendars" options={{ query: { limit: 100 } }} every={15_000} empty={empty}>
           {(items) => <Table label={t('Calendars')} items={items} columns={columns} keyOf={({ name }) => name} />}
         </Paged>
       </Card>

@@ -20,12 +20,7 @@ const keyOf = ({ event, line, subject }: Alert): string => JSON.stringify([event
 function subjectOf({ event, line, name, subject, run_key: key }: Alert): VNode {
   return (
     <Fragment>
-      {line && <ScopeLink line={line} name={name} />}
-      {key && (
-        <a class="tag nowrap" href={to(['runs', key])}>
-          {t('its run')}
-        </a>
-      )}
+      {line && <ScopeLink line={line} name={name} run={key} />}
       {!name && subject && (
         <div>{event === 'calendar_expiring' ? <a href={to(['calendars', subject])}>{subject}</a> : subject}</div>
       )}
@@ -48,14 +43,21 @@ const COLUMNS: Column<Alert>[] = [
           {eventTitle(event)}
         </Badge>
         {occurrences > 1 && <div class="muted">{t('{count, number} occurrences', { count: occurrences })}</div>}
-        {!told && <div class="muted">{t('Held back by a silence')}</div>}
       </Fragment>
     ),
   },
   { title: t('About'), cell: subjectOf },
   { title: t('Since'), look: 'nowrap', cell: ({ since }) => (since ? <At time={since} /> : null) },
   { title: t('Detail'), look: 'wide', cell: detailOf },
-  { title: t('Routes'), cell: ({ routes }) => routes.join(', ') },
+  {
+    title: t('Told to'),
+    cell: ({ told, routes }) =>
+      told ? (
+        routes.join(', ')
+      ) : (
+        <span class="muted">{t('Nobody: it is silenced, too new, or no route takes it.')}</span>
+      ),
+  },
 ];
 
 function NoneFiring({ isFiltered }: { isFiltered: boolean }): VNode {

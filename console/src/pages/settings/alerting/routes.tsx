@@ -3,7 +3,7 @@ import { type Item, type Page, type Read, readOn, useLoad } from '../../../api/r
 import { Card, Empty } from '../../../ui/layout';
 import { Loaded } from '../../../ui/loaded';
 import { type Column, Table } from '../../../ui/table';
-import { At, Badge, Prose } from '../../../ui/values';
+import { Ago, Badge, Prose, useNow } from '../../../ui/values';
 import { t } from './words';
 
 type Route = Item<'/alert-routes'>;
@@ -13,23 +13,32 @@ export function useRoutes(): Read<Page<Route>> {
   return useLoad(['alert routes'], () => readOn('/alert-routes', {}, all), { every: 10_000 });
 }
 
+/** A route looks every few seconds. The rest is room for a browser's clock. */
+const STALLED_MS = 300_000;
+
+function State({ route }: { route: Route }): VNode {
+  const isStalled = useNow() - Date.parse(route.checked_at ?? route.created_at) > STALLED_MS;
+  const state = isStalled ? 'no tracker' : route.failing ? 'failing' : 'no failure';
+  return (
+    <Badge state={state} tone={state === 'no failure' ? 'good' : 'bad'}>
+      {t(state)}
+    </Badge>
+  );
+}
+
 function errorOf({ failing, last_error: error }: Route): VNode | undefined {
   if (error) return <span class="settings-text">{error}</span>;
-  return failing ? <span class="muted">{t('Only an admin of all lines sees why.')}</span> : undefined;
+  return failing ? <span class="muted">{t('Only an admin of all lines, with payloads, sees why.')}</span> : undefined;
 }
 
 const COLUMNS: Column<Route>[] = [
   { title: t('Name'), look: 'nowrap', cell: ({ name }) => <b>{name}</b> },
   {
     title: t('State'),
-    cell: ({ failing }) => (
-      <Badge state="route" tone={failing ? 'bad' : 'good'}>
-        {t(failing ? 'failing' : 'no failure')}
-      </Badge>
-    ),
+    cell: (route) => <State route={route} />,
   },
   { title: t('Last error'), look: 'wide', cell: errorOf },
-  { title: t('Since'), look: 'nowrap', cell: (route) => <At time={route.created_at} /> },
+  { title: t('Last check'), look: 'nowrap', cell: ({ checked_at: time }) => (time ? <Ago time={time} /> : null) },
 ];
 
 export function Routes(): VNode {

@@ -26,7 +26,7 @@ export function Apply(): VNode {
   const [text, setText] = useState(drafts.get(caller) ?? '');
   const [file, setFile] = useState<Chosen>();
   const [sent, setSent] = useState<string[]>([]);
-  const run = usePreview<Schema<'Applied'>>(({ changes }) => changes);
+  const run = usePreview<Schema<'Applied'>>(({ changes, invalidated }) => [changes, invalidated?.count]);
   const result = useRef<HTMLDivElement>(null);
   const { answer, error } = run;
   useEffect(() => {

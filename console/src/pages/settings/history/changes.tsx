@@ -33,8 +33,16 @@ function detailOf({ action, detail }: Change): VNode | undefined {
 }
 
 const COLUMNS: Column<Change>[] = [
-  { title: t('When'), look: 'nowrap', cell: (change) => <At time={change.changed_at} /> },
-  { title: t('Who'), cell: (change) => change.changed_by },
+  {
+    title: t('When'),
+    look: 'nowrap',
+    cell: (change) => (
+      <Fragment>
+        <At time={change.changed_at} />
+        <div class="muted">{change.changed_by}</div>
+      </Fragment>
+    ),
+  },
   { title: t('Action'), look: 'nowrap', cell: ({ action }) => words(action) },
   { title: t('About'), cell: subjectOf },
   { title: t('Detail'), look: 'wide', cell: detailOf },

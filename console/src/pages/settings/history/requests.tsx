@@ -69,16 +69,7 @@ const COLUMNS: Column<Request>[] = [
   },
   {
     title: t('About'),
-    cell: (request) => (
-      <Fragment>
-        <ScopeLink line={request.line} name={request.name} />
-        {request.run_key && (
-          <a class="tag nowrap" href={to(['runs', request.run_key])}>
-            {t('its run')}
-          </a>
-        )}
-      </Fragment>
-    ),
+    cell: ({ line, name, run_key: run }) => <ScopeLink line={line} name={name} run={run} />,
   },
   { title: t('State'), cell: stateOf },
   { title: t('Outcome'), look: 'wide', cell: outcomeOf },

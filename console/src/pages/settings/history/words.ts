@@ -29,7 +29,6 @@ export const t = translator({
   Skip: '跳过',
   State: '状态',
   'Any state': '任意状态',
-  'its run': '查看运行',
   Outcome: '结果',
   Note: '备注',
   'Run key': '运行标识',

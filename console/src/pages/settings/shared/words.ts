@@ -1,6 +1,7 @@
 import { translator } from '../../../lib/language';
 
 export const t = translator({
+  'Open the run': '查看运行',
   Lines: '业务线',
   'Add a line': '添加业务线',
   'Choose a file': '选择文件',
