@@ -9,8 +9,8 @@ test('what will fire is drawn and listed, by each filter, and a picture that is 
   line,
   open,
 }) => {
-  // Nothing fires for an hour, so the page stands still. The schedule has 31 occurrences.
-  const first = (Math.floor(Date.now() / HOUR) + 2) * HOUR;
+  // Nothing fires for two hours, so the page stands still. The schedule has 31 occurrences.
+  const first = (Math.floor(Date.now() / HOUR) + 3) * HOUR;
   const after = (minutes: number) => new Date(first + minutes * 60_000).toISOString();
   await site.api('PATCH', `lines/${line}`, { partitions: 1 });
   for (const job of [
@@ -38,7 +38,7 @@ test('what will fire is drawn and listed, by each filter, and a picture that is 
     await expect(rows.nth(1)).toContainText(`${MARKUP}/日报mailonce–eu, month-end`);
     const fireTime = rows.locator('td:first-child time').first();
     await expect(fireTime).toHaveAttribute('datetime', after(0));
-    await expect(fireTime).toContainText(`${after(8 * 60).slice(11, 19)}`);
+    await expect(fireTime).toContainText(after(8 * 60).slice(11, 19));
     await expectWholeLabels(page);
     await inspect(page, 'upcoming');
     await bars.getByText('As a table').click();

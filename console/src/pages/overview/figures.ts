@@ -39,8 +39,9 @@ export function curvesOf(stats: Schema<'Stats'>, most: number): { times: number[
   const ranked = stats.series.toSorted((a, b) => totalsOf(b.points).ended - totalsOf(a.points).ended);
   const quieter = ranked.length > most ? ranked.slice(most - 1) : [];
   function curve(line: string | null, points: Schema<'Point'>[]): Curve {
-    const byTime = Map.groupBy(points, ({ at }) => Date.parse(at));
-    return { line, steps: times.map((time) => totalsOf(byTime.get(time) ?? [])) };
+    const steps = times.map((): Schema<'Point'>[] => []);
+    for (const point of points) steps[(Date.parse(point.at) - from) / step]?.push(point);
+    return { line, steps: steps.map(totalsOf) };
   }
   const curves = stats.series.filter((one) => !quieter.includes(one)).map(({ line, points }) => curve(line, points));
   const others = quieter.flatMap(({ points }) => points);
@@ -65,6 +66,6 @@ export function histogramOf(moments: number[], from: number, until: number, offs
   const first = Math.floor((from + offset) / step) * step - offset;
   const placeOf = (moment: number): number => Math.floor((moment - first) / step);
   const times = Array.from({ length: placeOf(until) + 1 }, (_, index) => first + index * step);
-  const byPlace = Map.groupBy(moments, placeOf);
-  return { step, times, counts: times.map((_, index) => byPlace.get(index)?.length ?? 0) };
+  const places = moments.map(placeOf);
+  return { step, times, counts: times.map((_, index) => places.filter((place) => place === index).length) };
 }

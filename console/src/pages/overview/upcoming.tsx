@@ -22,8 +22,8 @@ const REACHES: [within: string, title: string, ms: number][] = [
 
 const COLUMNS: Column<Schema<'Upcoming'>>[] = [
   { title: t('Fire time'), look: 'nowrap', cell: (fire) => <At time={fire.fire_at} more={{ weekday: 'short' }} /> },
-  { title: t('Due'), look: 'nowrap', cell: (fire) => <Ago time={fire.fire_at} /> },
   { title: t('Job'), cell: ({ line, name }) => <JobLink line={line} name={name} /> },
+  { title: t('Due'), look: 'nowrap', cell: (fire) => <Ago time={fire.fire_at} /> },
   { title: t('Handler'), cell: ({ handler }) => handler },
   {
     title: t('Schedule'),
