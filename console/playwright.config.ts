@@ -1,8 +1,5 @@
-import { execFileSync } from 'node:child_process';
 import { defineConfig } from '@playwright/test';
-
-const chromium =
-  process.env.TICKLINE_TEST_CHROMIUM ?? execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim();
+import { launchOptions } from './tools/chromium.js';
 
 /** A loaded machine can take this long to make a line's topics and join its group. */
 export const PATIENCE = 90_000;
@@ -22,6 +19,6 @@ export default defineConfig({
     locale: 'en-US',
     viewport: { width: 1360, height: 1000 },
     screenshot: 'only-on-failure',
-    launchOptions: { executablePath: chromium, args: ['--disable-gpu', '--disable-quic', '--no-proxy-server'] },
+    launchOptions: launchOptions(),
   },
 });

@@ -48,3 +48,57 @@ test('a token that is revoked under a dialog takes the dialog with it', async ({
   await expect(page.getByRole('alert')).toHaveText('The token is no longer valid');
   await expect(page.locator('dialog')).toHaveCount(0);
 });
+
+test('a page whose reads hang says that it is out of date, until they answer again', async ({ page, open }) => {
+  await open('#/lines');
+  await expect(page.getByRole('heading', { level: 1 })).toHaveText('Lines');
+  await expect(page.locator('.loading')).toHaveCount(0);
+  await page.route('**/api/v1/**', () => {});
+  await expect(page.getByRole('alert')).toContainText('This may be out of date. Tickline does not answer.');
+  await page.unroute('**/api/v1/**');
+  await expect(page.getByRole('alert')).toHaveCount(0);
+});
+
+test('the language and the theme are kept, and a phone reaches each page from its menu', async ({ page, open }) => {
+  await page.setViewportSize({ width: 390, height: 844 });
+  await open('#/nowhere');
+  await expect(page.getByRole('link', { name: 'Calendars' })).toBeHidden();
+  await page.getByRole('button', { name: 'Menu' }).click();
+  await page.getByRole('button', { name: 'Theme' }).click();
+  await page.getByRole('button', { name: '中文' }).click();
+  await expect(page.getByRole('heading', { level: 1 })).toHaveText('页面不存在');
+  await expect(page.locator('html[lang=zh-CN][data-theme=dark]')).toHaveCount(1);
+  await page.getByRole('button', { name: '菜单' }).click();
+  await page.getByRole('link', { name: '日历' }).click();
+  await expect(page.getByRole('heading', { level: 1 })).toHaveText('日历');
+  await expect(page.getByRole('navigation', { name: '栏目' })).toBeHidden();
+});
+
+test('the first load is under 300 KiB as it is sent, on the pages with the largest libraries too', async ({
+  browser,
+  site,
+  line,
+}) => {
+  await site.sql(
+    `INSERT INTO tickline_jobs (line, name, handler, schedule, depends_on)
+     VALUES (?, 'first', 'h', '0 9 29 2 *', NULL), (?, 'second', 'h', NULL, '["first"]')`,
+    [line, line],
+  );
+  const token = await site.token('operator', '--role', 'operator');
+  for (const address of ['', `jobs/${line}/first`, `jobs/${line}/first/edit`, `workflows/${line}/first`]) {
+    const page = await browser.newPage();
+    await page.addInitScript((secret) => sessionStorage.setItem('token', secret), token);
+    await page.goto(`${site.home}#/${address}`);
+    await expect(page.locator('main h1')).toBeVisible();
+    await expect(page.locator('.loading')).toHaveCount(0);
+    if (address.endsWith('edit')) await expect(page.locator('.cm-editor').first()).toBeVisible();
+    const sizes = await page.evaluate(() =>
+      performance.getEntries().map((entry) => (entry as PerformanceResourceTiming).transferSize ?? 0),
+    );
+    const kibibytes = sizes.reduce((sum, size) => sum + size) / 1024;
+    console.log(`#/${address}: ${Math.round(kibibytes)} KiB`);
+    expect(kibibytes, address).toBeGreaterThan(10);
+    expect(kibibytes, address).toBeLessThan(300);
+    await page.close();
+  }
+});

@@ -8,7 +8,6 @@ mod browser;
 mod calendars;
 mod command_progress;
 mod command_worker;
-mod console;
 mod deployment;
 mod examples;
 mod formats;
