@@ -21,6 +21,7 @@ use crate::{Copies, Error, Settings, TopicErrors, TopicSpec, blocking, close_in_
 const TOPICS_PER_QUESTION: usize = 100;
 
 /// Connects once. A wrong address, password, TLS setting or property says so within about 5 s of having a token.
+/// A broker that is only silent gets 9 s, as a busy one is slow to take its first connection.
 pub async fn check(settings: &Settings) -> Result<(), Error> {
     let settings = settings.clone();
     blocking(move || {
@@ -28,7 +29,10 @@ pub async fn check(settings: &Settings) -> Result<(), Error> {
         inspector.native.context().keeper.as_ref().map_or(Ok(()), Keeper::wait_for_token)?;
         let mut cause = None;
         // Short tries hear of a refused login at once, and longer ones give a slow link its chance.
-        for millis in [300, 700, 1500, 2500] {
+        for (millis, is_for_silence) in [(300, false), (700, false), (1500, false), (2500, false), (4000, true)] {
+            if is_for_silence && cause.is_some() {
+                break;
+            }
             let Err(error) = inspector.native.fetch_metadata(None, Duration::from_millis(millis)) else {
                 return Ok(());
             };
