@@ -45,7 +45,11 @@ pub fn claim(run: &mut Run, worker: &str, claim: &Claim, state: State, now: Time
     run.due_at = Some(now);
     if state == State::Running {
         run.started_at = Some(believable(claim.at, run.release_at, now));
-        (run.stale_at, run.waiting_since, run.waits) = (None, None, 0);
+        run.stale_at = None;
+        // A fallback may yet decline it, so a wait for a handler goes on until the execution ends.
+        if run.waiting_since.is_none() {
+            run.waits = 0;
+        }
     }
     true
 }
@@ -87,6 +91,12 @@ pub fn gives_up_on_handler(run: &mut Run, remedy: &str, now: Time) -> bool {
     is_over
 }
 
+fn has_found_handler(run: &mut Run) {
+    if run.waiting_since.take().is_some() {
+        run.waits = 0;
+    }
+}
+
 /// A worker is done with the run. Returns what to add to the attempt history.
 ///
 /// `policy` is that of the run's version, and is needed for a failure alone.
@@ -108,8 +118,11 @@ pub fn finish(run: &mut Run, worker: &str, report: &Finished, policy: Option<&Po
     let Some(reason) = reason else { return succeed(run, report, attempt, now) };
     if is_owner(run, worker, report.delivery) {
         if started_at.is_some() {
-            (run.started_at, run.stale_at, run.waiting_since) = (started_at, None, None);
+            (run.started_at, run.stale_at) = (started_at, None);
             run.worker = Some(worker.to_owned());
+            if reason != Reason::NoHandler {
+                has_found_handler(run);
+            }
         }
         if attempt.error.is_some() {
             run.error.clone_from(&attempt.error);
@@ -136,6 +149,9 @@ pub fn take_back(run: &mut Run, reason: Reason, now: Time) -> Option<Attempt> {
         error: None,
         result: None,
     });
+    if was_running {
+        has_found_handler(run);
+    }
     run.deaths += u32::from(was_running && reason == Reason::WorkerLost);
     if let Some(stopping) = run.stopping {
         run.end(State::Cancelled, Some(stopping), now);
@@ -181,6 +197,7 @@ fn succeed(run: &mut Run, report: &Finished, attempt: Attempt, now: Time) -> Opt
     run.started_at = attempt.started_at.or(run.started_at);
     run.was_released = true;
     run.error = None;
+    has_found_handler(run);
     if !maps(run, report) {
         run.end(State::Succeeded, None, now);
         (run.delivery, run.worker) = (attempt.delivery, Some(attempt.worker));

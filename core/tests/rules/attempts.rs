@@ -59,3 +59,35 @@ proptest! {
         }
     }
 }
+
+/// Starts the run at `now`, and ends that execution with `outcome`.
+fn execute(run: &mut Run, outcome: Outcome, now: tickline_core::Time) {
+    let policy = Policy::of("l", &Definition { max_attempts: Some(3), ..Definition::default() }).unwrap();
+    run.release(now);
+    let delivery = run.delivery;
+    claim(run, "a", &Claim { key: "k".into(), delivery, at: now }, State::Running, now);
+    let report = Finished { delivery, outcome, started_at: Some(now), at: now, ..Finished::default() };
+    finish(run, "a", &report, Some(&policy), now);
+}
+
+#[test]
+fn a_run_that_a_fallback_keeps_declining_backs_off_and_fails_after_ten_minutes() {
+    let mut run = Run::new(JobId::new("l", "j"), "k".into(), time(0), Source::RunAt);
+    let (mut now, mut executions) = (time(0), 0);
+    while !run.state.is_final() && executions < 200 {
+        now = run.due_at.filter(|_| !run.is_in_queue()).unwrap_or(now);
+        execute(&mut run, Outcome::NoHandler, now);
+        executions += 1;
+    }
+    assert_eq!((run.state, run.reason, run.failures), (State::Failed, Some(Reason::NoHandler), 0));
+    assert!((time(600)..time(700)).contains(&now), "{now}");
+}
+
+#[test]
+fn an_attempt_that_is_not_declined_ends_the_wait_for_a_handler() {
+    let mut run = Run::new(JobId::new("l", "j"), "k".into(), time(0), Source::RunAt);
+    execute(&mut run, Outcome::NoHandler, time(0));
+    execute(&mut run, Outcome::Failed, time(10));
+    execute(&mut run, Outcome::NoHandler, time(900));
+    assert_eq!((run.state, run.waiting_since), (State::Waiting, Some(time(900))));
+}
