@@ -121,8 +121,8 @@ impl XxlJob {
         match (&self.access_token, &self.access_token_file) {
             (Some(token), None) => Token::new(token),
             (None, Some(path)) => {
-                let unreadable = || format!("cannot read the access token from {} as UTF-8 text", path.display());
-                Token::new(&std::fs::read_to_string(path).with_context(unreadable)?)
+                let unreadable = |why| anyhow::anyhow!("cannot read the access token from {}: {why}", path.display());
+                Token::new(&tickline_bus::read_value(path).map_err(unreadable)?)
             }
             (Some(_), Some(_)) => bail!("both --access-token and --access-token-file are set; keep one"),
             (None, None) => bail!(

@@ -1,4 +1,4 @@
-//! Lets every `TICKLINE_X` be given as `TICKLINE_X_FILE`, as Kubernetes and Docker mount secrets.
+//! Lets each of Tickline's settings, `TICKLINE_X`, be given as `TICKLINE_X_FILE`, as Kubernetes and Docker mount secrets.
 
 use std::any::TypeId;
 use std::cell::LazyCell;
@@ -16,7 +16,7 @@ fn is_a_setting(command: &Command, variable: &str) -> bool {
 
 /// A wrapper has done `X=$(cat "$X_FILE")`.
 fn is_read_already(variable: &str) -> bool {
-    let saved = || std::fs::read_to_string(std::env::var_os(format!("{variable}_FILE"))?).ok();
+    let saved = || tickline_bus::read_value(std::env::var_os(format!("{variable}_FILE"))?.as_ref()).ok();
     std::env::var(variable).is_ok_and(|value| saved().is_some_and(|saved| saved.trim() == value.trim()))
 }
 

@@ -27,7 +27,7 @@ pub use inspector::Copies;
 pub use publisher::{Outgoing, Publisher, Sent};
 pub use settings::{Settings, properties_from_env};
 pub use topic_spec::{TopicSpec, bridge_topic, line_topics, min_in_sync};
-pub use variables::variables_in_files;
+pub use variables::{read_value, variables_in_files};
 pub use watermark::Watermark;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

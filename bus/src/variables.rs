@@ -57,7 +57,7 @@ pub(crate) fn in_files(
 }
 
 /// A file's text, without what editors and `echo` add around it.
-pub(crate) fn read_value(path: &Path) -> Result<String, String> {
+pub fn read_value(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
     if read.map_err(|error| error.to_string())? > MOST_BYTES {
