@@ -25,9 +25,9 @@ export function GoBack({ id, job, version }: { id: JobId; job: Job | null; versi
   const { number } = version;
 
   function write(isDry: boolean): Promise<Job> {
-    const query = { dry_run: isDry };
-    if (!job) return call('post', '/jobs', { query, body: { ...body, ...id } });
-    return call('put', '/jobs/{line}/{name}', { path: id, query, body, headers: { 'If-Match': job.revision } });
+    if (!job) return call('post', isDry ? '/jobs/dry-run' : '/jobs', { body: { ...body, ...id } });
+    const route = isDry ? '/jobs/{line}/{name}/dry-run' : '/jobs/{line}/{name}';
+    return call('put', route, { path: id, body, headers: { 'If-Match': job.revision } });
   }
 
   async function work(): Promise<string> {

@@ -39,7 +39,7 @@ async function invalidatedByDeleting(jobs: JobId[]): Promise<Invalidated> {
   const named = new Map<string, Schema<'InvalidJob'>>();
   let unnamed = 0;
   for (const path of jobs) {
-    const answer = await call('delete', '/jobs/{line}/{name}', { path, query: { dry_run: true } }).catch(absentAsNull);
+    const answer = await call('delete', '/jobs/{line}/{name}/dry-run', { path }).catch(absentAsNull);
     if (!answer) continue;
     for (const job of answer.invalidated.jobs) named.set(keyOf(job), job);
     unnamed += answer.invalidated.count - answer.invalidated.jobs.length;
