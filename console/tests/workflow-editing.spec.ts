@@ -19,8 +19,9 @@ async function pick(page: Page, part: string, id: string) {
 }
 
 async function storedIn(site: Installation, line: string) {
-  const rows = await site.rows('SELECT JSON_ARRAY(name, depends_on) FROM tickline_jobs WHERE line = ?', [line]);
-  return Object.fromEntries(rows.map((row) => JSON.parse(row)).filter(([, parents]) => parents));
+  const select = 'SELECT JSON_QUOTE(name), depends_on FROM tickline_jobs WHERE line = ? AND depends_on IS NOT NULL';
+  const members = (await site.rows(select, [line])).map((row) => row.replace('" [', '": ['));
+  return JSON.parse(`{${members.join(',')}}`);
 }
 
 const changesOf = (page: Page) => page.getByRole('region', { name: 'Changes' });
@@ -65,7 +66,7 @@ test('edges are drawn and removed, checked as they are drawn, and saved on top o
     });
     await page.mouse.click(onEdge.x, onEdge.y);
     await named(page, 'Remove this edge').click();
-    await expect(changesOf(page)).toContainText('Checked: this can be saved.');
+    await expect(page.locator('.flow-bar')).toContainText('Checked: this can be saved.');
     await inspect(page, 'workflow-editing');
     expect(await storedIn(site, line)).toEqual(before);
   });
@@ -89,7 +90,7 @@ test('edges are drawn and removed, checked as they are drawn, and saved on top o
       await route.fallback();
     });
     await named(page, 'Save').click();
-    await expect(page.locator('.toast')).toContainText('Someone changed this workflow meanwhile');
+    await expect(page.locator('.flow-bar')).toContainText('Someone changed this workflow meanwhile');
     expect(await storedIn(site, line)).toEqual({ ...before, mail: ['report', 'audit'] });
     await expect(boxOf(page, 'audit')).toBeVisible();
     await expect(page.locator('.flow-list li')).toHaveText(drawn);
@@ -107,7 +108,8 @@ test('edges are drawn and removed, checked as they are drawn, and saved on top o
   await test.step('the keyboard does the same, and discarding stores nothing', async () => {
     const stored = await storedIn(site, line);
     await named(page, 'Edit').press('Enter');
-    await page.locator('.flow-frame').press('Tab');
+    await expect(page.locator('.flow-frame')).toBeFocused();
+    await page.keyboard.press('Tab');
     await expect(boxOf(page, 'load')).toBeFocused();
     await page.keyboard.press('ArrowRight');
     await page.keyboard.press('Enter');
@@ -124,6 +126,26 @@ test('edges are drawn and removed, checked as they are drawn, and saved on top o
     await expect(named(page, 'Edit')).toBeVisible();
     expect(await storedIn(site, line)).toEqual(stored);
   });
+});
+
+test('an edit that would make another job invalid names it, and asks first', async ({ page, site, line, open }) => {
+  await seed(site, line, { two: [], three: [], middle: ['two'], last: ['middle', 'two'], other: ['three'] });
+  await site.api('PATCH', `jobs/${line}/three`, { schedule: '0 3 29 2 *' });
+  await open(`#/workflows/${line}/middle?edit=1`);
+  await named(page, 'Add a step').click();
+  await pick(page, `${line}/three`, `${line}/three`);
+  await expect(boxOf(page, 'other')).toBeVisible();
+  await draw(page, 'three', 'middle');
+  await boxOf(page, 'middle').click();
+  await named(page, 'Remove the parent two').click();
+  await expect(page.locator('.flow-bar')).toContainText('1 other job would turn invalid');
+  await named(page, 'Save').click();
+  await expect(page.getByRole('dialog')).toContainText(`${line}/last`);
+  expect((await storedIn(site, line)).middle).toEqual(['two']);
+  await page.getByRole('dialog').getByRole('button', { name: 'Save' }).click();
+  await expect(changesOf(page)).toBeHidden();
+  await site.until("SELECT name FROM tickline_jobs WHERE line = ? AND state = 'invalid'", [line], 'last');
+  expect((await storedIn(site, line)).middle).toEqual(['three']);
 });
 
 test.describe(() => {

@@ -35,7 +35,7 @@ test('a workflow with two roots is listed once, with whole names and no edge beh
   await site.api('PATCH', `jobs/${line}/publish`, { run_if: 'any_failed', paused: true });
 
   await open(`#/workflows?line=${line}`, 'viewer');
-  await expect(page.locator('tbody td')).toHaveText([`${line}/${east}`, '5', `${east}, ${west}`]);
+  await expect(page.locator('tbody td')).toHaveText([`${line}/${east}`, '5', '–', `${east}, ${west}`]);
   await expect(named(page, 'New workflow')).toHaveCount(0);
   await inspect(page, 'workflows');
 
@@ -66,7 +66,7 @@ test('a workflow with two roots is listed once, with whole names and no edge beh
   await test.step('the page of a job that stands alone has no graph, and fetches no library for one', async () => {
     const scripts: Promise<string>[] = [];
     await page.goto('about:blank');
-    page.on('response', (answer) => answer.url().endsWith('.js') && scripts.push(answer.text()));
+    page.on('response', (answer) => answer.url().endsWith('.js') && scripts.push(answer.text().catch(() => '')));
     const hasDagre = async () => (await Promise.all(scripts)).some((text) => text.includes('network-simplex'));
     await Promise.all([page.waitForResponse(/lone\/workflow/), open(`#/jobs/${line}/lone`, 'viewer')]);
     await expect(page.getByRole('heading', { level: 1 })).toHaveText('lone');
@@ -76,6 +76,22 @@ test('a workflow with two roots is listed once, with whole names and no edge beh
     await page.goto(`${site.home}#/jobs/${line}/publish`);
     await expect(boxOf(page, 'publish')).toBeVisible();
     expect(await hasDagre()).toBe(true);
+  });
+
+  await test.step('the grid has pages, which the address keeps', async () => {
+    await site.sql('INSERT INTO tickline_requests (action, line, name) VALUES ?', [
+      Array(11).fill(['run', line, 'lone']),
+    ]);
+    await site.until("SELECT COUNT(*) FROM tickline_requests WHERE line = ? AND state = 'done'", [line], '11');
+    await page.goto(`${site.home}#/workflows/${line}/lone`);
+    await expect(page.getByRole('main')).toContainText('This job stands alone');
+    await expect(page.locator('.flow-cell')).toHaveCount(10);
+    await inspect(page, 'workflow-alone');
+    await named(page, 'Older').click();
+    await page.reload();
+    await expect(page.locator('.flow-cell')).toHaveCount(1);
+    await page.getByLabel('Occurrences on a page').selectOption('25');
+    await expect(page.locator('.flow-cell')).toHaveCount(11);
   });
 
   await test.step('a job that does not exist gives one error', async () => {
@@ -89,7 +105,7 @@ test('a workflow with two roots is listed once, with whole names and no edge beh
     await expect(boxOf(page, 'publish')).toContainText('已暂停任一上游失败时');
     await expect(named(page, '显示全图')).toBeVisible();
     await page.getByRole('main').getByRole('link', { name: '工作流' }).click();
-    await expect(page.getByRole('columnheader')).toHaveText(['工作流', '步骤数', '起点']);
+    await expect(page.getByRole('columnheader')).toHaveText(['工作流', '步骤数', '问题', '起点']);
   });
 });
 
@@ -117,6 +133,12 @@ test('occurrences are shown as the history has them, run again, and are not gree
     await expect(dialog).toBeHidden();
   };
   const chosenKey = () => new URLSearchParams(page.url().split('?')[1]).get('run_key');
+
+  // The page follows a request only for a while, which a loaded scanner might outlast.
+  await page.route('**/api/v1/requests/*', async (route) => {
+    await site.until("SELECT COUNT(*) FROM tickline_requests WHERE line = ? AND state = 'pending'", [line], '0');
+    await route.fallback();
+  });
 
   await open(`#/workflows/${line}/extract`);
   await expect(named(page, 'Rerun all')).toBeDisabled();
@@ -202,6 +224,9 @@ test('occurrences are shown as the history has them, run again, and are not gree
     const error = (await site.value(`SELECT error ${ledger}`, [line])).replaceAll('`', '');
     await expect(page.locator('.flow-faults')).toContainText(error, { ignoreCase: true });
     await inspect(page, 'workflow-invalid');
+    await site.until("SELECT COUNT(*) FROM tickline_jobs WHERE line = ? AND state = 'invalid'", [line], '3');
+    await page.getByRole('link', { name: line, exact: true }).click();
+    await expect(page.locator('tbody td')).toHaveText([`${line}/charge`, '3', '3 invalid', 'charge, ledger']);
   });
 });
 

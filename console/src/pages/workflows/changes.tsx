@@ -3,6 +3,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { call, Problem } from '../../api/client';
+import type { Tone } from '../../lib/codes';
 import { sentence } from '../../lib/language';
 import { Action } from '../../ui/action';
 import { Card } from '../../ui/layout';
@@ -22,26 +23,45 @@ function remarkOn({ child, isDrawn }: Change, { steps, isReading }: Editing): st
   return t('It has no parent left and no schedule, so nothing will start it regularly.');
 }
 
-function Invalidated({ editing }: { editing: Editing }): VNode | null {
-  const { count = 0, jobs = [] } = editing.outcome?.invalidated ?? {};
-  const title = t('{count, plural, one {# other job} other {# other jobs}} would turn invalid', { count });
-  return count > 0 ? <Faults title={title} of={jobs} /> : null;
+function harmOf(count: number): string {
+  return t('{count, plural, one {# other job} other {# other jobs}} would turn invalid', { count });
 }
 
-function Verdict({ editing }: { editing: Editing }): VNode | null {
-  const { edits, outcome, trouble } = editing;
-  if (trouble) {
-    return (
-      <p class="complaint">
-        <Prose text={sentence(trouble)} />
-      </p>
-    );
-  }
-  if (edits.length === 0) return null;
-  if (!outcome) return <p class="muted">{t('Checking…')}</p>;
-  if (outcome.faults.length > 0) return <Faults title={t('This cannot be saved')} of={outcome.faults} />;
-  if (outcome.invalidated?.count) return <Invalidated editing={editing} />;
-  return <p class="banner good">{t('Checked: this can be saved.')}</p>;
+function verdictOf({ edits, outcome, trouble }: Editing): [Tone, string] {
+  if (trouble) return ['bad', sentence(trouble)];
+  if (edits.length === 0) return ['idle', ''];
+  if (!outcome) return ['idle', t('Checking…')];
+  if (outcome.faults.length > 0) return ['bad', t('This cannot be saved.')];
+  if (outcome.invalidated?.count) return ['warn', harmOf(outcome.invalidated.count)];
+  return ['good', t('Checked: this can be saved.')];
+}
+
+function ChangeList({ line, editing }: { line: string; editing: Editing }): VNode {
+  return (
+    <ul class="flow-list">
+      {editing.changes.map((change) => {
+        const edge = `${nameIn(line, change.parent)} → ${nameIn(line, change.child)}`;
+        return (
+          <li key={`${change.parent}\n${change.child}`}>
+            <Badge state="" tone={change.isDrawn ? 'good' : 'warn'}>
+              {t(change.isDrawn ? 'added' : 'removed')}
+            </Badge>
+            <span>
+              {edge} <span class="muted">{remarkOn(change, editing)}</span>
+            </span>
+            <button
+              type="button"
+              class="small"
+              aria-label={`${t('Undo')} ${edge}`}
+              onClick={() => editing.undo(change)}
+            >
+              {t('Undo')}
+            </button>
+          </li>
+        );
+      })}
+    </ul>
+  );
 }
 
 interface ChangesProps {
@@ -55,13 +75,19 @@ interface ChangesProps {
 
 export function Changes({ line, editing, onAdded, onSaved, onDiscard }: ChangesProps): VNode {
   const [isPicking, setPicking] = useState(false);
+  const [isOvertaken, setOvertaken] = useState(false);
   const { changes, edits, outcome, isDirty } = editing;
+  const [faults, harm] = [outcome?.faults ?? [], outcome?.invalidated];
+  const harmed = !!harm?.count && <Faults title={harmOf(harm.count)} of={harm.jobs} />;
+  const [tone, verdict] = verdictOf(editing);
 
-  async function save(): Promise<string> {
+  async function save(): Promise<string | undefined> {
     const saved = await call('post', '/dependencies', { body: { jobs: edits } }).catch((error: unknown) => {
-      if (!(error instanceof Problem) || error.status !== 412) throw error;
-      throw new Error(t('Someone changed this workflow meanwhile. Your changes are kept: look, and save again.'));
+      if (error instanceof Problem && error.status === 412) return null;
+      throw error;
     });
+    setOvertaken(!saved);
+    if (!saved) return undefined;
     warnOf(saved.invalidated);
     await onSaved();
     return t('Saved the parents of {count, plural, one {# job} other {# jobs}}.', { count: saved.changed });
@@ -71,60 +97,49 @@ export function Changes({ line, editing, onAdded, onSaved, onDiscard }: ChangesP
   }
 
   return (
-    <Card title={t('Changes')}>
-      <div class="stack flow-changes" data-unsaved={isDirty ? '' : undefined}>
-        {changes.length === 0 && (
-          <p class="muted">
-            {t(
-              'Drag from a step to the one that should run after it, and click an edge to remove it. Or choose a step, and change its parents and children below the graph.',
-            )}
-          </p>
-        )}
-        {changes.length > 0 && (
-          <ul class="flow-list">
-            {changes.map((change) => {
-              const edge = `${nameIn(line, change.parent)} → ${nameIn(line, change.child)}`;
-              return (
-                <li key={`${change.parent}\n${change.child}`}>
-                  <Badge state="" tone={change.isDrawn ? 'good' : 'warn'}>
-                    {t(change.isDrawn ? 'added' : 'removed')}
-                  </Badge>
-                  <span>
-                    {edge} <span class="muted">{remarkOn(change, editing)}</span>
-                  </span>
-                  <button
-                    type="button"
-                    class="small"
-                    aria-label={`${t('Undo')} ${edge}`}
-                    onClick={() => editing.undo(change)}
-                  >
-                    {t('Undo')}
-                  </button>
-                </li>
-              );
-            })}
-          </ul>
-        )}
-        <div aria-live="polite">
-          <Verdict editing={editing} />
+    <>
+      <Card title={t('Changes')}>
+        <div class="stack flow-changes">
+          {changes.length > 0 ? (
+            <ChangeList line={line} editing={editing} />
+          ) : (
+            <p class="muted">
+              {t(
+                'Drag from a step to the one that should run after it, and click an edge to remove it. Or choose a step, and change its parents and children below the graph.',
+              )}
+            </p>
+          )}
+          {faults.length > 0 ? <Faults title={t('What must be mended first')} of={faults} /> : harmed}
         </div>
-        <div class="actions">
+      </Card>
+      <div class="card flow-bar" data-unsaved={isDirty ? '' : undefined}>
+        <div class="actions start">
+          <Action
+            label={t('Save')}
+            line={undefined}
+            look="primary"
+            wide
+            disabled={edits.length === 0 || !outcome || faults.length > 0}
+            work={save}
+          >
+            {harmed}
+          </Action>
           <button type="button" onClick={() => setPicking(true)}>
             {t('Add a step')}
           </button>
           <Action label={t(isDirty ? 'Discard changes' : 'Stop editing')} line={undefined} work={discard}>
             {isDirty && <p>{t('The workflow stays as it is stored.')}</p>}
           </Action>
-          <Action
-            label={t('Save')}
-            line={undefined}
-            look="primary"
-            wide
-            disabled={edits.length === 0 || !outcome || outcome.faults.length > 0}
-            work={save}
-          >
-            {!!outcome?.invalidated?.count && <Invalidated editing={editing} />}
-          </Action>
+        </div>
+        <div aria-live="polite">
+          {isOvertaken && (
+            <p class="warn">
+              {t('Someone changed this workflow meanwhile. Your changes are kept: look, and save again.')}
+            </p>
+          )}
+          <p class={tone}>
+            <Prose text={verdict} />
+          </p>
         </div>
       </div>
       {isPicking && (
@@ -139,6 +154,6 @@ export function Changes({ line, editing, onAdded, onSaved, onDiscard }: ChangesP
           }}
         />
       )}
-    </Card>
+    </>
   );
 }

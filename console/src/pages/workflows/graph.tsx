@@ -92,6 +92,13 @@ export default function Graph({ steps, current, home, onChoose, pen }: GraphProp
   // biome-ignore lint/correctness/useExhaustiveDependencies: a step is brought into sight once, when it is chosen
   useLayoutEffect(() => reveal(current), [current, isPlaced]);
 
+  // The button that begins or ends the editing goes away, and would take the focus with it.
+  const wasEditing = useRef(!!pen);
+  useLayoutEffect(() => {
+    if (wasEditing.current !== !!pen) frame.current?.focus({ preventScroll: true });
+    wasEditing.current = !!pen;
+  });
+
   const ids = steps.map(idOf);
   const showsLine = steps.some(({ line }) => line !== steps[0]?.line);
   function find(text: string): string[] {

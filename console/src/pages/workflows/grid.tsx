@@ -30,8 +30,10 @@ export function useGrid(job: JobId, steps: Step[]): Read<Grid> {
   return useRead('/jobs/{line}/{name}/workflow/grid', options, { every: 2 * paceFor(steps.length), keepsLast: true });
 }
 
-function originOf({ source }: Occurrence): string | undefined {
-  return source === 'manual' || source === 'backfill' ? words(source) : undefined;
+/** The later steps of a rerun have the source `backfill`, and only their keys tell that someone ran them. */
+function originOf({ source, run_key }: Occurrence): string | undefined {
+  if (source === 'manual' || /#manual-\d+$/.test(run_key)) return words('manual');
+  return source === 'backfill' ? words(source) : undefined;
 }
 
 export function titleOf(occurrence: Occurrence): string {

@@ -45,18 +45,23 @@ export interface Layout {
 
 /** Each shape comes after its parents, but for the one that closes a cycle. A root stands next to its first child. */
 function columnsOf(shapes: Shape[]): Map<string, number> {
-  const [byId, columns] = [new Map(shapes.map((shape) => [shape.id, shape])), new Map<string, number>()];
-  function visit(id: string): number {
-    if (!columns.has(id)) {
-      columns.set(id, -1);
-      columns.set(id, Math.max(-1, ...(byId.get(id)?.parents.map(visit) ?? [])) + 1);
-    }
-    return columns.get(id) ?? 0;
+  const childrenOf = ({ id }: Shape): Shape[] => shapes.filter(({ parents }) => parents.includes(id));
+  const roots = shapes.filter(({ parents }) => parents.length === 0);
+  const [seen, order]: [Set<Shape>, Shape[]] = [new Set(), []];
+  function visit(shape: Shape): void {
+    if (seen.has(shape)) return;
+    seen.add(shape);
+    childrenOf(shape).forEach(visit);
+    order.unshift(shape);
   }
-  for (const { id } of shapes) visit(id);
-  for (const { id } of shapes.filter(({ parents }) => parents.length === 0)) {
-    const below = shapes.filter(({ parents }) => parents.includes(id)).map((child) => visit(child.id));
-    if (below.length > 0) columns.set(id, Math.min(...below) - 1);
+  [...roots, ...shapes].forEach(visit);
+
+  const columns = new Map<string, number>();
+  const columnOf = (id: string): number => columns.get(id) ?? -1;
+  for (const { id, parents } of order) columns.set(id, Math.max(-1, ...parents.map(columnOf)) + 1);
+  for (const root of roots) {
+    const below = childrenOf(root).map(({ id }) => columnOf(id));
+    if (below.length > 0) columns.set(root.id, Math.min(...below) - 1);
   }
   return columns;
 }
@@ -90,8 +95,10 @@ export function layOut(shapes: Shape[]): Layout | null {
   const spacing = { nodesep: ROW_GAP, ranksep: COLUMN_GAP, edgesep: 0 };
   // The default ranker takes seconds on a dense graph, to find the columns that the lanes already fix.
   const graph = new Graph().setGraph({ rankdir: 'LR', ranker: 'tight-tree', ...spacing });
-  for (const place of places) graph.setNode(place, { width: BOX_WIDTH, height: heights.get(place) ?? 1 });
-  for (const { places, parent, child } of chains) {
+  // Where nothing else decides, dagre puts last what it was given first.
+  for (const place of [...places].reverse())
+    graph.setNode(place, { width: BOX_WIDTH, height: heights.get(place) ?? 1 });
+  for (const { places, parent, child } of chains.toReversed()) {
     if (parent === child) continue;
     for (let n = 1; n < places.length; n++) graph.setEdge(places[n - 1] ?? '', places[n] ?? '', { labeloffset: 0 });
   }
@@ -127,14 +134,15 @@ function loopAt({ x, y, width, height }: Box): Point[] {
   ];
 }
 
-/** As SVG's `d`, with an arrow's head at its end. */
+/** As SVG's `d`. It ends in an arrow's head, just short of its last point, so that the box there hides none of it. */
 export function pathOf(points: Point[]): string {
-  const moves = points.map(({ x, y }, n) => {
+  const heading = (points.at(-1)?.x ?? 0) < (points.at(-2)?.x ?? 0) ? -1 : 1;
+  const moves = points.map(({ x: exact, y }, n) => {
+    const x = n === points.length - 1 ? exact - 3 * heading : exact;
     const before = points[n - 1];
     if (!before || n % 2 === 0) return `${before ? 'L' : 'M'}${x} ${y}`;
     const middle = (before.x + x) / 2;
     return `C${middle} ${before.y} ${middle} ${y} ${x} ${y}`;
   });
-  const back = (points.at(-1)?.x ?? 0) < (points.at(-2)?.x ?? 0) ? 6 : -6;
-  return `${moves.join('')}m${back} -4l${-back} 4l${back} 4`;
+  return `${moves.join('')}m${-6 * heading} -4l${6 * heading} 4l${-6 * heading} 4`;
 }

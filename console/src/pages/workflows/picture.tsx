@@ -5,7 +5,6 @@ import { lazy, Suspense } from 'preact/compat';
 import { useState } from 'preact/hooks';
 import type { Schema } from '../../api/client';
 import { type Read, useRead } from '../../api/reads';
-import { sentence } from '../../lib/language';
 import { Scroll } from '../../ui/layout';
 import { Loading } from '../../ui/loaded';
 import { JobLink, Prose } from '../../ui/values';
@@ -37,7 +36,7 @@ export function Faults({ title, of }: { title: string; of: (JobId & { error?: st
         <ul>
           {of.map((job) => (
             <li key={idOf(job) + job.error}>
-              <JobLink line={job.line} name={job.name} /> <Prose text={sentence(job.error ?? '')} />
+              <JobLink line={job.line} name={job.name} />: <Prose text={job.error ?? ''} />
             </li>
           ))}
         </ul>

@@ -6,7 +6,6 @@ import { useCaller } from '../../api/caller';
 import type { Schema } from '../../api/client';
 import { setQuery, to } from '../../lib/address';
 import { words } from '../../lib/codes';
-import { sentence } from '../../lib/language';
 import { between } from '../../lib/time';
 import { textOf } from '../../ui/field';
 import { Facts } from '../../ui/layout';
@@ -138,7 +137,7 @@ export function StepPanel({ step, workflow, pen }: StepPanelProps): VNode {
       </div>
       <Facts
         of={[
-          [t('Fault'), step.error && <Prose key="fault" text={sentence(step.error)} />],
+          [t('Fault'), step.error && <Prose key="fault" text={step.error} />],
           [t('Run'), run ? <RunOf key="run" run={run} /> : t('no run')],
           [t('Took'), between(run?.started_at, run?.finished_at)],
           [t('Handler'), <code key="handler">{step.handler}</code>],

@@ -8,7 +8,7 @@ import { LineFilter } from '../../ui/filters';
 import { Card, Empty, Heading } from '../../ui/layout';
 import { Paged } from '../../ui/paged';
 import { type Column, Table } from '../../ui/table';
-import { Prose } from '../../ui/values';
+import { Badge, Prose } from '../../ui/values';
 import { JobPicker } from './job-picker';
 import { idOf, nameIn } from './steps';
 import { t } from './words';
@@ -18,6 +18,7 @@ type Listed = Item<'/workflows'>;
 const MOST_ROOTS = 8;
 
 function rootsOf({ line, roots }: Listed): string {
+  if (roots.length === 0) return t('Nowhere: it is a cycle');
   const names = roots
     .slice(0, MOST_ROOTS)
     .map((id) => nameIn(line, id))
@@ -39,6 +40,10 @@ const COLUMNS: Column<Listed>[] = [
     title: t('Steps'),
     look: 'number',
     cell: ({ steps, truncated }) => (truncated ? t('over {count}', { count: count(steps) }) : count(steps)),
+  },
+  {
+    title: t('Faults'),
+    cell: ({ invalid }) => (invalid ? <Badge state="invalid">{t('{count} invalid', { count: invalid })}</Badge> : null),
   },
   { title: t('Starts from'), cell: rootsOf },
 ];
