@@ -1,4 +1,5 @@
-import { expect, test } from '@playwright/test';
+import assert from 'node:assert/strict';
+import { test } from '@playwright/test';
 import fc from 'fast-check';
 import { difference, type Line } from '../src/pages/job/difference';
 
@@ -14,11 +15,12 @@ test('a payload shows a change whenever more than its spacing differs', () => {
   const property = fc.property(payload, payload, (one, other) => {
     const lines = difference({ payload: JSON.stringify(one) }, { payload: JSON.stringify(other, null, 1) });
     const isSame = JSON.stringify(one) === JSON.stringify(other);
-    expect(side(lines, 'spacing')).toEqual(isSame ? ['payload'] : []);
-    expect(side(lines, 'added').length + side(lines, 'removed').length > 0).toBe(!isSame);
-    expect(
+    assert.deepEqual(side(lines, 'spacing'), isSame ? ['payload'] : []);
+    assert.deepEqual(side(lines, 'added').length + side(lines, 'removed').length > 0, !isSame);
+    assert.deepEqual(
       side(difference({ payload: JSON.stringify(one) }, { payload: ` ${JSON.stringify(one)}` }), 'spacing'),
-    ).toEqual(['payload']);
+      ['payload'],
+    );
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
@@ -28,8 +30,8 @@ test('any change to a text shows, with as many lines gained as it has grown', ()
   const property = fc.property(text, text, (one, other) => {
     const lines = difference({ script: one.join('\n') }, { script: other.join('\n') });
     const [added, removed] = [side(lines, 'added').length, side(lines, 'removed').length];
-    expect(added - removed).toBe(other.length - one.length);
-    expect(added + removed > 0).toBe(one.join('\n') !== other.join('\n'));
+    assert.deepEqual(added - removed, other.length - one.length);
+    assert.deepEqual(added + removed > 0, one.join('\n') !== other.join('\n'));
   });
   fc.assert(property, { seed: 1, numRuns: 300 });
 });
@@ -37,5 +39,5 @@ test('any change to a text shows, with as many lines gained as it has grown', ()
 test('a payload that is rewritten throughout shows both sides whole', () => {
   const payload = (from: number) => JSON.stringify(Array.from({ length: 3_000 }, (_, index) => from + index));
   const lines = difference({ payload: payload(0) }, { payload: payload(10_000) });
-  expect([side(lines, 'removed').length, side(lines, 'added').length]).toEqual([3_002, 3_002]);
+  assert.deepEqual([side(lines, 'removed').length, side(lines, 'added').length], [3_002, 3_002]);
 });

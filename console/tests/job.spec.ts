@@ -79,10 +79,12 @@ test('a job is run, replayed, backfilled, skipped, cancelled and paused from its
   await test.step('another payload', async () => {
     await press(page, 'Run with options');
     const editor = page.getByRole('textbox', { name: 'Payload' });
-    await editor.fill('{"id": 9007199254740995,}');
+    await expect(editor).toHaveText('{"id": 9007199254740993}');
+    await editor.click();
+    for (const key of ['End', 'Backspace', 'Backspace', '5']) await editor.press(key);
     await page.getByRole('dialog').getByRole('button', { name: 'Run with options' }).click();
     await expect(page.getByRole('dialog').getByRole('alert')).toContainText('not JSON');
-    await editor.fill('{"id": 9007199254740995}');
+    await editor.press('}');
     await page.getByLabel('Note').fill('once more');
     await inspect(page, 'job-run-with');
     await confirm(page, 'Run with options');
@@ -137,7 +139,7 @@ test('a job is run, replayed, backfilled, skipped, cancelled and paused from its
     await page.getByRole('dialog').getByLabel('Fire time').selectOption({ index: 1 });
     await page.getByLabel('whole workflow').check();
     await confirm(page, 'Run with options');
-    const again = `${history('ROUND(UNIX_TIMESTAMP(fire_at) * 1000), given_payload')} AND source = 'manual' AND fire_at < NOW() - INTERVAL 1 DAY`;
+    const again = `${history('ROUND(UNIX_TIMESTAMP(fire_at) * 1000), given_payload')} AND run_key LIKE '%#manual-%' AND fire_at < NOW() - INTERVAL 1 DAY`;
     await site.until(again, [], `${next - 2 * DAY} NULL`);
     await show();
   });
@@ -278,7 +280,7 @@ test('deleting a parent warns of its dependants first, and its page outlives it'
   await inspect(page, 'job-delete');
   expect(await site.value(payload, [line])).toBe('{"b":1,"a":2}');
   await confirm(page, 'Delete');
-  await expect(page.locator('#toasts')).toContainText(`Now invalid: ${line}/child`);
+  await expect(page.locator('.toast.bad')).toContainText(`Now invalid: ${line}/child`);
   await site.until(invalid, [line], 'child');
   expect(await site.value(payload, [line])).toBe('');
 

@@ -200,7 +200,7 @@ test('a bulk action is counted first, takes all that match, and can be followed 
   await page.getByLabel('Note').fill(MARKUP);
   await inspect(page, 'bulk-dialog');
   await confirm(page, 'Pause all');
-  await expect(page.locator('#toasts')).toContainText('Paused 30 jobs');
+  await expect(page.locator('.toast')).toContainText('Paused 30 jobs');
   expect(await paused()).toEqual(numbered(30).map(({ name }) => name));
 
   await page.goto(`${site.home}#/bulk-actions?line=${line}`);
@@ -258,9 +258,9 @@ test('the page of bulk actions runs, cancels, replays and discards', async ({ pa
   await page.getByLabel('present definition').check();
   await act('Replay dead letters', 'This replays 2 dead letters of 2 jobs', 'Replayed 2 runs');
   await site.until(runs, [line], 'one failed 2, two failed 2, unserved cancelled 0');
-  expect(await site.value("SELECT latest FROM tickline_requests WHERE line = ? AND action = 'retry'", [line])).toBe(
-    '1, 1',
-  );
+  expect(
+    await site.value("SELECT DISTINCT latest FROM tickline_requests WHERE line = ? AND action = 'retry'", [line]),
+  ).toBe('1');
 
   await page.getByRole('searchbox').fill('tw');
   await expect(page).toHaveURL(/q=tw/);

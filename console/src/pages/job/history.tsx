@@ -20,9 +20,15 @@ export function RunsCard({ id }: { id: JobId }): VNode {
   const query = { ...id, state, sort, limit: 10 } as Options<'get', '/runs'>['query'];
   const aside = (
     <Fragment>
-      <a href={to(['upcoming'], { ...id, within: '7d' })}>{t('Upcoming')}</a>
-      <a href={to(['dead-letters'], id)}>{t('Dead letters')}</a>
-      <a href={to(['runs'], { ...id, state })}>{t('Search its runs')}</a>
+      <a class="button small" href={to(['upcoming'], { ...id, within: '7d' })}>
+        {t('Upcoming')}
+      </a>
+      <a class="button small" href={to(['dead-letters'], id)}>
+        {t('Dead letters')}
+      </a>
+      <a class="button small" href={to(['runs'], { ...id, state })}>
+        {t('Search its runs')}
+      </a>
       <Filter label={t('State of runs')} name="state" choices={RUN_STATES} />
     </Fragment>
   );

@@ -65,13 +65,13 @@ export default function Job({ line, name }: JobId): VNode {
               <div class="stack">
                 <TrendCard line={line} name={name} />
                 <RunsCard id={id} />
-                <VersionsCard id={id} job={job} />
               </div>
               <div class="stack">
                 {job && <DefinitionCard job={job} />}
                 <ChangesCard id={id} />
               </div>
             </div>
+            <VersionsCard id={id} job={job} />
           </Fragment>
         )}
       </Loaded>

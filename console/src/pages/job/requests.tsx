@@ -28,7 +28,8 @@ const OTHER = 'other';
 function FireTimeFields({ id }: { id: JobId }): VNode {
   const [choice, choose] = useState('');
   const runs = useRead('/runs', { query: { ...id, limit: 20 } }, { every: false }).data?.items ?? [];
-  const times = new Set(runs.filter(({ source }) => source !== 'manual').map((run) => run.fire_at));
+  // The steps that follow a manual run share the end of its key, but not its source.
+  const times = new Set(runs.filter(({ key }) => !/#manual-\d+$/.test(key)).map((run) => run.fire_at));
   if (choice && choice !== OTHER) times.add(choice);
   return (
     <Fragment>

@@ -59,6 +59,14 @@ function lastRunOf({ state, paused, open_state: open, last_state: last }: Job): 
   return shown ? <Badge state={shown} /> : undefined;
 }
 
+function whenOf(job: Job): VNode {
+  return (
+    <div class="jobs-when">
+      <Timing job={job} />
+    </div>
+  );
+}
+
 function nextOf({ next_fire_at: next }: Job): VNode | undefined {
   if (!next) return undefined;
   return (
@@ -73,10 +81,10 @@ function nextOf({ next_fire_at: next }: Job): VNode | undefined {
 
 const COLUMNS: Column<Job>[] = [
   { title: t('Job'), cell: nameOf, sort: { ascending: 'name', descending: '-name' } },
-  { title: t('Handler'), cell: (job) => job.handler },
-  { title: t('When'), cell: (job) => <Timing job={job} /> },
   { title: t('State'), cell: stateOf },
   { title: t('Last run'), cell: lastRunOf },
+  { title: t('Handler'), cell: (job) => job.handler },
+  { title: t('When'), cell: whenOf },
   { title: t('Next'), cell: nextOf, look: 'number', sort: { ascending: 'next_fire' } },
 ];
 
