@@ -36,6 +36,18 @@ const LOOK = [
   ),
 ];
 
+/** Left to itself, Chromium gives what replaces coloured text an inline style, which the page's policy forbids. */
+function typeOver(event: InputEvent, view: EditorView): boolean {
+  const [range] = event.getTargetRanges();
+  if (event.inputType !== 'insertText' || event.data === null || !range || range.collapsed) return false;
+  const from = view.posAtDOM(range.startContainer, range.startOffset);
+  const to = view.posAtDOM(range.endContainer, range.endOffset);
+  const insert = view.state.toText(event.data);
+  const selection = { anchor: from + insert.length };
+  view.dispatch({ changes: { from, to, insert }, selection, scrollIntoView: true, userEvent: 'input.type' });
+  return true;
+}
+
 interface Settings {
   syntax: keyof typeof SYNTAXES;
   initial: string;
@@ -68,6 +80,7 @@ export function mount(host: HTMLElement, { syntax, initial, onChange }: Settings
       EditorView.lineWrapping,
       // Neither binds Tab or Escape, which stay the page's.
       keymap.of([...standardKeymap, ...historyKeymap]),
+      EditorView.domEventHandlers({ beforeinput: typeOver }),
       described.of([]),
       EditorView.updateListener.of(({ docChanged, state: { doc } }) => {
         if (docChanged) onChange(doc.eq(first) ? initial : doc.sliceString(0, doc.length, lineEnd));

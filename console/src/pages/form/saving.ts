@@ -40,7 +40,7 @@ export async function create(sheet: Sheet, accepted?: Warnings): Promise<Outcome
   const body = bodyOf(Object.fromEntries(given)) as Schema<'NamedJob'>;
   const missing = (['line', 'name', 'handler'] as const).find((name) => !body[name]);
   if (missing) throw new Fault(missing, t('A job needs this.'));
-  const warnings = warningsOf(await call('post', '/jobs', { query: { dry_run: true }, body }));
+  const warnings = warningsOf(await call('post', '/jobs/dry-run', { body }));
   return isAccepted(warnings, accepted) ? { saved: await call('post', '/jobs', { body }) } : { warnings };
 }
 
@@ -56,7 +56,7 @@ export async function update(path: JobId, edits: Edits, accepted?: Warnings): Pr
     const body = bodyOf({ ...cleared, ...sheet.changes() });
     const options = { path, body, headers: { 'If-Match': `"${stored.revision}"` } };
     try {
-      const trial = await call('patch', '/jobs/{line}/{name}', { ...options, query: { dry_run: true } });
+      const trial = await call('patch', '/jobs/{line}/{name}/dry-run', options);
       if (Object.keys(body).length === 0) return { unchanged: stored };
       const warnings = warningsOf(trial, stored);
       if (!isAccepted(warnings, accepted)) return { warnings };
