@@ -49,21 +49,35 @@ withSettings(routes)(
     expect(await site.value('SELECT TIMESTAMPDIFF(MINUTE, starts_at, ends_at) FROM tickline_silences')).toBe('120');
     await inspect(page, 'alerts');
 
-    await test.step('a failure under the silence is listed as told to nobody', async () => {
-      await site.api('POST', `jobs/${line}/${encodeURIComponent(name)}/run`, {});
-      await site.until('SELECT COUNT(*) FROM tickline_alert_troubles WHERE raised AND NOT told', [], '2');
+    await test.step('alerts about no job, and one that was not sent', async () => {
+      const conditions = [
+        ['pager-ok', 'no_worker', line, '', true],
+        ['pager-ok', 'calendar_expiring', '', 'cn/x', false],
+      ];
+      await site.sql('INSERT INTO tickline_alert_conditions (route, event, line, subject, told) VALUES ?', [
+        conditions,
+      ]);
       await page.reload();
-      await expect(rowsOf('Firing').filter({ hasText: 'Nobody: it is silenced' })).toHaveCount(1);
-      await page.getByLabel('Event').selectOption('no_worker');
+      await expect(rowsOf('Firing')).toHaveText([
+        /^Calendar expiringcn.x.*Not sent/,
+        /^No worker.*pager-ok/,
+        /^Run failed/,
+      ]);
+      await expect(page.getByRole('link', { name: 'cn/x' })).toHaveAttribute('href', '#/calendars/cn%2Fx');
+      await page.getByRole('button', { name: 'Silence No worker' }).click();
+      await dialog.getByRole('button', { name: 'Silence' }).click();
+      await expect(rowsOf('Silences')).toHaveCount(2);
+      expect(await site.value(SILENCE)).toBe(`${line} NULL NULL NULL no_worker NULL`);
+      await page.getByLabel('Event').selectOption('clock_drift');
       await expect(page.locator('main')).toContainText('Nothing that matches is firing');
     });
 
     await test.step('a viewer without payloads sees no error and no button', async () => {
       const { secret } = await site.api('POST', 'tokens', { name: 'blind', role: 'viewer', payloads: false });
       await open('#/alerts', { token: secret });
-      await expect(rowsOf('Firing').first()).toContainText('Withheld');
+      await expect(rowsOf('Firing').last()).toContainText('Withheld');
       await expect(rowsOf('Routes').first()).toContainText('Only an admin');
-      await expect(rowsOf('Silences')).toHaveCount(1);
+      await expect(rowsOf('Silences')).toHaveCount(2);
       await expect(page.locator('main').getByRole('button')).toHaveCount(0);
     });
 
@@ -73,6 +87,11 @@ withSettings(routes)(
       await expect(page.locator('main')).toContainText('No silences');
       await page.goto(`${site.home}#/alerts?line=${line}`);
       await expect(page.getByRole('alert')).toContainText('You may not see this');
+    });
+
+    await test.step('routes that have not looked for a long time say so', async () => {
+      await page.clock.setFixedTime(Date.now() + 3_600_000);
+      await expect(rowsOf('Routes')).toHaveText([/no tracker/, /no tracker/]);
     });
   },
 );

@@ -86,15 +86,19 @@ test.describe('west of UTC', () => {
       expect(await site.rows(DAYS, [name])).toHaveLength(3);
     });
 
-    await test.step('it cannot be deleted while a job uses it', async () => {
+    await test.step('while a job uses it, it warns of its end and cannot be deleted', async () => {
       await site.api('POST', 'jobs', {
         line,
         name: 'user',
         handler: 'h',
         schedule: '0 2 1 1 *',
         calendar: name,
-        paused: true,
       });
+      await page.getByRole('button', { name: 'Edit' }).click();
+      await dialog.getByLabel('Valid until').fill(new Date(Date.now() + 9 * 864e5).toISOString().slice(0, 10));
+      await save(page);
+      const { warning } = await site.api('GET', `calendars/${encodeURIComponent(name)}`);
+      await expect(page.locator('.banner')).toHaveText(warning, { ignoreCase: true });
       await page.getByRole('button', { name: 'Delete' }).click();
       await button(page, 'Delete').click();
       await expect(dialog.getByRole('alert')).toContainText('would become invalid');

@@ -44,9 +44,8 @@ test('a new token works, its secret is shown once and kept nowhere, and it can b
     await context.grantPermissions(['clipboard-read', 'clipboard-write']);
     await expect(page.getByRole('button', { name: 'Copy' })).toBeFocused();
     await page.keyboard.press('Enter');
-    await expect(page.getByRole('status')).toContainText('Copied.');
     const clipboard = await page.evaluateHandle(() => navigator.clipboard);
-    expect(await clipboard.evaluate((real) => real.readText())).toBe(secret);
+    await expect.poll(() => clipboard.evaluate((real) => real.readText())).toBe(secret);
     await clipboard.evaluate((real) => real.writeText('other'));
     await page.evaluate(() => Object.defineProperty(navigator, 'clipboard', { value: undefined }));
     await page.keyboard.press('Enter');

@@ -50,12 +50,12 @@ const COLUMNS: Column<Alert>[] = [
   { title: t('Since'), look: 'nowrap', cell: ({ since }) => (since ? <At time={since} /> : null) },
   { title: t('Detail'), look: 'wide', cell: detailOf },
   {
-    title: t('Told to'),
+    title: t('Handed to'),
     cell: ({ told, routes }) =>
       told ? (
         routes.join(', ')
       ) : (
-        <span class="muted">{t('Nobody: it is silenced, too new, or no route takes it.')}</span>
+        <span class="muted">{t('Not sent: it is silenced, too new, or no route takes it.')}</span>
       ),
   },
 ];

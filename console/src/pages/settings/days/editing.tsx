@@ -38,7 +38,7 @@ function useSave(was: Calendar): (edit: Edit) => Promise<string> {
         throw new Error([warning, ...news].join('\n'));
       }
       try {
-        const headers = { 'If-Match': now.revision };
+        const headers = { 'If-Match': now.revision ?? '' };
         warnOf((await call('put', '/calendars/{name}', { path, body: edited(now, edit), headers })).invalidated);
         return t('Saved {name}.', path);
       } catch (error) {
