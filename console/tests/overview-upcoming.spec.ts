@@ -35,7 +35,7 @@ test('what will fire is drawn and listed, by each filter, and a picture that is 
     await expect(lanes).toHaveText([`${line}/sync-orders31×`, `${line}/${MARKUP}/日报1×`]);
     await expect(bars).toContainText('32 in all');
     await expect(rows).toHaveCount(25);
-    await expect(rows.nth(1)).toContainText(`${MARKUP}/日报mailonce–eu, month-end`);
+    await expect(rows.nth(1).locator('td')).toContainText([`${MARKUP}/日报`, 'mail', 'once', 'eu, month-end']);
     const fireTime = rows.locator('td:first-child time').first();
     await expect(fireTime).toHaveAttribute('datetime', after(0));
     await expect(fireTime).toContainText(after(8 * 60).slice(11, 19));

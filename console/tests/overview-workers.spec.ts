@@ -9,14 +9,14 @@ test('a drain does what its dialog says, and drained and lost workers stay on th
   const rowsOf = (name: string) => page.getByRole('region', { name }).locator('tbody tr');
   await site.api('PATCH', `lines/${line}`, { partitions: 1 });
   await site.api('POST', 'jobs', { line, name: 'slow', handler: 'slow', run_at: new Date().toISOString() });
-  await site.worker(line, { slow: 'sleep 600' }, '--concurrency', '4', '--drain-timeout', '100ms', '--grace', '2m');
+  await site.worker(line, { slow: 'sleep 600' }, '--concurrency', '4', '--drain-timeout', '100ms');
   await site.until('SELECT running FROM tickline_heartbeats WHERE line = ?', [line], '1');
   const id = await site.value('SELECT worker FROM tickline_heartbeats WHERE line = ?', [line]);
   const token = await site.token(unique('t'), '--role', 'operator', '--line', line);
   await open('#/workers', { token });
 
   await test.step('the run is stopped and handed back, and uses no attempt', async () => {
-    await expect(rowsOf('At work')).toHaveText([/online 1 of 4slow/]);
+    await expect(rowsOf('At work')).toHaveText([new RegExp(`online${line} 1 of 4slow`)]);
     await expect(page.getByRole('link', { name: id })).toHaveAttribute('href', `#/runs?line=${line}&worker=${id}`);
     await page.getByRole('button', { name: `Drain ${id}` }).click();
     const dialog = page.getByRole('dialog');
@@ -42,7 +42,7 @@ test('a drain does what its dialog says, and drained and lost workers stay on th
     await page.reload();
     await expect(rowsOf('Left')).toHaveText([new RegExp(`^${id}.*drained`)]);
     await expect(rowsOf('Lost')).toHaveText([/^silent.*lost/]);
-    await expect(rowsOf('At work').locator('td:nth-child(3)')).toHaveText(['online', 'draining']);
+    await expect(rowsOf('At work').locator('td:nth-child(2)')).toHaveText(['online', 'draining']);
     await expect(rowsOf('At work').first()).toContainText(`3 of 82 will not stopany handlerscripts${MARKUP}`);
     await expect(rowsOf('At work').first().locator('.badge.warn')).toHaveText('-1,200 ms');
     await page.getByText('1 more').click();
@@ -64,7 +64,7 @@ test('a drain does what its dialog says, and drained and lost workers stay on th
     await open('#/workers', { token });
     await page.getByRole('button', { name: 'Drain a/b #1 100%' }).click();
     await page.getByRole('dialog').getByRole('button', { name: 'Drain' }).click();
-    await expect(rowsOf('At work').locator('td:nth-child(3)')).toHaveText(['draining', 'draining']);
+    await expect(rowsOf('At work').locator('td:nth-child(2)')).toHaveText(['draining', 'draining']);
     const asked = "SELECT worker FROM tickline_heartbeats WHERE line = ? AND state = 'online' AND drain_wanted";
     expect(await site.value(asked, [line])).toBe('a/b #1 100%');
   });

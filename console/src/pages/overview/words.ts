@@ -148,7 +148,7 @@ export const t = translator({
   Load: '负载',
   Handlers: '处理函数',
   Clock: '时钟偏差',
-  Started: '启动时间',
+  Started: '启动于',
   Heard: '最近心跳',
   'At work': '工作中',
   Lost: '已失联',

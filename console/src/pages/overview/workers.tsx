@@ -102,21 +102,23 @@ function drainOf({ line, id, state, drain_wanted: wanted }: Worker): VNode {
 const COLUMNS: Column<Worker>[] = [
   {
     title: t('Worker'),
-    cell: ({ line, id, host, client }) => (
+    cell: ({ line, id, host, client, started_at: started }) => (
       <div class="worker-name">
         <a href={to(['runs'], { line, worker: id })}>
           <b>{id}</b>
         </a>
         <div class="muted">{`${host} · ${client}`}</div>
+        <div class="muted">
+          {t('Started')} <Ago time={started} />
+        </div>
       </div>
     ),
   },
-  { title: t('Line'), look: 'nowrap', cell: ({ line }) => <a href={to(['lines', line])}>{line}</a> },
   { title: t('State'), cell: stateOf },
+  { title: t('Line'), look: 'nowrap', cell: ({ line }) => <a href={to(['lines', line])}>{line}</a> },
   { title: t('Load'), look: 'nowrap', cell: loadOf },
   { title: t('Handlers'), cell: handlersOf },
   { title: t('Clock'), look: 'number', cell: clockOf },
-  { title: t('Started'), look: 'number', cell: (worker) => <Ago time={worker.started_at} /> },
   { title: t('Heard'), look: 'number', cell: (worker) => <Ago time={worker.seen_at} /> },
   { title: '', look: 'number', cell: drainOf },
 ];
