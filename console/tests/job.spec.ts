@@ -147,7 +147,9 @@ test('a job is run, replayed, backfilled, skipped, cancelled and paused from its
   await test.step('skip', async () => {
     await press(page, 'Skip');
     await confirm(page, 'Skip');
-    expect(await site.value(`${history('ROUND(UNIX_TIMESTAMP(fire_at) * 1000)')} AND reason = 'skip_requested'`)).toBe(
+    await site.until(
+      `${history('ROUND(UNIX_TIMESTAMP(fire_at) * 1000)')} AND reason = 'skip_requested'`,
+      [],
       String(next),
     );
   });
@@ -169,7 +171,7 @@ test('a job is run, replayed, backfilled, skipped, cancelled and paused from its
     await show('held');
     await press(page, 'Cancel runs');
     await confirm(page, 'Cancel runs');
-    expect(await site.value(history('state', 'held'))).toBe('cancelled');
+    await site.until(history('state', 'held'), [], 'cancelled');
     await press(page, 'Resume the line');
     await confirm(page, 'Resume the line');
     expect(await site.value('SELECT paused FROM tickline_lines WHERE line = ?', [line])).toBe('0');
@@ -280,7 +282,7 @@ test('deleting a parent warns of its dependants first, and its page outlives it'
   await inspect(page, 'job-delete');
   expect(await site.value(payload, [line])).toBe('{"b":1,"a":2}');
   await confirm(page, 'Delete');
-  await expect(page.locator('.toast.bad')).toContainText(`Now invalid: ${line}/child`);
+  await expect(page.locator('tbody tr')).toHaveText([/child.*invalid/]);
   await site.until(invalid, [line], 'child');
   expect(await site.value(payload, [line])).toBe('');
 

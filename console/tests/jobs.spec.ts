@@ -49,7 +49,7 @@ test('the list finds jobs by any part of a name, tells their true states, and ke
     await page.getByRole('searchbox').fill('%/#对');
     await lists(odd);
     await expect(row(odd)).toContainText(
-      await site.value('SELECT error FROM tickline_jobs WHERE line = ? AND name = ?', [line, odd]),
+      await site.value("SELECT REPLACE(error, '`', '') FROM tickline_jobs WHERE line = ? AND name = ?", [line, odd]),
     );
     await links.click();
     await expect(page.getByRole('heading', { level: 1 })).toHaveText(odd);
@@ -200,12 +200,12 @@ test('a bulk action is counted first, takes all that match, and can be followed 
   await page.getByLabel('Note').fill(MARKUP);
   await inspect(page, 'bulk-dialog');
   await confirm(page, 'Pause all');
-  await expect(page.locator('.toast')).toContainText('Paused 30 jobs');
+  await expect(page.locator('tbody .badge').first()).toHaveText('paused');
   expect(await paused()).toEqual(numbered(30).map(({ name }) => name));
 
   await page.goto(`${site.home}#/bulk-actions?line=${line}`);
   const rows = page.locator('tbody tr');
-  await expect(rows).toContainText([MARKUP]);
+  await expect(rows).toContainText([`${MARKUP}Paused 30 jobs`]);
 
   // An action waits for a row that an application holds.
   const holder = await mysql.createConnection(

@@ -7,7 +7,7 @@ import { to } from '../../lib/address';
 import { words } from '../../lib/codes';
 import { Card, Facts, Scroll } from '../../ui/layout';
 import { ScheduleWords } from '../../ui/schedule-words';
-import { Ago, At, isWithheld, Withheld } from '../../ui/values';
+import { Ago, At, isWithheld, Prose, Withheld } from '../../ui/values';
 import { Timing } from '../jobs/values';
 import { t } from './words';
 
@@ -126,7 +126,14 @@ export function DefinitionCard({ job }: { job: Job }): VNode {
       {job.description && <p class="job-remark job-description">{job.description}</p>}
       <Facts
         of={[
-          [t('Invalid'), job.error && <span class="complaint">{job.error}</span>],
+          [
+            t('Invalid'),
+            job.error && (
+              <span class="complaint">
+                <Prose text={job.error} />
+              </span>
+            ),
+          ],
           [t('Handler'), <code key="handler">{job.handler}</code>],
           [t('When'), when],
           [t('Next'), coming],

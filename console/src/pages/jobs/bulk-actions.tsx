@@ -37,13 +37,21 @@ function progressOf(bulk: Bulk): VNode {
 }
 
 function stopOf({ id, state }: Bulk): VNode | undefined {
-  if (state !== 'running' || id == null) return undefined;
+  if (id == null) return undefined;
   const stop = async (): Promise<string> => {
     const bulk = await call('post', '/bulk-actions/{id}/stop', { path: { id } });
     return `${t(bulk.state === 'stopped' ? 'Stopped.' : 'It had ended already.')} ${bulkOutcome(bulk)}`;
   };
   return (
-    <Action label={t('Stop')} about={String(id)} line={undefined} look="danger" small work={stop}>
+    <Action
+      label={t('Stop')}
+      about={String(id)}
+      line={undefined}
+      look="danger"
+      small
+      hidden={state !== 'running'}
+      work={stop}
+    >
       <p>{t('What it has done stays, and the requests that it has made are still carried out.')}</p>
     </Action>
   );
@@ -59,8 +67,8 @@ const COLUMNS: Column<Bulk>[] = [
       </Fragment>
     ),
   },
-  { title: t('Jobs'), cell: selectionOf, look: 'wide' },
   { title: t('State'), cell: ({ state }) => <Badge state={state} tone={state === 'done' ? 'good' : undefined} /> },
+  { title: t('Jobs'), cell: selectionOf, look: 'wide' },
   { title: t('Progress'), cell: progressOf, look: 'wide' },
   {
     title: t('Started'),

@@ -5,6 +5,7 @@ import { call, type Schema } from '../../api/client';
 import { absentAsNull } from '../../api/reads';
 import { DryRun } from '../../ui/dry-run';
 import { Scroll } from '../../ui/layout';
+import { Prose } from '../../ui/values';
 import { type JobId, keyOf } from './values';
 import { t } from './words';
 
@@ -24,7 +25,10 @@ export function Dependants({ invalidated }: { invalidated?: Invalidated | null }
         <ul>
           {jobs.map((job) => (
             <li key={keyOf(job)}>
-              {keyOf(job)} <div class="hint">{job.error}</div>
+              {keyOf(job)}{' '}
+              <div class="hint">
+                <Prose text={job.error} />
+              </div>
             </li>
           ))}
           {count > jobs.length && <li>{t('and {count, number} more', { count: count - jobs.length })}</li>}

@@ -48,7 +48,11 @@ function stateOf(job: Job): VNode {
   return (
     <Fragment>
       <JobBadge job={job} /> {job.paused && job.state === 'invalid' && <Badge state="paused" />}
-      {job.error && <div class="muted jobs-error">{job.error}</div>}
+      {job.error && (
+        <div class="muted jobs-error">
+          <Prose text={job.error} />
+        </div>
+      )}
     </Fragment>
   );
 }
