@@ -23,7 +23,7 @@ const LOOK = [
     '&.cm-focused': { outline: 'none' },
     '.cm-scroller': { font: '12px / 1.6 var(--mono)', overflow: 'auto' },
     '.cm-content': { minHeight: '92px', padding: '7px 0', caretColor: 'var(--text) !important' },
-    '.cm-gutters': { color: 'var(--muted)', backgroundColor: 'var(--sunken)', border: 'none' },
+    '.cm-gutters': { color: 'var(--muted)', backgroundColor: 'transparent', border: 'none' },
     '.cm-specialChar': { color: 'var(--bad)' },
   }),
   syntaxHighlighting(

@@ -182,7 +182,7 @@ export function Editing({ job, stored, subject, back }: EditingProps): VNode {
       </div>
       <div class="stack">
         {LATER_GROUPS.map(card)}
-        <div class="actions start form-buttons">
+        <div class="actions start">
           {complaint && !complaint.field && (
             <p class="complaint" role="alert">
               <Prose text={complaint.message} />

@@ -35,6 +35,9 @@ export function bodyOf(values: Values): Values {
   return isNull ? { ...values, null_payload: true } : values;
 }
 
+/** For comparing values. It tells the payload `null` from no payload. */
+const keyOf = (value: unknown): string => (value == null ? '' : stringify(value));
+
 function textOf(field: Column, value: unknown, zone: string): string {
   const { kind, usual } = field;
   if (kind === 'flag') return String(value ?? usual === '1');
@@ -107,7 +110,7 @@ export class Sheet {
 
   /** A typed time means something else in another zone, so the zone is a part of its mark. */
   markOf(field: Column): string {
-    return stringify([this.stored[field.name] ?? null, isTime(field) && (this.stored.timezone ?? null)]);
+    return `${keyOf(this.stored[field.name])} ${isTime(field) ? this.stored.timezone : ''}`;
   }
 
   /** The edits, with `text` typed into `field`. Typing back what is stored is no edit. */
@@ -129,8 +132,6 @@ export class Sheet {
     const edited = FIELDS.filter(({ name }) => this.edits[name]).map(
       (field) => [field.name, this.value(field)] as const,
     );
-    return Object.fromEntries(
-      edited.filter(([name, value]) => stringify(value) !== stringify(this.stored[name] ?? null)),
-    );
+    return Object.fromEntries(edited.filter(([name, value]) => keyOf(value) !== keyOf(this.stored[name])));
   }
 }
