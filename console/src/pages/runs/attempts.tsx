@@ -38,7 +38,7 @@ function One({ runKey, attempt, isLatest }: { runKey: string; attempt: Attempt; 
           <span class="muted">{start && <At time={start} />}</span>
           <span class="muted">{between(start, attempt.finished_at)}</span>
         </span>
-        {cause && <span class="attempt-cause">{cause}</span>}
+        {cause && !(isOpen && rest.length > 0) && <span class="attempt-cause">{cause}</span>}
       </summary>
       {isOpen && (
         <div class="attempt-body">

@@ -1,6 +1,6 @@
 // The filters of runs and of dead letters.
 
-import { type ComponentChildren, Fragment, type VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { setFilters, useAddress } from '../../lib/address';
 import { fieldValue } from '../../lib/time';
@@ -65,18 +65,16 @@ function TimeFilter({ label, end }: { label: string; end: 'from' | 'to' }): VNod
 /** `children` are the page's own filters, and `names` are theirs in the address. */
 export function RunFilters({ names, children }: { names: string[]; children?: ComponentChildren }): VNode {
   const more = (
-    <Fragment>
+    <div class="run-filters">
+      <TimeFilter label={t('Fire time from')} end="from" />
+      <TimeFilter label={t('Fire time to')} end="to" />
       <div class="field">
         <span class="hint" aria-hidden="true">
           {t('Worker')}
         </span>
         <TextFilter label={t('Worker')} name="worker" placeholder="" />
       </div>
-      <div class="run-times">
-        <TimeFilter label={t('Fire time from')} end="from" />
-        <TimeFilter label={t('Fire time to')} end="to" />
-      </div>
-    </Fragment>
+    </div>
   );
   const orders: [string, string][] = [
     ['', t('Latest first')],

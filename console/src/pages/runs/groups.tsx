@@ -8,7 +8,7 @@ import { words } from '../../lib/codes';
 import { count } from '../../lib/time';
 import { BulkButton } from '../../ui/bulk';
 import { Card } from '../../ui/layout';
-import { Ago, isWithheld, JobLink, Withheld } from '../../ui/values';
+import { Ago, JobLink, Withheld } from '../../ui/values';
 import type { RunSearch } from './filters';
 import { DiscardWarning, JobsNow } from './requests';
 import { t } from './words';
@@ -62,7 +62,7 @@ function Row({ group, search, isCut }: { group: Group; search: RunSearch; isCut:
             <pre>{group.error}</pre>
           </details>
         )}
-        {isWithheld(group, 'cause', 'error') && <Withheld />}
+        {!group.cause && group.lines.some((line) => !caller.seesPayloads(line)) && <Withheld />}
       </div>
       {group.lines.some((line) => caller.may('operator', line)) && (
         <div class="actions">

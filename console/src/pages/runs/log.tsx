@@ -67,24 +67,25 @@ function download(name: string, log: Followed): void {
   URL.revokeObjectURL(href);
 }
 
+function showsEnd(box: Element | null): boolean {
+  return !box || box.scrollHeight - box.scrollTop - box.clientHeight < 30;
+}
+
 /** Keeps its end in sight, unless the reader has scrolled away from it or has selected some of it. */
 function Text({ log, label, fileName }: { log: Followed; label: string; fileName: string }): VNode {
   const box = useRef<HTMLPreElement>(null);
   const [isAtEnd, setAtEnd] = useState(true);
-  // State would come a moment too late for a piece that arrives just after the reader has scrolled.
-  const follows = useRef(true);
+  // Measured while the box still has the old text.
+  const wasAtEnd = showsEnd(box.current);
   const toEnd = (): void => box.current?.scrollTo(0, box.current.scrollHeight);
+  const onScroll = (): void => setAtEnd(showsEnd(box.current));
   // biome-ignore lint/correctness/useExhaustiveDependencies: it answers to new text alone
   useLayoutEffect(() => {
     const selection = getSelection();
     const isSelected = selection?.type === 'Range' && box.current?.contains(selection.anchorNode);
-    if (follows.current && !isSelected) toEnd();
+    if (wasAtEnd && !isSelected) toEnd();
+    onScroll();
   }, [endOf(log)]);
-
-  function onScroll({ currentTarget: { scrollHeight, scrollTop, clientHeight } }: { currentTarget: Element }): void {
-    follows.current = scrollHeight - scrollTop - clientHeight < 30;
-    setAtEnd(follows.current);
-  }
 
   return (
     <Fragment>

@@ -5,7 +5,7 @@ import { call, type Schema } from '../../api/client';
 import { absentAsNull, useLoad } from '../../api/reads';
 import { to } from '../../lib/address';
 import { toneOf } from '../../lib/codes';
-import { hasEnded } from '../../ui/runs';
+import { ErrorText, hasEnded } from '../../ui/runs';
 import { Ago, isWithheld, Prose, Withheld } from '../../ui/values';
 import { meaningOf } from './reasons';
 import { t } from './words';
@@ -51,7 +51,7 @@ export function Standing({ run }: { run: Run }): VNode | null {
           {t('Next attempt:')} <Ago time={next} />
         </p>
       )}
-      {run.error && <pre>{run.error}</pre>}
+      {run.error && <ErrorText cause={run.cause} error={run.error} />}
       {hidesError && <Withheld />}
       {run.discarded && <p>{t('It has been discarded, so it is no dead letter.')}</p>}
       {run.skipped_until && <p>{t('It stands for a stretch of occurrences. To run them, backfill the job.')}</p>}

@@ -1,4 +1,4 @@
-import { Fragment, type VNode } from 'preact';
+import type { VNode } from 'preact';
 import { useCaller } from '../../api/caller';
 import { carriedOut, type Schema } from '../../api/client';
 import { NoteField } from '../../ui/field';
@@ -28,7 +28,7 @@ export function RunTable({ runs, columns, areDeadLetters }: RunTableProps): VNod
     (run: Run, fields: FormData): Promise<unknown> =>
       carriedOut(ask(verb, run.key, fields));
   return (
-    <Fragment>
+    <div class="run-table">
       {mayAct && (
         <TickedBar selection={selection}>
           <TickedAction {...ticked} label={t(areDeadLetters ? 'Replay' : 'Retry')} each={each('retry')}>
@@ -56,6 +56,6 @@ export function RunTable({ runs, columns, areDeadLetters }: RunTableProps): VNod
         keyOf={keyOf}
         selection={mayAct ? selection : undefined}
       />
-    </Fragment>
+    </div>
   );
 }
