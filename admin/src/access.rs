@@ -51,7 +51,7 @@ pub(crate) struct Caller {
     /// every one of `lines`.
     #[serde(skip_serializing_if = "Option::is_none")]
     grants: Option<Rights>,
-    #[serde(skip)]
+    /// False for a person whose groups do not let them make tokens, which also takes the admin role on all lines.
     pub(crate) creates_tokens: bool,
     /// Differs between two tokens that had one name in turn.
     #[serde(skip)]
@@ -128,6 +128,13 @@ impl Caller {
             return Err(Problem::forbidden(why));
         }
         Ok(())
+    }
+
+    /// A person may see the payloads of some lines and not of others.
+    pub(crate) fn sees_payloads_of(&self, lines: Option<&[String]>) -> bool {
+        let sees = |rights: &Rights, line: &String| rights.on(line).is_some_and(|own| own.payloads);
+        self.payloads
+            || self.grants.as_ref().zip(lines).is_some_and(|(own, lines)| lines.iter().all(|line| sees(own, line)))
     }
 
     /// Whether `line` is among [`Self::lines`].

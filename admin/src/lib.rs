@@ -30,6 +30,7 @@ pub use api::job_fields::{Job, JobFields, NamedJob};
 pub use api::jobs::Search;
 pub use api::limits::LimitFields;
 pub use api::lines::LineFields;
+pub use api::preview::{Preview, PreviewCode};
 pub use api::runs::OfJob;
 pub use api::tokens::{CreatedToken, TokenFields};
 pub use page::Page;

@@ -13,6 +13,7 @@ use axum::http::{Method, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 use tickline_core::definition::Definition;
 use tickline_store::admin::StoredJob;
 
@@ -26,6 +27,20 @@ const USERS_DATA: [&str; 5] = ["payload", "script", "result", "checkpoint", "log
 /// What a handler has written, in an object that has one of [`OF_A_RUN`].
 const HANDLERS_WORDS: [&str; 3] = ["error", "cause", "text"];
 const OF_A_RUN: [&str; 3] = ["key", "run_key", "delivery"];
+/// The schemas of the objects that can have a field withheld, each with those of them that it otherwise always has.
+const SCHEMAS: [(&str, &[&str]); 11] = [
+    ("Alert", &[]),
+    ("Attempt", &[]),
+    ("DeadLetterGroup", &[]),
+    ("Job", &[]),
+    ("JobVersion", &[]),
+    ("Log", &["text"]),
+    ("Request", &[]),
+    ("Run", &[]),
+    ("RunProgress", &[]),
+    ("RunSummary", &[]),
+    ("Why", &["explanation"]),
+];
 
 /// Values stay as their text, so that no number is rounded.
 type Object = BTreeMap<String, Box<RawValue>>;
@@ -43,6 +58,22 @@ pub(crate) async fn payloads(caller: Caller, request: Request, next: Next) -> Re
     let answer = withhold("", serde_json::from_slice(&body).map_err(unreadable)?).map_err(Problem::internal)?;
     parts.headers.remove(header::CONTENT_LENGTH);
     Ok(Response::from_parts(parts, Body::from(answer.get().to_owned())))
+}
+
+/// Makes the `schemas` of the OpenAPI document say what [`payloads`] does. A page has its own copy of its items' schema.
+pub(crate) fn describe(schemas: &mut Value) {
+    let about = "The fields that are left out, because the token is denied payloads.";
+    let list = json!({ "type": "array", "items": { "type": "string" }, "description": about });
+    for (name, always) in SCHEMAS {
+        for pointer in [format!("/{name}"), format!("/Page_{name}/properties/items/items")] {
+            let Some(schema) = schemas.pointer_mut(&pointer) else { continue };
+            let own = if schema.get("allOf").is_some() { &mut schema["allOf"][1] } else { schema };
+            own["properties"][WITHHELD] = list.clone();
+            if let Some(required) = own.get_mut("required").and_then(Value::as_array_mut) {
+                required.retain(|field| always.iter().all(|always| field != always));
+            }
+        }
+    }
 }
 
 /// `new` as it may replace a job: a caller who could not see its payload and script leaves them as they are.

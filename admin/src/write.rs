@@ -75,7 +75,7 @@ pub(crate) struct Writer {
     pub(crate) caller: Caller,
     pub(crate) store: Store,
     /// The revision that the caller last read, from `If-Match`.
-    pub(crate) revision: Option<String>,
+    revision: Option<String>,
     idempotency: Option<Idempotency>,
 }
 
@@ -92,6 +92,21 @@ impl FromRequestParts<Admin> for Writer {
 impl Writer {
     pub(crate) async fn begin(&self) -> Result<Writing> {
         Ok(self.store.write_as(&self.caller.name).await?)
+    }
+
+    /// Refuses a write whose `If-Match` is not the `present` revision of `what`, which is `None` if that is gone.
+    pub(crate) fn check_revision(&self, what: &str, present: Option<String>) -> Result<()> {
+        let Some(wanted) = self.revision.as_deref() else { return Ok(()) };
+        if present.is_some_and(|present| wanted == "*" || wanted == present) {
+            return Ok(());
+        }
+        let detail = format!("someone has changed the {what} since you read it; read it again, and redo your change");
+        Err(Problem::new(StatusCode::PRECONDITION_FAILED, "changed", detail))
+    }
+
+    /// A dry run locks nothing.
+    pub(crate) async fn begin_unless(&self, is_dry_run: bool) -> Result<Writing> {
+        if is_dry_run { Ok(self.store.preview().await?) } else { self.begin().await }
     }
 
     /// Commits the change, its record and its reply together, and returns the reply.

@@ -139,7 +139,7 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
         Verb::List { scope, line, filters, state, paused, limit } => {
             let (scope, paused) = (scope.unwrap_or_default(), paused.then_some(true));
             let (search, mut matching) =
-                (Search { line: scope.line.or(line), name: None, state, paused }, filters.matching());
+                (Search { line: scope.line.or(line), state, paused, ..Search::default() }, filters.matching());
             matching.prefix = scope.name.or(matching.prefix);
             let columns = columns!(JobSummary: line, name, handler, schedule | run_at | run_at_ms | depends_on, state,
                 paused, next_fire_at, last_state, owner, tags);

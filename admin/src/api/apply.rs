@@ -182,7 +182,7 @@ impl Applying<'_> {
             (&self.writer.store, self.caller(), self.options);
         let lines = caller.listing(None)?;
         let sight = Sight { lines: lines.as_deref(), payloads: caller.payloads };
-        let mut writing = if dry_run { store.preview().await? } else { self.writer.begin().await? };
+        let mut writing = self.writer.begin_unless(dry_run).await?;
         let mut plan = self.file.plan(&mut writing, Options { prune, take_over, sight }, store.now()).await?;
         // First and alone, since the plan's problems would tell whether such a parent exists.
         self.forbidden(self.file.objections_to(&plan, |change| objection(rights::to_name_parents(caller, change))))?;

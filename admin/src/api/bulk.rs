@@ -15,6 +15,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::OfLine;
+use super::dead_letters::check_group;
 use super::job_fields::check_storable;
 use super::jobs::Matching;
 use super::runs::check_times;
@@ -58,6 +59,9 @@ pub struct BulkFields {
     /// For `replay` and `discard`: only dead letters with a fire time from here on.
     pub from_at: Option<DateTime<Utc>>,
     pub to_at: Option<DateTime<Utc>>,
+    /// For `replay` and `discard`: only the dead letters of the group with this `id`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
     /// For `replay`: use each job's present definition, not the one that the run had.
     #[serde(default)]
     pub latest: bool,
@@ -71,12 +75,27 @@ pub struct BulkFields {
 impl BulkFields {
     fn checked(self, caller: &Caller) -> Result<Bulk> {
         let Self {
-            action, line, name, q, prefix, tag, owner, handler, tenant, all, from_at, to_at, latest, note, ..
+            action,
+            line,
+            name,
+            q,
+            prefix,
+            tag,
+            owner,
+            handler,
+            tenant,
+            all,
+            from_at,
+            to_at,
+            group,
+            latest,
+            note,
+            ..
         } = self;
         let unknown = || Problem::invalid("action", "action is pause, resume, run, cancel, replay or discard");
         let verb = Verb::parse(&action).ok_or_else(unknown)?;
         let matching = Matching { q, prefix, tag, owner, handler, tenant };
-        let filters = matching.fields().into_iter().chain([("line", &line), ("name", &name)]);
+        let filters = matching.fields().into_iter().chain([("line", &line), ("name", &name), ("group", &group)]);
         let filters: Vec<_> = filters.filter_map(|(field, value)| Some((field, value.as_ref()?))).collect();
         // As from a script whose variable is not set. To pass over it would widen the action.
         if let Some((field, _)) = filters.iter().find(|(_, value)| value.is_empty()) {
@@ -87,6 +106,8 @@ impl BulkFields {
             return Err(Problem::invalid("all", detail));
         } else if latest && verb != Verb::Replay {
             return Err(Problem::invalid("latest", "latest goes only with replay"));
+        } else if group.is_some() && !verb.takes_dead_letters() {
+            return Err(Problem::invalid("group", "group goes only with replay and discard"));
         } else if note.as_ref().is_some_and(|note| note.chars().count() > MAX_NOTE_CHARS) {
             return Err(Problem::invalid("note", "a note has at most 1,000 characters"));
         }
@@ -98,7 +119,8 @@ impl BulkFields {
         }
         check_times(from_at, to_at)?;
         let selection = matching.select(caller, line, name)?;
-        Ok(Bulk { verb, selection, reach: caller.lines.clone(), from: from_at, to: to_at, latest, note })
+        group.iter().try_for_each(|group| check_group(caller, &selection, group))?;
+        Ok(Bulk { verb, selection, reach: caller.lines.clone(), from: from_at, to: to_at, group, latest, note })
     }
 }
 

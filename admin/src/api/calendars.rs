@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
@@ -17,12 +17,13 @@ use utoipa_axum::routes;
 
 use super::cells;
 use super::invalidated::Invalidated;
-use crate::Admin;
+use crate::access::digest;
 use crate::calendar_file::{CalendarFile, DateOrder, DayKind, FileHints};
 use crate::extract::{Body, Path};
 use crate::page::{Lister, Page, Paged, Paging, paged};
 use crate::problem::{Problem, Result};
 use crate::write::{Writer, global_entry};
+use crate::{Admin, guard};
 
 pub(super) fn routes() -> OpenApiRouter<Admin> {
     OpenApiRouter::new()
@@ -37,6 +38,9 @@ pub struct Calendar {
     #[serde(flatten)]
     pub entry: CalendarEntry,
     pub days: Vec<CalendarDay>,
+    /// Send it as `If-Match`, and a PUT fails if someone else has changed the calendar since.
+    #[serde(default)]
+    pub revision: String,
     /// Only in the answer to a write that has made jobs invalid.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub invalidated: Option<Invalidated>,
@@ -108,16 +112,23 @@ async fn list_calendars(lister: Lister) -> Paged<CalendarEntry> {
 /// Read a calendar with its days
 #[utoipa::path(get, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path)), responses((status = 200, description = "The calendar", body = Calendar)))]
 async fn get_calendar(State(admin): State<Admin>, Path(name): Path<String>) -> Result<Json<Calendar>> {
+    // Read first, so that it is never newer than what goes with it.
+    let mut reading = admin.store.preview().await?;
+    let revision = revision(&stored(&mut reading, &name).await?);
+    reading.commit(None, None).await?;
     let (entry, days) = admin.store.calendar(&name).await?.ok_or_else(|| no_calendar(&name))?;
-    Ok(Json(Calendar { entry, days, invalidated: None }))
+    Ok(Json(Calendar { entry, days, revision, invalidated: None }))
 }
 
 /// Create or replace a calendar and all its days
-#[utoipa::path(put, path = "/calendars/{name}", tag = "calendars", params(("name" = String, Path)), request_body = CalendarFields,
+#[utoipa::path(put, path = "/calendars/{name}", tag = "calendars", request_body = CalendarFields,
+    params(("name" = String, Path), ("If-Match" = Option<String>, Header, description = "The calendar's revision"),
+        ("If-None-Match" = Option<String>, Header, description = "With `*`, only create it")),
     responses((status = 200, description = "The calendar", body = Calendar)))]
 async fn put_calendar(
     writer: Writer,
     Path(name): Path<String>,
+    headers: HeaderMap,
     Body(fields): Body<CalendarFields>,
 ) -> Result<Response> {
     writer.caller.needs_everything()?;
@@ -131,12 +142,21 @@ async fn put_calendar(
     let (valid_until, description) = (fields.valid_until, fields.description);
     let mut entry = CalendarEntry { name, weekdays, valid_until, description, warning: None };
     let mut writing = writer.begin().await?;
-    let changes = changes_to(&entry, &fields.days, stored(&mut writing, &entry.name).await?, true)?;
+    let old = stored(&mut writing, &entry.name).await?;
+    let exists = old.values().any(|record| record.table == Table::Calendars);
+    let taken = format!("calendar {} exists; choose another name", entry.name);
+    if exists && guard::text(&headers, "if-none-match") == Some("*") {
+        return Err(Problem::conflict("exists", taken));
+    }
+    writer.check_revision("calendar", exists.then(|| revision(&old)))?;
+    let changes = changes_to(&entry, &fields.days, old, true)?;
     let review = writing.review(&changes, Vec::new()).await?;
-    writing.write(&changes, &review).await?;
+    writing.write(&changes, &review).await.map_err(Problem::if_duplicate(taken))?;
+    let revision = revision(&stored(&mut writing, &entry.name).await?);
     let written = writing.calendar_entry(&entry.name, writer.store.now().date_naive()).await?;
     entry.warning = written.and_then(|written| written.warning);
-    let calendar = Calendar { entry, days: fields.days, invalidated: Invalidated::seen_by(&review, &writer.caller) };
+    let calendar =
+        Calendar { entry, days: fields.days, revision, invalidated: Invalidated::seen_by(&review, &writer.caller) };
     writer.commit(writing, None, StatusCode::OK, calendar).await
 }
 
@@ -246,4 +266,9 @@ async fn delete_calendar(writer: Writer, Path(name): Path<String>) -> Result<Res
 
 fn no_calendar(name: &str) -> Problem {
     Problem::not_found(format_args!("calendar {name}"))
+}
+
+fn revision(stored: &BTreeMap<Key, Record>) -> String {
+    let cells = Vec::from_iter(stored.values().map(|record| &record.cells));
+    digest(&[format!("{cells:?}").as_bytes()])[..16].to_owned()
 }

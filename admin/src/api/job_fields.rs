@@ -11,15 +11,18 @@ use tickline_core::table::Table;
 use tickline_core::vocabulary::JobState;
 use tickline_core::{Time, check};
 use tickline_store::admin::{Json, StoredJob};
-use utoipa::openapi::{ObjectBuilder, RefOr, Schema};
+use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 use utoipa::{PartialSchema, ToSchema};
 
 use super::cells;
 use super::invalidated::Invalidated;
+use super::preview::Preview;
 use crate::problem::{Problem, Result};
 
 /// What a client may send back from an answer, to no effect.
-const READ_ONLY: [&str; 6] = ["state", "next_fire_at", "error", "version", "revision", "invalidated"];
+const READ_ONLY: [&str; 7] = ["state", "next_fire_at", "error", "version", "revision", "invalidated", "preview"];
+/// A `payload` of null is no payload, so the JSON value `null` needs a field of its own.
+const NULL_PAYLOAD: &str = "null_payload";
 
 /// Some of a job's fields by name, each as the JSON that it was written in. In a request, null resets one.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -54,13 +57,18 @@ pub struct Job {
     /// Only in the answer to a write that has made other jobs invalid.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub invalidated: Option<Invalidated>,
+    /// Only in the answer to a dry run: when the job would fire.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub preview: Option<Preview>,
 }
 
 impl JobFields {
     /// Every field, those at their defaults too.
     fn of(job: &Definition) -> Self {
         let field = |column| cells::to_json(column, job.get(column).or_else(|| column.default_cell()));
-        Self(Definition::COLUMNS.iter().map(|column| (column.name.to_owned(), field(column))).collect())
+        let columns = Definition::COLUMNS.iter().map(|column| (column.name.to_owned(), field(column)));
+        let is_null = job.payload.as_deref().is_some_and(|text| text.trim() == "null");
+        Self(columns.chain(is_null.then(|| (NULL_PAYLOAD.to_owned(), RawValue::TRUE.to_owned()))).collect())
     }
 
     /// `job` with these fields in place of its own.
@@ -71,6 +79,8 @@ impl JobFields {
                 return Err(Problem::invalid(field, detail));
             }
         }
+        let has_none = self.0.get("payload").is_none_or(|json| json.get() == "null");
+        let is_null = self.take(NULL_PAYLOAD)? == Some(true) && has_none;
         for (field, json) in self.0.iter().filter(|(field, _)| !READ_ONLY.contains(&field.as_str())) {
             let Some(column) = Table::Jobs.column(field) else {
                 let known = Self::of(&Definition::default()).0.into_keys().collect::<Vec<_>>().join(", ");
@@ -78,7 +88,7 @@ impl JobFields {
             };
             job.set(column, cells::from_json(column, json)?);
         }
-        Ok(job)
+        Ok(if is_null { Definition { payload: Some("null".to_owned()), ..job } } else { job })
     }
 
     /// serde cannot keep a value's text through `flatten`, so the types around these fields take theirs from them.
@@ -104,7 +114,10 @@ impl PartialSchema for JobFields {
     fn schema() -> RefOr<Schema> {
         let about = "The users' columns of `tickline_jobs`. One that is absent or null has its default. \
                      Only `handler` is required.";
-        let object = ObjectBuilder::new().description(Some(about));
+        let of_null = "True if the payload is the JSON value `null`, as opposed to there being none. It is left out \
+                       otherwise, and counts only where `payload` is absent or null.";
+        let flag = ObjectBuilder::new().schema_type(Type::Boolean).description(Some(of_null));
+        let object = ObjectBuilder::new().description(Some(about)).property(NULL_PAYLOAD, flag);
         Definition::COLUMNS
             .iter()
             .fold(object, |object, column| object.property(column.name, cells::schema(column)))
@@ -137,6 +150,7 @@ impl TryFrom<JobFields> for Job {
             version: fields.require("version")?,
             revision: fields.require("revision")?,
             invalidated: fields.take("invalidated")?,
+            preview: fields.take("preview")?,
             named: fields.try_into()?,
         })
     }
@@ -144,21 +158,36 @@ impl TryFrom<JobFields> for Job {
 
 impl From<StoredJob> for Job {
     fn from(job: StoredJob) -> Self {
-        let is_planned = job.status.hash == job.definition.hash(&job.id);
-        Self {
-            revision: revision(&job),
-            state: if is_planned { job.status.state } else { JobState::New }.to_string(),
-            next_fire_at: job.status.next_fire_at.filter(|_| is_planned),
-            error: job.status.error.filter(|_| is_planned),
-            version: job.status.version,
-            invalidated: None,
-            named: NamedJob { line: job.id.line, name: job.id.name, fields: JobFields::of(&job.definition) },
+        let StoredJob { id, definition, status } = job;
+        let is_planned = status.hash == definition.hash(&id);
+        let job = Self::unwritten(id, &definition, status.version);
+        match is_planned {
+            true => {
+                Self { state: status.state.to_string(), next_fire_at: status.next_fire_at, error: status.error, ..job }
+            }
+            false => job,
         }
     }
 }
 
-pub(super) fn revision(job: &StoredJob) -> String {
-    format!("{:016x}", job.definition.hash(&job.id))
+impl Job {
+    /// As it would be just after a write, before any scanner has seen it.
+    pub(super) fn unwritten(id: JobId, definition: &Definition, version: u32) -> Self {
+        Self {
+            revision: revision(&id, definition),
+            state: JobState::New.to_string(),
+            next_fire_at: None,
+            error: None,
+            version,
+            invalidated: None,
+            preview: None,
+            named: NamedJob { line: id.line, name: id.name, fields: JobFields::of(definition) },
+        }
+    }
+}
+
+pub(super) fn revision(id: &JobId, definition: &Definition) -> String {
+    format!("{:016x}", definition.hash(id))
 }
 
 pub(super) fn check_storable(field: &'static str, time: Option<Time>) -> Result<()> {

@@ -6,14 +6,19 @@ pub(crate) mod body;
 pub(crate) mod bulk;
 pub(crate) mod calendars;
 mod cells;
+mod dead_letters;
+mod dependencies;
 pub(crate) mod erase;
 pub(crate) mod export;
+mod firing;
 pub(crate) mod invalidated;
 pub(crate) mod job_fields;
+mod job_trials;
+mod job_writes;
 pub(crate) mod jobs;
 pub(crate) mod limits;
 pub(crate) mod lines;
-mod preview;
+pub(crate) mod preview;
 pub(crate) mod remarks;
 pub(crate) mod requests;
 mod rights;
@@ -61,8 +66,12 @@ pub(crate) struct OfLine {
 fn described() -> OpenApiRouter<Admin> {
     let parts = [
         jobs::routes(),
+        job_writes::routes(),
+        job_trials::routes(),
         workflows::routes(),
+        dependencies::routes(),
         runs::routes(),
+        dead_letters::routes(),
         requests::routes(),
         lines::routes(),
         limits::routes(),
@@ -74,6 +83,7 @@ fn described() -> OpenApiRouter<Admin> {
         erase::routes(),
         trends::routes(),
         alerts::routes(),
+        firing::routes(),
         upcoming::routes(),
         bulk::routes(),
         apply::routes(),
@@ -120,6 +130,8 @@ pub(crate) fn document() -> Router {
             read.responses.responses.insert("default".to_owned(), failure.clone().into());
         }
     }
-    let json = document.to_json().unwrap_or_default();
+    let mut json = serde_json::to_value(document).unwrap_or_default();
+    crate::withhold::describe(&mut json["components"]["schemas"]);
+    let json = json.to_string();
     Router::new().route("/api/openapi.json", get(|| async { write::respond(StatusCode::OK, json) }))
 }

@@ -4,9 +4,11 @@ use axum::Json;
 use axum::extract::State;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use tickline_core::Time;
 use tickline_core::definition::Definition;
 use tickline_core::timetable::{TICK, Timetable, Trigger};
 use tickline_core::vocabulary::{DayOff, Word};
+use tickline_store::Store;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -15,6 +17,8 @@ use super::job_fields;
 use crate::Admin;
 use crate::extract::Query;
 use crate::problem::{Problem, Result};
+
+const DEFAULT_COUNT: usize = 5;
 
 pub(super) fn routes() -> OpenApiRouter<Admin> {
     OpenApiRouter::new().routes(routes!(preview_schedule))
@@ -41,11 +45,60 @@ struct Timing {
 }
 
 /// Fire times.
-#[derive(Serialize, ToSchema)]
-struct Preview {
-    times: Vec<DateTime<Utc>>,
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Preview {
+    pub times: Vec<DateTime<Utc>>,
     /// What the times alone do not tell.
-    note: Option<String>,
+    pub note: Option<String>,
+    /// Which note that is.
+    pub code: Option<PreviewCode>,
+}
+
+/// What there is to say about a preview's times.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PreviewCode {
+    FixedDelay,
+    Ended,
+    CalendarEnds,
+    Past,
+    NoTime,
+}
+
+impl Preview {
+    pub(super) async fn of_job(store: &Store, job: &Definition) -> Result<Self> {
+        let timetable = Timetable::of(job, store.calendar_of(job).await?)?;
+        Ok(Self::of(&timetable, store.now() + TICK, DEFAULT_COUNT))
+    }
+
+    fn of(timetable: &Timetable, mut from: Time, count: usize) -> Self {
+        let noted = |times, code, note: &str| Self { times, note: Some(note.to_owned()), code: Some(code) };
+        let delay = match timetable.trigger {
+            Trigger::None => return noted(Vec::new(), PreviewCode::NoTime, "It has no time of its own."),
+            Trigger::Once(at) if at < from => {
+                return noted(vec![at], PreviewCode::Past, "That time has passed. If it is new, the job runs at once.");
+            }
+            Trigger::Once(at) => return Self { times: vec![at], note: None, code: None },
+            Trigger::FixedDelay(delay) => Some(delay),
+            Trigger::Recurring(_) => None,
+        };
+        let mut times = Vec::new();
+        while times.len() < count {
+            match timetable.first_from(from) {
+                Ok(Some(at)) => {
+                    times.push(at);
+                    from = at + delay.unwrap_or(TICK);
+                }
+                Ok(None) => return noted(times, PreviewCode::Ended, "The schedule has no later time."),
+                Err(expired) => return noted(times, PreviewCode::CalendarEnds, &expired.to_string()),
+            }
+        }
+        let earliest = "Each delay counts from the end of a run, so these are the earliest times.";
+        match delay {
+            Some(_) => noted(times, PreviewCode::FixedDelay, earliest),
+            None => Self { times, note: None, code: None },
+        }
+    }
 }
 
 /// Show a schedule's next fire times
@@ -53,7 +106,7 @@ struct Preview {
 async fn preview_schedule(State(admin): State<Admin>, Query(timing): Query<Timing>) -> Result<Json<Preview>> {
     let Timing { schedule, timezone, dialect, calendar, day_off, working_day, starts_at, ends_at, after, count } =
         timing;
-    let count = Some(count.unwrap_or(5)).filter(|count| (1..=100).contains(count));
+    let count = Some(count.unwrap_or(DEFAULT_COUNT)).filter(|count| (1..=100).contains(count));
     let count = count.ok_or_else(|| Problem::invalid("count", "count is 1 to 100"))?;
     for (field, time) in [("after", after), ("starts_at", starts_at), ("ends_at", ends_at)] {
         job_fields::check_storable(field, time)?;
@@ -75,27 +128,7 @@ async fn preview_schedule(State(admin): State<Admin>, Query(timing): Query<Timin
         ..Definition::default()
     };
     let timetable = Timetable::of(&job, admin.store.calendar_of(&job).await?)?;
-    let mut from = after.unwrap_or_else(|| admin.store.now()) + TICK;
+    let from = after.unwrap_or_else(|| admin.store.now()) + TICK;
     tickline_core::check::fires(&job, &timetable, from)?;
-    let mut preview = Preview { times: Vec::new(), note: None };
-    let mut step = TICK;
-    if let Trigger::FixedDelay(delay) = timetable.trigger {
-        step = delay;
-        preview.note = Some("Each delay counts from the end of a run, so these are the earliest times.".to_owned());
-    }
-    while preview.times.len() < count {
-        match timetable.first_from(from) {
-            Ok(Some(at)) => {
-                preview.times.push(at);
-                from = at + step;
-            }
-            ended => {
-                preview.note = Some(
-                    ended.map_or_else(|expired| expired.to_string(), |_| "The schedule has no later time.".to_owned()),
-                );
-                break;
-            }
-        }
-    }
-    Ok(Json(preview))
+    Ok(Json(Preview::of(&timetable, from, count)))
 }

@@ -1,12 +1,13 @@
-//! Runs and dead letters, to read.
+//! Runs, to read.
 
 use axum::Json;
 use axum::extract::State;
 use chrono::{DateTime, Datelike, Utc};
 use serde::{Deserialize, Serialize};
 use tickline_core::definition::JobId;
+use tickline_core::selection::Selection;
 use tickline_core::vocabulary::{self, Word};
-use tickline_store::admin::{Attempt, Log, Run, RunFilter, RunSummary};
+use tickline_store::admin::{Attempt, ChildCounts, Log, Order, Run, RunFilter, RunSummary};
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -25,7 +26,7 @@ pub(super) fn routes() -> OpenApiRouter<Admin> {
         .routes(routes!(list_attempts))
         .routes(routes!(list_logs))
         .routes(routes!(list_children))
-        .routes(routes!(list_dead_letters))
+        .routes(routes!(count_children))
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, IntoParams)]
@@ -78,49 +79,64 @@ pub(super) fn check_times(from_at: Option<DateTime<Utc>>, to_at: Option<DateTime
     }
 }
 
-/// List runs
-///
-/// A job's come by fire time, without their children. Those of many jobs come by their last change. The latest is first.
-#[utoipa::path(get, path = "/runs", tag = "runs", params(OfJob, Matching, RunSearch, InState, Paging), responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
-async fn list_runs(
-    Query(of): Query<OfJob>,
-    Query(matching): Query<Matching>,
-    Query(search): Query<RunSearch>,
-    Query(wanted): Query<InState>,
-    lister: Lister,
-) -> Paged<RunSummary> {
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Sorting {
+    /// `newest` (the default) or `oldest`.
+    sort: Option<String>,
+}
+
+impl Sorting {
+    pub(super) fn order(&self) -> Result<Order> {
+        match self.sort.as_deref().unwrap_or_default() {
+            "" | "newest" => Ok(Order::Newest),
+            "oldest" => Ok(Order::Oldest),
+            _ => Err(Problem::invalid("sort", "sort is newest or oldest")),
+        }
+    }
+}
+
+fn public_state(text: Option<String>) -> Result<Option<vocabulary::State>> {
     let is_public =
         |state: &vocabulary::State| !matches!(state, vocabulary::State::Queued | vocabulary::State::Joining);
     let unknown = || {
         let states: Vec<_> = vocabulary::State::ALL.iter().copied().filter(is_public).map(Word::as_str).collect();
         Problem::invalid("state", format!("a run's state is one of {}", states.join(", ")))
     };
-    let state = wanted.state.map(|text| Word::parse(&text).filter(is_public).ok_or_else(unknown)).transpose()?;
-    list(&lister, of, matching, search, RunFilter { state, ..RunFilter::default() }).await
+    text.map(|text| Word::parse(&text).filter(is_public).ok_or_else(unknown)).transpose()
 }
 
-/// List dead letters: the runs that failed for good and were not discarded, the latest first
-#[utoipa::path(get, path = "/dead-letters", tag = "runs", params(OfJob, Matching, RunSearch, Paging), responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
-async fn list_dead_letters(
+/// List runs
+///
+/// A job's come by fire time, without their children. Those of many jobs come by their last change.
+#[utoipa::path(get, path = "/runs", tag = "runs", params(OfJob, Matching, RunSearch, InState, Sorting, Paging), responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
+async fn list_runs(
     Query(of): Query<OfJob>,
     Query(matching): Query<Matching>,
     Query(search): Query<RunSearch>,
+    Query(wanted): Query<InState>,
+    Query(sorting): Query<Sorting>,
     lister: Lister,
 ) -> Paged<RunSummary> {
-    let filter = RunFilter { state: Some(vocabulary::State::Failed), dead_letters: true, ..RunFilter::default() };
-    list(&lister, of, matching, search, filter).await
+    let (state, order) = (public_state(wanted.state)?, sorting.order()?);
+    list(&lister, &RunFilter { state, order, ..search.filter(&lister.caller, of, matching)? }).await
 }
 
-async fn list(lister: &Lister, of: OfJob, matching: Matching, search: RunSearch, kind: RunFilter) -> Paged<RunSummary> {
-    of.check()?;
-    check_times(search.from_at, search.to_at)?;
-    let selection = matching.select(&lister.caller, of.line.clone(), None)?;
-    let worker = search.worker.filter(|worker| !worker.is_empty());
-    let filter = RunFilter { selection, from: search.from_at, to: search.to_at, worker, ..kind };
+impl RunSearch {
+    pub(super) fn filter(self, caller: &Caller, of: OfJob, matching: Matching) -> Result<RunFilter> {
+        of.check()?;
+        check_times(self.from_at, self.to_at)?;
+        let selection = Selection { name: of.name, ..matching.select(caller, of.line, None)? };
+        let worker = self.worker.filter(|worker| !worker.is_empty());
+        Ok(RunFilter { selection, from: self.from_at, to: self.to_at, worker, ..RunFilter::default() })
+    }
+}
+
+pub(super) async fn list(lister: &Lister, filter: &RunFilter) -> Paged<RunSummary> {
     let (before, limit) = (lister.position()?, lister.limit()?);
-    paged(match of.line.zip(of.name) {
-        Some((line, name)) => lister.store.runs_of(&JobId { line, name }, &filter, before, limit).await?,
-        None => lister.store.list_runs(&filter, before, limit).await?,
+    paged(match (filter.selection.lines.as_deref(), &filter.selection.name) {
+        (Some([line]), Some(name)) => lister.store.runs_of(&JobId::new(line, name), filter, before, limit).await?,
+        _ => lister.store.list_runs(filter, before, limit).await?,
     })
 }
 
@@ -151,24 +167,59 @@ pub(crate) struct After {
     pub(crate) after_bytes: Option<u64>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct OfDelivery {
+    /// Only the log of the attempt that has this `delivery`.
+    delivery: Option<u32>,
+}
+
 /// List the logs of a run's attempts, the latest first; one grows while its attempt runs
-#[utoipa::path(get, path = "/runs/{key}/logs", tag = "runs", params(("key" = String, Path), Paging, After),
+#[utoipa::path(get, path = "/runs/{key}/logs", tag = "runs", params(("key" = String, Path), Paging, After, OfDelivery),
     responses((status = 200, description = "Logs", body = Page<Log>)))]
-async fn list_logs(Path(key): Path<String>, lister: Lister, Query(after): Query<After>) -> Paged<Log> {
+async fn list_logs(
+    Path(key): Path<String>,
+    lister: Lister,
+    Query(after): Query<After>,
+    Query(only): Query<OfDelivery>,
+) -> Paged<Log> {
     lister.caller.run(Role::Viewer, &key)?;
     if after.after_bytes.is_some() && after.after_delivery.is_none() {
         return Err(Problem::invalid("after_delivery", "after_bytes needs an after_delivery"));
     }
     let after = (after.after_delivery.unwrap_or(0), after.after_bytes.unwrap_or(0));
-    paged(lister.store.logs(&key, after, lister.position()?, lister.limit()?).await?)
+    let after = after.max((only.delivery.unwrap_or(0), 0));
+    let before = only.delivery.map(|only| only.saturating_add(1)).into_iter().chain(lister.position()?).min();
+    paged(lister.store.logs(&key, after, before, lister.limit()?).await?)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct ChildState {
+    /// Only those in this state.
+    state: Option<String>,
 }
 
 /// List the shards, subtasks and reduce steps below a run
-#[utoipa::path(get, path = "/runs/{key}/children", tag = "runs", params(("key" = String, Path), Paging),
+///
+/// Its own come first, by number, and then those of each of them.
+#[utoipa::path(get, path = "/runs/{key}/children", tag = "runs", params(("key" = String, Path), ChildState, Paging),
     responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
-async fn list_children(Path(key): Path<String>, lister: Lister) -> Paged<RunSummary> {
+async fn list_children(Path(key): Path<String>, Query(wanted): Query<ChildState>, lister: Lister) -> Paged<RunSummary> {
     lister.caller.run(Role::Viewer, &key)?;
-    paged(lister.store.runs_below(&key, lister.position()?, lister.limit()?).await?)
+    paged(lister.store.runs_below(&key, public_state(wanted.state)?, lister.position()?, lister.limit()?).await?)
+}
+
+/// Count the runs below a run, by state
+#[utoipa::path(get, path = "/runs/{key}/children/counts", tag = "runs", params(("key" = String, Path)),
+    responses((status = 200, description = "The counts", body = ChildCounts)))]
+async fn count_children(
+    State(admin): State<Admin>,
+    caller: Caller,
+    Path(key): Path<String>,
+) -> Result<Json<ChildCounts>> {
+    caller.run(Role::Viewer, &key)?;
+    Ok(Json(admin.store.count_runs_below(&key).await?))
 }
 
 pub(super) fn no_run(key: &str) -> Problem {

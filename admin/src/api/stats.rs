@@ -38,6 +38,8 @@ struct Stats {
     step_seconds: i64,
     steps: i32,
     series: Vec<Series>,
+    /// There are more lines than the 50 that are here.
+    truncated: bool,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -60,6 +62,7 @@ async fn get_stats(State(admin): State<Admin>, caller: Caller, Query(query): Que
         Some(lines) => lines,
         None => admin.store.lines().await?.into_iter().map(|line| line.name).collect(),
     };
+    let truncated = lines.len() > MAX_LINES;
     lines.truncate(MAX_LINES);
     let (step, now) = (TimeDelta::minutes(minutes), admin.store.now());
     let from = now.duration_trunc(step).unwrap_or(now) - step * (steps - 1);
@@ -70,7 +73,7 @@ async fn get_stats(State(admin): State<Admin>, caller: Caller, Query(query): Que
             _ => series.push(Series { line, points: vec![point] }),
         }
     }
-    Ok(Json(Stats { from, step_seconds: step.num_seconds(), steps, series }))
+    Ok(Json(Stats { from, step_seconds: step.num_seconds(), steps, series, truncated }))
 }
 
 /// List who changed what, the latest first

@@ -25,13 +25,24 @@ pub(crate) struct Filter {
     pub(crate) line: Option<String>,
     /// Also those that are offline or lost.
     pub(crate) all: Option<bool>,
+    /// Only those that are `online`, `draining`, `offline` or `lost`. The last two come by `seen_at`, the latest first.
+    pub(crate) state: Option<String>,
 }
 
 /// List workers
 #[utoipa::path(get, path = "/workers", tag = "workers", params(Filter, Paging), responses((status = 200, description = "Workers", body = Page<Worker>)))]
 async fn list_workers(Query(filter): Query<Filter>, lister: Lister) -> Paged<Worker> {
     let (lines, all) = (lister.caller.listing(filter.line)?, filter.all.unwrap_or_default());
-    paged(lister.store.list_workers(lines.as_deref(), all, lister.position()?, lister.limit()?).await?)
+    let (store, lines, limit) = (&lister.store, lines.as_deref(), lister.limit()?);
+    match filter.state.as_deref() {
+        state @ (None | Some("online" | "draining")) => {
+            paged(store.list_workers(lines, all, state, lister.position()?, limit).await?)
+        }
+        Some(state @ ("offline" | "lost")) => {
+            paged(store.list_gone_workers(lines, state == "lost", lister.position()?, limit).await?)
+        }
+        _ => Err(Problem::invalid("state", "a worker's state is online, draining, offline or lost")),
+    }
 }
 
 /// Ask a worker to finish its runs and take no more; it hears at its next heartbeat

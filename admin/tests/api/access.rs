@@ -12,6 +12,7 @@ const TABLES: &str = "CHECKSUM TABLE tickline_jobs, tickline_lines, tickline_req
                       tickline_bulk_actions, tickline_sessions";
 const SILENCE: &str = r#"{"line": "theirs", "duration": "1h"}"#;
 const BULK_ACTION: &str = r#"{"action": "resume", "line": "theirs"}"#;
+const EDGES: &str = r#"{"jobs": [{"line": "theirs", "name": "soon", "was": [], "depends_on": []}]}"#;
 
 pub(crate) struct Route {
     /// The method and the path, aimed at the line `theirs`.
@@ -54,6 +55,8 @@ pub(crate) async fn populated() -> (Api, Vec<Route>) {
          client = 'cli', created_at = NOW(3), expires_at = NOW(3) + INTERVAL 1 DAY",
     )
     .await;
+    api.add_alert_route("chat", 0).await;
+    api.add_trouble("chat", KEY, true).await;
     let document = send(api.request("GET /api/openapi.json", "")).await.json;
     let mut routes = Vec::new();
     for (template, methods) in document["paths"].as_object().unwrap() {
@@ -64,8 +67,8 @@ pub(crate) async fn populated() -> (Api, Vec<Route>) {
             let path =
                 path.replace("{key}", &escaped(KEY)).replace("{id}", "1").replace("preview", "preview?schedule=@daily");
             let body = match operation["operationId"].as_str().unwrap() {
-                "create_job" => r#"{"line": "theirs", "name": "new", "handler": "h"}"#,
-                "put_job" | "update_job" => r#"{"handler": "other"}"#,
+                "create_job" | "try_create_job" => r#"{"line": "theirs", "name": "new", "handler": "h"}"#,
+                "put_job" | "update_job" | "try_put_job" | "try_update_job" => r#"{"handler": "other"}"#,
                 "create_request" => r#"{"action": "run", "line": "theirs", "name": "secret"}"#,
                 "replay_dead_letters" | "discard_dead_letters" => r#"{"line": "theirs"}"#,
                 "put_limit" => r#"{"rate": 1}"#,
@@ -74,6 +77,7 @@ pub(crate) async fn populated() -> (Api, Vec<Route>) {
                 "apply_file" => "[[job]]\nline = 'theirs'\nname = 'applied'\nhandler = 'h'",
                 "create_silence" => SILENCE,
                 "start_bulk_action" => BULK_ACTION,
+                "edit_dependencies" => EDGES,
                 _ => "",
             };
             let is_line = |parameter: &Value| parameter["name"] == "line" && parameter["in"] == "query";
@@ -83,7 +87,8 @@ pub(crate) async fn populated() -> (Api, Vec<Route>) {
     }
     assert!(routes.len() > 40, "the document has only {} operations", routes.len());
     // Deletions last, so that the others find what they name. An erasure needs a job that has not been edited.
-    routes.sort_by_key(|route| (route.call.starts_with("DELETE"), !route.call.ends_with("/erase")));
+    let is_before = |Route { call, .. }: &Route| call.ends_with("/erase") || call.ends_with("/dry-run");
+    routes.sort_by_key(|route| (route.call.starts_with("DELETE"), !is_before(route)));
     (api, routes)
 }
 
@@ -120,8 +125,9 @@ async fn a_token_for_one_line_can_neither_read_nor_change_another_on_any_route()
     let before = api.value(TABLES).await;
     for Route { call, body, takes_line } in &routes {
         let answer = send(api.request(call, body).bearer_auth(&token)).await;
-        let is_shared =
-            ["/me", "/lines", "/calendars", "/calendars/shared", "=@daily"].iter().any(|end| call.ends_with(end));
+        let is_shared = ["/me", "/lines", "/alert-routes", "/calendars", "/calendars/shared", "=@daily"]
+            .iter()
+            .any(|end| call.ends_with(end));
         if *takes_line || (is_shared && call.starts_with("GET")) {
             assert!(answer.status == 200 && !answer.text.contains("theirs"), "{call}: {}", answer.text);
         } else {
@@ -154,8 +160,10 @@ async fn a_token_for_one_line_can_neither_read_nor_change_another_on_any_route()
     assert_eq!(api.value(reach).await, "mine", "a request reaches only the lines of its token");
     api.ok("POST requests", backfill).await;
     assert_eq!(api.value(reach).await, "*");
-    let drawn = send(api.request("GET jobs/mine/own/workflow", "").bearer_auth(&token)).await;
-    assert!(drawn.status == 200 && !drawn.text.contains("theirs"), "{}", drawn.text);
+    let mut drawn = api.call_as(&token, "GET jobs/mine/own/workflow", "").await;
+    let own = api.call_as(&token, "GET jobs/mine/own", "").await;
+    assert_eq!(drawn.json["steps"][0]["depends_on"].take(), own.json["depends_on"], "its own column, and no more");
+    assert!(drawn.status == 200 && !drawn.json.to_string().contains("theirs"), "{}", drawn.text);
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use serde_json::{Value, json};
 
 use crate::access::{KEY, Route, populated};
-use crate::support::{Answer, Api, escaped, send};
+use crate::support::{Api, escaped, send};
 
 const SECRET: &str = "hunter2";
 const JOB: &str = r#"{"handler": "h", "payload": {"password": "hunter2"}, "script": "login hunter2"}"#;
@@ -16,11 +16,7 @@ impl Api {
         created["secret"].as_str().unwrap().to_owned()
     }
 
-    pub(crate) async fn call_as(&self, token: &str, route: &str, body: &str) -> Answer {
-        send(self.request(route, body).bearer_auth(token)).await
-    }
-
-    async fn store_versions(&self, line: &str) {
+    pub(crate) async fn store_versions(&self, line: &str) {
         self.store.plan_due(line, None, 10, TimeDelta::zero(), self.store.now() + TimeDelta::seconds(1)).await.unwrap();
     }
 }
@@ -40,6 +36,7 @@ async fn no_route_shows_a_planted_secret_to_a_token_that_is_denied_payloads() {
          INSERT INTO tickline_logs SET run_key = '{KEY}', delivery = 1, end_offset = 7, log = '{SECRET}'; \
          INSERT INTO tickline_attempts SET run_key = '{KEY}', delivery = 1, worker = 'w', attempt = 1, \
          outcome = 'failed', error = '{SECRET}', result = {quoted}; \
+         UPDATE tickline_alert_troubles SET detail = '{SECRET}'; UPDATE tickline_alert_routes SET last_error = '{SECRET}'; \
          UPDATE tickline_lines SET paused = FALSE"
     ))
     .await;
@@ -49,13 +46,14 @@ async fn no_route_shows_a_planted_secret_to_a_token_that_is_denied_payloads() {
     for call in routes.iter().map(|route| route.call.as_str()).filter(|call| call.starts_with("GET")).chain([why]) {
         let (full, denied) = (api.call(call, "").await, api.call_as(&token, call, "").await);
         assert!(denied.status == 200 && !denied.text.contains(SECRET), "{call}: {}", denied.text);
-        if full.text.contains(SECRET) {
+        // These two have null in its place: such a token's groups do not go by errors, and it is told no route's.
+        if full.text.contains(SECRET) && !call.ends_with("/groups") && !call.ends_with("/alert-routes") {
             let mark = if call.ends_with("/export") { "withheld = [" } else { "\"withheld\":[" };
             assert!(denied.text.contains(mark), "{call}: {}", denied.text);
             telling.push(call.rsplit('/').next().unwrap().split('?').next().unwrap());
         }
     }
-    let expected = "secret versions why workflow runs attempts logs children dead-letters 1 export";
+    let expected = "secret versions why workflow runs attempts logs children dead-letters alerts 1 export";
     for route in expected.split(' ').chain([escaped(KEY).as_str()]) {
         assert!(telling.contains(&route), "{route} had nothing to hide: {telling:?}");
     }

@@ -62,7 +62,14 @@ impl Api {
     }
 
     pub(crate) async fn call(&self, route: &str, body: &str) -> Answer {
-        send(self.request(route, body).bearer_auth(&self.token)).await
+        self.call_as(&self.token, route, body).await
+    }
+
+    /// Fails if the answer is not as the OpenAPI document says.
+    pub(crate) async fn call_as(&self, token: &str, route: &str, body: &str) -> Answer {
+        let answer = send(self.request(route, body).bearer_auth(token)).await;
+        crate::document::check(self, route, &answer).await;
+        answer
     }
 
     pub(crate) async fn ok(&self, route: &str, body: &str) -> Value {

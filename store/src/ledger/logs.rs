@@ -12,6 +12,11 @@ use crate::queries::Slice;
 use crate::{Outbound, Result, Store};
 
 const COLUMNS: Raw = Raw("run_key, delivery, log, gap_at, left_out");
+/// In a query on logs called `l`. The attempt that is running, or that succeeded, is on the run's own row.
+const ATTEMPT: Raw = Raw("CAST(COALESCE(\
+    (SELECT MAX(attempt) FROM tickline_attempts a WHERE a.run_key = l.run_key AND a.delivery = l.delivery), \
+    (SELECT failures + 1 FROM tickline_runs r WHERE r.run_key = l.run_key AND r.delivery = l.delivery \
+       AND r.state IN ('running', 'succeeded'))) AS UNSIGNED)");
 /// One statement reads at most about this much of logs.
 const READ_BYTES: usize = 16 << 20;
 
@@ -19,6 +24,8 @@ const READ_BYTES: usize = 16 << 20;
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Log {
     pub delivery: u32,
+    /// The number of its attempt. Null if that delivery is not among the attempts.
+    pub attempt: Option<u32>,
     /// How many bytes the attempt has logged, kept or not. To follow the log, pass it as `after_bytes`.
     pub bytes: u64,
     /// How many bytes of its middle are not kept. A line in `text` marks the place.
@@ -36,7 +43,7 @@ fn read(row: &MySqlRow) -> Result<((String, u32), tickline_schemas::Log)> {
 }
 
 impl Store {
-    /// What a run has logged beyond `after`, the latest delivery first.
+    /// What a run has logged beyond `after` in the deliveries below `before`, the latest first.
     pub async fn logs(
         &self,
         key: &str,
@@ -48,16 +55,18 @@ impl Store {
         let line = session.line(key::job(key).map_or("", |(line, _)| line)).await?;
         let limit = limit.min(READ_BYTES / line.log_bytes as usize);
         let select = sql!(
-            "SELECT {} FROM tickline_logs WHERE run_key = ? AND delivery >= ? AND delivery < ? \
+            "SELECT {}, {} AS attempt FROM tickline_logs l WHERE run_key = ? AND delivery >= ? AND delivery < ? \
              AND (delivery > ? OR end_offset > ?) ORDER BY delivery DESC LIMIT ?",
-            COLUMNS
+            COLUMNS,
+            ATTEMPT
         );
         let select = sqlx::query(select).bind(key).bind(after_delivery).bind(before.map_or(u64::MAX, u64::from));
         // `end_offset` stops at the largest value that it can hold.
         let select = select.bind(after_delivery).bind(after_bytes.min(u64::from(u32::MAX) - 1)).bind(limit as u64 + 1);
-        let logs = session.map(select, read).await?.into_iter().map(|((_, delivery), log)| {
+        let logs = session.map(select, |row| Ok((read(row)?, row.named("attempt")?))).await?;
+        let logs = logs.into_iter().map(|(((_, delivery), log), attempt)| {
             let text = log.text_from(if delivery == after_delivery { after_bytes } else { 0 });
-            Log { delivery, text, bytes: log.end(), left_out: log.gap().1 }
+            Log { delivery, attempt, text, bytes: log.end(), left_out: log.gap().1 }
         });
         Ok(Slice::of(logs.collect(), limit, |log| log.delivery))
     }

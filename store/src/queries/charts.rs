@@ -36,6 +36,9 @@ pub struct Point {
     /// From the due time to the start, over a sample of first attempts.
     pub lateness_mean_ms: Option<u64>,
     pub lateness_max_ms: Option<u64>,
+    /// How many attempts that sample has. For the mean of several steps, divide their `lateness_sum_ms` by their `timed`.
+    pub timed: u64,
+    pub lateness_sum_ms: u64,
 }
 
 impl Store {
@@ -82,6 +85,7 @@ impl Store {
             "SELECT line, step_at AS at, CAST(SUM(succeeded) AS UNSIGNED) AS succeeded, \
                CAST(SUM(failed) AS UNSIGNED) AS failed, CAST(SUM(not_run) AS UNSIGNED) AS not_run, \
                CAST(SUM(lateness_sum_ms) DIV NULLIF(SUM(timed), 0) AS UNSIGNED) AS lateness_mean_ms, \
+               CAST(SUM(timed) AS UNSIGNED) AS timed, CAST(SUM(lateness_sum_ms) AS UNSIGNED) AS lateness_sum_ms, \
                CAST(IF(SUM(timed) > 0, MAX(lateness_max_ms), NULL) AS UNSIGNED) AS lateness_max_ms",
         );
         select
@@ -89,8 +93,11 @@ impl Store {
             .bind(", minute_at) MOD ", step.num_minutes())
             .bind_list(") MINUTE AS step_at FROM tickline_minutes m FORCE INDEX (PRIMARY) WHERE line IN ", lines)
             .bind(" AND minute_at >= ", from)
-            .push(") steps GROUP BY line, step_at HAVING SUM(steps.succeeded + steps.failed + steps.not_run) > 0")
-            .push(" ORDER BY line, step_at");
+            // A step in which only shards ended has lateness, and no counts.
+            .push(") steps GROUP BY line, step_at")
+            .push(
+                " HAVING SUM(steps.succeeded + steps.failed + steps.not_run + steps.timed) > 0 ORDER BY line, step_at",
+            );
         self.session().await?.map(select.build(), |row| Ok((row.named("line")?, Point::from_row(row)?))).await
     }
 }

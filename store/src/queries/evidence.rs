@@ -10,7 +10,7 @@ use tickline_core::workflow::Occurrence;
 
 use super::Lines;
 use super::lines::SCANNER_PATIENCE;
-use super::pairing::Part;
+use super::pairing::{Known, Part};
 use super::workflows::covers;
 use crate::admin::{Ahead, Limit, LineHealth, StoredJob};
 use crate::db::Session;
@@ -136,7 +136,7 @@ impl Session {
             let Some(node) = graph.nodes.get(&child.occurrence.job) else { break };
             let mut unmet = Vec::new();
             for parent in &node.parents {
-                let part = self.awaited_by(&graph, &child, parent).await?;
+                let part = self.awaited_by(&graph, &mut Known::default(), &child, parent).await?;
                 let state = part.as_ref().and_then(|part| Some(part.run.as_ref()?.state));
                 if !state.is_some_and(State::is_success) {
                     unmet.push((state.is_some_and(|state| !state.is_final()), parent.clone(), part));

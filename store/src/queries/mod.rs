@@ -1,6 +1,7 @@
 //! What people read. A list reads a bounded stretch of one index, unless it is a search.
 //! The reads of runs are in `ledger::reads`.
 
+pub(crate) mod alerts;
 pub(crate) mod calendars;
 pub(crate) mod charts;
 pub(crate) mod evidence;

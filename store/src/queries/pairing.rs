@@ -1,5 +1,7 @@
 //! Which runs of a workflow's jobs belong together: a child's, and those that admission has it wait for.
 
+use std::collections::{BTreeSet, HashMap};
+
 use tickline_core::Time;
 use tickline_core::definition::JobId;
 use tickline_core::run::Run;
@@ -27,13 +29,43 @@ impl Part {
     }
 }
 
+/// The runs that have been read. Steps share their fire time, so the runs of all `steps` are read with the first.
+#[derive(Default)]
+pub(super) struct Known {
+    steps: BTreeSet<JobId>,
+    runs: HashMap<String, Option<Run>>,
+}
+
+impl Known {
+    pub(super) fn for_steps_of(graph: &Graph) -> Self {
+        let steps = graph.nodes.iter().filter(|(_, node)| node.is_step()).map(|(job, _)| job.clone());
+        Self { steps: steps.collect(), runs: HashMap::new() }
+    }
+}
+
 impl Session {
-    pub(super) async fn part(&mut self, occurrence: Occurrence) -> Result<Part> {
-        Ok(Part { run: self.run_with(Some(occurrence.key())).await?, occurrence })
+    pub(super) async fn part(&mut self, known: &mut Known, occurrence: Occurrence) -> Result<Part> {
+        let key = occurrence.key();
+        if !known.runs.contains_key(&key) {
+            let keys = match known.steps.contains(&occurrence.job) {
+                true => known.steps.iter().map(|step| occurrence.in_job(step).key()).collect(),
+                false => vec![key.clone()],
+            };
+            let runs = self.runs(&keys).await?;
+            known.runs.extend(keys.into_iter().map(|key| (key, None)));
+            known.runs.extend(runs.into_iter().map(|run| (run.key.clone(), Some(run))));
+        }
+        Ok(Part { run: known.runs.get(&key).cloned().flatten(), occurrence })
     }
 
     /// The part of `parent` that `child` waits for. None if the parent has never run, or `child` is a manual run.
-    pub(super) async fn awaited_by(&mut self, graph: &Graph, child: &Part, parent: &JobId) -> Result<Option<Part>> {
+    pub(super) async fn awaited_by(
+        &mut self,
+        graph: &Graph,
+        known: &mut Known,
+        child: &Part,
+        parent: &JobId,
+    ) -> Result<Option<Part>> {
         if child.run_is(|run| run.source == Source::Manual) {
             return Ok(None);
         }
@@ -44,7 +76,7 @@ impl Session {
                 Some(run) => self.in_rerun(run, &occurrence).await?,
                 None => None,
             };
-            let part = self.part(stand_in.unwrap_or(occurrence)).await?;
+            let part = self.part(known, stand_in.unwrap_or(occurrence)).await?;
             // A child that started without it did so under a schedule that the parent no longer has.
             if is_step || part.run.is_some() || !child.run_is(|run| run.started_at.is_some()) {
                 return Ok(Some(part));
@@ -54,9 +86,15 @@ impl Session {
     }
 
     /// The first part of `child` that waits for `parent`, if any does.
-    pub(super) async fn following(&mut self, graph: &Graph, parent: &Part, child: &JobId) -> Result<Option<Part>> {
+    pub(super) async fn following(
+        &mut self,
+        graph: &Graph,
+        known: &mut Known,
+        parent: &Part,
+        child: &JobId,
+    ) -> Result<Option<Part>> {
         if is_step(graph, child) {
-            return self.part(parent.occurrence.in_job(child)).await.map(Some);
+            return self.part(known, parent.occurrence.in_job(child)).await.map(Some);
         }
         let from = parent.occurrence.fire_at;
         let unplanned = || {
@@ -66,7 +104,7 @@ impl Session {
         let Some(next) = self.first_planned_run(child, from).await?.map(Part::of).or_else(unplanned) else {
             return Ok(None);
         };
-        let awaited = self.awaited_by(graph, &next, &parent.occurrence.job).await?;
+        let awaited = self.awaited_by(graph, known, &next, &parent.occurrence.job).await?;
         Ok(awaited.is_some_and(|awaited| awaited.occurrence == parent.occurrence).then_some(next))
     }
 }

@@ -28,7 +28,7 @@ const CLOCK_SLACK: TimeDelta = TimeDelta::milliseconds(250);
 /// A busy installation fills a page from this much time, so that is tried first.
 const FIRST_LOOK: TimeDelta = TimeDelta::minutes(1);
 /// Beyond this many jobs, reading the table in order is quicker than looking each one up from `by_scan`.
-const MOST_LOOKUPS: usize = 30_000;
+pub(super) const MOST_LOOKUPS: usize = 30_000;
 const CANDIDATES_AT_ONCE: usize = 2_000;
 const ROWS_AT_ONCE: usize = 200;
 const MOST_SCHEDULES_LEFT_OUT: usize = 8;
@@ -216,7 +216,7 @@ impl Search {
 }
 
 /// Holds for each job that fires by `end`. A job that is done or invalid has no `scan_at`.
-fn is_scanned_by(end: Time) -> Sql {
+pub(super) fn is_scanned_by(end: Time) -> Sql {
     sql!("scan_at <= {}", (end + SCANNED_WITHIN).min(check::last_timestamp()))
 }
 

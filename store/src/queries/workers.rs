@@ -43,14 +43,34 @@ impl Store {
         &self,
         lines: Lines<'_>,
         all: bool,
+        state: Option<&str>,
         after: Option<(String, String)>,
         limit: usize,
     ) -> Result<Slice<Worker, (String, String)>> {
         let mut select = Builder::new(SELECT);
-        select.push(if all { "" } else { " AND state IN ('online', 'draining')" }).among("line", lines);
+        select.push(if all { "" } else { " AND state IN ('online', 'draining')" });
+        select.among("line", lines).bind_some(" AND state = ", state);
         select.after(["line", "worker"], after.as_ref()).page("line, worker", limit);
         let workers = self.session().await?.all(select.build()).await?;
         Ok(Slice::of(workers, limit, |worker: &Worker| (worker.line.clone(), worker.id.clone())))
+    }
+
+    /// Those that are `lost`, or else those that said goodbye. The one that was heard last is first.
+    pub async fn list_gone_workers(
+        &self,
+        lines: Lines<'_>,
+        lost: bool,
+        before: Option<(DateTime<Utc>, String, String)>,
+        limit: usize,
+    ) -> Result<Slice<Worker, (DateTime<Utc>, String, String)>> {
+        let mut select = Builder::new(SELECT);
+        select.bind(" AND state = 'offline' AND lost = ", lost).among("line", lines);
+        if let Some((at, line, id)) = &before {
+            select.bind(" AND (seen_at, line, worker) < (", at).bind(", ", line).bind(", ", id).push(")");
+        }
+        let workers =
+            self.session().await?.all(select.page("seen_at DESC, line DESC, worker DESC", limit).build()).await?;
+        Ok(Slice::of(workers, limit, |worker: &Worker| (worker.seen_at, worker.line.clone(), worker.id.clone())))
     }
 }
 

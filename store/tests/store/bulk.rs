@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use tickline_core::selection::{Bulk, Selection, Verb};
 use tickline_schemas::Outcome;
-use tickline_store::admin::BulkAction;
+use tickline_store::admin::{BulkAction, RunFilter};
 
 use crate::workflows::{diamond, rounds};
 use crate::world::{LINE, User, World, at, labels, time};
@@ -11,7 +11,7 @@ use crate::world::{LINE, User, World, at, labels, time};
 const TAGGED: &str = r#"tags = '["x"]'"#;
 
 fn bulk(verb: Verb, selection: Selection) -> Bulk {
-    Bulk { verb, selection, reach: None, from: None, to: None, latest: false, note: None }
+    Bulk { verb, selection, reach: None, from: None, to: None, group: None, latest: false, note: None }
 }
 
 fn tagged(verb: Verb) -> Bulk {
@@ -233,4 +233,26 @@ async fn a_fixed_delay_lists_only_the_occurrence_that_is_known() {
     w.succeed(&[run]).await;
     w.nothing_at(6).await;
     assert_eq!(w.upcoming(1_000).await, ["a@95"]);
+}
+
+#[tokio::test]
+async fn one_group_of_dead_letters_is_replayed_once_in_several_batches_and_another_is_discarded() {
+    let mut w = World::new().await;
+    w.job("a", "schedule = '@every 200ms', starts_at = NOW(3), ends_at = NOW(3) + INTERVAL 49900000 MICROSECOND").await;
+    let runs = w.runs_at(50).await;
+    assert_eq!(runs.len(), 250);
+    for run in &runs {
+        w.end(run, Outcome::Failed).await;
+    }
+    w.nothing_at(60).await;
+    // Lists go by the server's clock, which is behind the test's.
+    let error = "CONCAT(IF(SECOND(fire_at) = 7, 'no table ', 'no row '), CRC32(run_key))";
+    w.sql(&format!("UPDATE tickline_runs SET error = {error}, due_at = '2026-01-01'")).await;
+    let filter = RunFilter { dead_letters: true, ..RunFilter::default() };
+    let groups = w.store.dead_letter_groups(&filter, true).await.unwrap().groups;
+    let of_group = |verb, index: usize| Bulk { group: Some(groups[index].id.clone()), ..whole_line(verb) };
+    assert_eq!(w.bulk(&of_group(Verb::Replay, 0)).await, (1, 245));
+    assert_eq!(w.take().len(), 245);
+    assert_eq!(w.bulk(&of_group(Verb::Discard, 1)).await, (1, 5));
+    assert_eq!(w.sql("SELECT COUNT(*) FROM tickline_runs WHERE discarded AND error LIKE 'no table%'").await, ["5"]);
 }

@@ -37,11 +37,11 @@ async fn replayed_dead_letters_count_once_and_as_they_ended_last() {
     fail_all(&mut w, 0).await;
     assert_eq!(chart_at(&mut w, 120).await, ["0: 0 3 0"]);
     w.request("action = 'retry'").await;
-    assert_eq!(chart_at(&mut w, 130).await, [""; 0]);
+    assert_eq!(chart_at(&mut w, 130).await, ["0: 0 0 0"], "the lateness of their first attempts stays");
     let runs = w.take();
     w.succeed(&runs[..2]).await;
     w.end(&runs[2], Outcome::Failed).await;
-    assert_eq!(chart_at(&mut w, 140).await, ["2: 2 1 0"]);
+    assert_eq!(chart_at(&mut w, 140).await, ["0: 0 0 0", "2: 2 1 0"]);
 }
 
 #[tokio::test]

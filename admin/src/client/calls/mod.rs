@@ -105,7 +105,7 @@ calls! {
     delete_limit(line: &str, handler: Option<String>, each_tenant: bool) -> () =
         DELETE ["limits", line] query(OfHandler { handler, each_tenant: each_tenant.then_some(true) });
 
-    workers(line: Option<String>, all: bool) -> Page<Worker> = GET ["workers"] query(workers::Filter { line, all: Some(all) });
+    workers(line: Option<String>, all: bool) -> Page<Worker> = GET ["workers"] query(workers::Filter { line, all: Some(all), state: None });
     drain_worker(line: &str, id: &str) -> Worker = POST ["workers", line, id, "drain"];
 
     tokens() -> Page<Token> = GET ["tokens"];

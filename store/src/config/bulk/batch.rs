@@ -27,7 +27,9 @@ const REQUESTS_AT_ONCE: usize = 200;
 pub(super) struct Progress {
     /// The last job that was looked at.
     pub(super) after: Option<(String, String)>,
-    has_seen_all: bool,
+    /// In a group of dead letters, the last run that was looked at.
+    pub(super) after_key: Option<String>,
+    pub(super) has_seen_all: bool,
     /// Jobs that someone else had locked, which each batch tries again.
     pub(super) locked: Vec<(String, String)>,
     /// Those whose outcome has not been counted.
@@ -150,18 +152,22 @@ impl Writing {
             jobs.append(&mut self.next_targets(bulk, at, room, progress).await?);
             return self.set_paused(bulk, &jobs, progress).await;
         };
-        if bulk.verb.takes_dead_letters() && bulk.selection.is_whole_lines() && !progress.has_seen_all {
+        let is_by_line = bulk.verb.takes_dead_letters() && bulk.selection.is_whole_lines() && bulk.group.is_none();
+        if is_by_line && !progress.has_seen_all {
             for (line, jobs, _) in self.session.count_selected_runs(bulk, at).await? {
-                progress.requests.push(self.ask(bulk, action, line, None).await?);
+                progress.requests.push(self.ask(bulk, action, line, None, None).await?);
                 progress.jobs += jobs;
             }
             progress.has_seen_all = true;
         }
         // No more are made than the scanners have room for, so none at all pile up while the scanners are away.
-        if progress.requests.len() <= REQUESTS_AT_ONCE / 2 {
+        if progress.requests.len() <= REQUESTS_AT_ONCE / 2 && !progress.has_seen_all {
             let room = REQUESTS_AT_ONCE - progress.requests.len();
+            if let Some(group) = &bulk.group {
+                return self.ask_for_group((bulk, group), action, at, room, progress).await;
+            }
             for JobId { line, name } in self.next_targets(bulk, at, room, progress).await? {
-                progress.requests.push(self.ask(bulk, action, line, Some(name)).await?);
+                progress.requests.push(self.ask(bulk, action, line, Some(name), None).await?);
                 progress.jobs += 1;
             }
         }
@@ -203,13 +209,22 @@ impl Writing {
         Ok(())
     }
 
-    async fn ask(&mut self, bulk: &Bulk, action: Action, line: String, name: Option<String>) -> Result<u64> {
+    pub(super) async fn ask(
+        &mut self,
+        bulk: &Bulk,
+        action: Action,
+        line: String,
+        name: Option<String>,
+        run_key: Option<String>,
+    ) -> Result<u64> {
+        let (from_at, to_at) = if run_key.is_some() { (None, None) } else { (bulk.from, bulk.to) };
         let fields = RequestFields {
             action: action.to_string(),
             line,
             name,
-            from_at: bulk.from,
-            to_at: bulk.to,
+            run_key,
+            from_at,
+            to_at,
             latest: bulk.latest,
             note: bulk.note.clone(),
             ..RequestFields::default()

@@ -1,6 +1,7 @@
 //! `tickline_bulk_actions`. An action goes on batch by batch, and any process may take the next one.
 
 mod batch;
+mod group;
 
 use std::time::Instant;
 
@@ -96,7 +97,10 @@ impl Stored {
         BulkAction {
             id: Some(id),
             action: bulk.verb.as_str().to_owned(),
-            selection: bulk.selection.to_string(),
+            selection: match &bulk.group {
+                Some(group) => format!("{}, group {group}", bulk.selection),
+                None => bulk.selection.to_string(),
+            },
             jobs: progress.jobs,
             runs: progress.runs,
             waiting: (progress.locked.len() + progress.requests.len()) as u64,
@@ -138,8 +142,16 @@ impl Store {
     /// What an action would do now.
     pub async fn dry_run(&self, bulk: &Bulk, by: &str, now: Time) -> Result<BulkAction> {
         let mut session = self.session().await?;
-        let (jobs, runs) = session.count_targets(bulk, now).await?;
-        let (mut sample, mut after, wanted) = (Vec::new(), None, jobs.min(SAMPLE as u64) as usize);
+        let (mut sample, mut after) = (Vec::new(), None);
+        let (jobs, runs) = match &bulk.group {
+            Some(group) => {
+                let (jobs, runs) = session.count_group(bulk, group, now).await?;
+                sample.extend(jobs.iter().take(SAMPLE).map(ToString::to_string));
+                (jobs.len() as u64, runs)
+            }
+            None => session.count_targets(bulk, now).await?,
+        };
+        let wanted = jobs.min(SAMPLE as u64) as usize;
         while sample.len() < wanted {
             let Slice { items, next } = session.targets(bulk, now, after, wanted - sample.len()).await?;
             sample.extend(items.iter().map(ToString::to_string));

@@ -8,7 +8,8 @@ use tickline_core::run::Run;
 use tickline_core::vocabulary::{Kind, State, Word};
 use tickline_schemas::key;
 
-use crate::db::{Builder, Clauses, Named, Session};
+use super::order::Order;
+use crate::db::{Builder, Clauses, Named, Session, Sql, list, sql};
 use crate::ledger::find::NOT_WITHDRAWN;
 use crate::queries::{SCAN_ROWS, Slice};
 use crate::{BATCH_ROWS, Result};
@@ -21,6 +22,26 @@ pub(crate) const SHOWN_STATE: &str =
 pub(crate) const NEXT_FIRE_TIME_OF_JOB: &str = "(SELECT r.fire_at FROM tickline_runs r FORCE INDEX (by_job) \
     WHERE r.line = j.line AND r.name = j.name AND r.is_open = 1 AND r.fire_at > NOW(3) \
     ORDER BY r.line, r.name, r.is_open, r.fire_at LIMIT 1)";
+
+/// In a query on jobs called `j`: the state of the job's oldest run that has fired and has not ended.
+pub(crate) fn open_state_of_job() -> String {
+    format!(
+        "(SELECT CONCAT({SHOWN_STATE}) FROM tickline_runs r FORCE INDEX (by_job) WHERE r.line = j.line AND r.name = j.name \
+         AND r.is_open = 1 AND r.fire_at <= NOW(3) ORDER BY r.line, r.name, r.is_open, r.fire_at, r.run_key LIMIT 1)"
+    )
+}
+
+/// In a query on jobs called `j`: whether the job has such a run. Few have, so it reads those of all `lines` at once.
+pub(crate) fn job_has_open_run(lines: &[String]) -> Sql {
+    let open = State::ALL.iter().filter(|state| !state.is_final());
+    // The `IF` keeps the server from making it a join, which could read a line's jobs again for each run.
+    sql!(
+        "IF((j.line, j.name) IN (SELECT /*+ SUBQUERY(MATERIALIZATION) */ line, name FROM tickline_runs \
+         FORCE INDEX (by_state) WHERE state IN {} AND line IN {} AND fire_at <= NOW(3)), TRUE, FALSE)",
+        list(open),
+        list(lines)
+    )
+}
 
 /// In a query on jobs called `j`: the state of the job's latest run that has ended.
 pub(crate) fn last_state_of_job() -> String {
@@ -64,7 +85,7 @@ impl Session {
     /// The job's run with the latest fire time up to `at`.
     pub(crate) async fn latest_run(&mut self, job: &JobId, counted: Counted, at: Time) -> Result<Option<Run>> {
         // `$` sorts after the `#` of a manual run at that very time.
-        let key = self.keys_before(job, counted, Some(job.key(at) + "$"), 1).await?.items.pop();
+        let key = self.keys_from(job, counted, Order::Newest, Some(job.key(at) + "$"), 1).await?.items.pop();
         self.run_with(key).await
     }
 
@@ -91,12 +112,13 @@ impl Session {
         Ok(self.runs(key.as_deref().as_slice()).await?.pop())
     }
 
-    /// Walks a job's keys backwards, and hops over the children of each fan-out.
-    pub(crate) async fn keys_before(
+    /// Walks a job's keys from behind `reached`, and hops over the children of each fan-out.
+    pub(crate) async fn keys_from(
         &mut self,
         job: &JobId,
         counted: Counted,
-        mut before: Option<String>,
+        order: Order,
+        mut reached: Option<String>,
         limit: usize,
     ) -> Result<Slice<String, String>> {
         let (mut keys, mut looked_at) = (Vec::new(), 0);
@@ -104,23 +126,26 @@ impl Session {
         while keys.len() <= limit && looked_at < SCAN_ROWS {
             let mut select = Builder::new(format!("SELECT run_key, kind, {}", counted.condition()));
             select.bind(" AND kind = 'job' AND name = ", &job.name).push(" AS counts");
-            runs_of(&mut select, job).bind_some(" AND run_key < ", before.take());
-            select.bind(" ORDER BY run_key DESC LIMIT ", batch as u64);
+            runs_of(&mut select, job);
+            if let Some(key) = reached.take() {
+                select.push(" AND run_key ").push(order.behind().0).push_bind(key);
+            }
+            select.push(" ORDER BY run_key ").push(order.direction().0).bind(" LIMIT ", batch as u64);
             let rows: Vec<(String, Kind, bool)> = self
                 .map(select.build(), |row| Ok((row.named("run_key")?, row.word("kind")?, row.named("counts")?)))
                 .await?;
             looked_at += batch;
-            before = rows.last().filter(|_| rows.len() == batch).map(|(key, kind, _)| match kind {
+            reached = rows.last().filter(|_| rows.len() == batch).map(|(key, kind, _)| match kind {
                 Kind::Job => key.clone(),
-                _ => below_children(key),
+                _ => past_children(key, order),
             });
             keys.extend(rows.into_iter().filter_map(|(key, _, counts)| counts.then_some(key)));
-            if before.is_none() {
+            if reached.is_none() {
                 break;
             }
         }
         let slice = Slice::of(keys, limit, String::clone);
-        Ok(Slice { next: slice.next.or(before), ..slice })
+        Ok(Slice { next: slice.next.or(reached), ..slice })
     }
 }
 
@@ -131,9 +156,11 @@ fn runs_of<'a>(select: &'a mut Builder, job: &JobId) -> &'a mut Builder {
         .bind(" AND run_key < ", format!("{job}A"))
 }
 
-/// A key that sorts before all the children of `child`'s occurrence, and after the occurrence and its manual runs.
-fn below_children(child: &str) -> String {
+/// A key between the children of `child`'s occurrence and the run that is listed next.
+fn past_children(child: &str, order: Order) -> String {
     let time_starts = child.rfind('@').unwrap_or(0);
     let time_ends = child[time_starts..].find('#').map_or(child.len(), |at| time_starts + at);
-    format!("{}{}#n", &child[..time_ends], key::manual_part(child))
+    // The occurrence and its manual runs sort before `#n`, and `$` follows `#`.
+    let end = if order == Order::Newest { "#n" } else { "$" };
+    format!("{}{}{end}", &child[..time_ends], key::manual_part(child))
 }

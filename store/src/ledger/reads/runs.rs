@@ -97,6 +97,8 @@ pub struct Attempt {
     pub started_at: Option<DateTime<Utc>>,
     pub finished_at: Option<DateTime<Utc>>,
     pub error: Option<String>,
+    /// How many bytes it has logged. Null if it has no log.
+    pub log_bytes: Option<u64>,
 }
 
 impl Store {
@@ -135,7 +137,8 @@ impl Store {
             "SELECT CAST(failures + 1 AS UNSIGNED), delivery, worker, state, started_at, finished_at, NULL FROM tickline_runs \
              WHERE state IN ('running', 'succeeded') AND worker IS NOT NULL",
         ];
-        let mut select = Builder::default();
+        let mut select = Builder::new("SELECT a.*, (SELECT CAST(end_offset AS UNSIGNED) FROM tickline_logs l");
+        select.bind(" WHERE l.delivery = a.delivery AND l.run_key = ", key).push(") AS log_bytes FROM (");
         select.union(&sources, |select, source| {
             select.push(source).bind(" AND run_key = ", key);
             if let Some((delivery, worker)) = &before {
@@ -144,28 +147,9 @@ impl Store {
             }
             select.page("delivery DESC, worker DESC", limit);
         });
-        let attempts = self.session().await?.all(select.page("delivery DESC, worker DESC", limit).build()).await?;
+        let attempts =
+            self.session().await?.all(select.push(") a").page("delivery DESC, worker DESC", limit).build()).await?;
         Ok(Slice::of(attempts, limit, |attempt: &Attempt| (attempt.delivery, attempt.worker.clone())))
-    }
-
-    /// The shards, subtasks and reduce steps below a run, at any depth, by key.
-    pub async fn runs_below(
-        &self,
-        key: &str,
-        after: Option<String>,
-        limit: usize,
-    ) -> Result<Slice<RunSummary, String>> {
-        // `#manual`, the one suffix that is no child's, sorts before `#n`, and `$` follows `#`.
-        let mut select = select_summaries();
-        select
-            .bind(" WHERE kind <> 'job' AND run_key > ", format!("{key}#n"))
-            .bind(" AND run_key < ", format!("{key}$"));
-        let runs = self
-            .session()
-            .await?
-            .read_summaries(select.bind_some(" AND run_key > ", after).page("run_key", limit))
-            .await?;
-        Ok(Slice::of(runs, limit, |run| run.key.clone()))
     }
 }
 

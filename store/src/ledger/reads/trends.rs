@@ -11,6 +11,7 @@ use tickline_core::vocabulary::{State, Word};
 use utoipa::ToSchema;
 
 use super::occurrences::Counted;
+use super::order::Order;
 use crate::config::erase::of_job;
 use crate::db::{Named, Raw, Session, joined, sql};
 use crate::{BATCH_ROWS, Result, Store};
@@ -175,7 +176,7 @@ impl Session {
         // `$` sorts after the `#` of a manual run at that very time.
         let (mut runs, mut before, mut limit) = (Vec::new(), Some(job.key(now) + "$"), count);
         for _ in 0..=FURTHER_READS {
-            let keys = self.keys_before(job, Counted::Owed, before, limit).await?;
+            let keys = self.keys_from(job, Counted::Owed, Order::Newest, before, limit).await?;
             runs.extend(self.runs(&keys.items).await?.into_iter().filter(|run| counts(run.state)));
             (before, limit) = (keys.next, count.max(RUNS_IN_FURTHER_READ));
             if before.is_none() || runs.len() >= count {

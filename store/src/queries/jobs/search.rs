@@ -16,6 +16,7 @@ use crate::queries::Slice;
 pub(crate) const PAGE_PATIENCE: Duration = Duration::from_secs(3);
 /// About how many rows one statement reads.
 pub(crate) const STRETCH_ROWS: usize = 400_000;
+pub(crate) const JOBS: Raw = Raw("tickline_jobs j FORCE INDEX (PRIMARY)");
 
 /// True by chance, for about `wanted` of every `rows` rows.
 ///
@@ -44,6 +45,13 @@ pub(crate) struct Condition {
     pub(crate) range: Sql,
     /// What each row in that range is tested for.
     pub(crate) test: Sql,
+}
+
+/// A table whose index starts with `line` and `name`, and which way to read that.
+#[derive(Clone, Copy)]
+pub(crate) enum Walk {
+    Forwards(Raw),
+    Backwards(Raw),
 }
 
 impl Condition {
@@ -104,7 +112,13 @@ fn has_tag(tag: &str) -> Sql {
 
 /// The rows that sort behind `job`.
 pub(crate) fn behind(job: Option<&JobId>) -> Sql {
-    all_of([job.map(|JobId { line, name }| sql!("(line > {} OR line = {} AND name > {})", line, line, name))])
+    beyond(job, Raw(">"))
+}
+
+fn beyond(job: Option<&JobId>, than: Raw) -> Sql {
+    all_of([
+        job.map(|JobId { line, name }| sql!("(line {} {} OR line = {} AND name {} {})", than, line, line, than, name))
+    ])
 }
 
 impl Session {
@@ -129,32 +143,37 @@ impl Session {
         wanted: usize,
         patience: Duration,
     ) -> Result<Slice<JobId, JobId>> {
-        self.walk_by_job(Raw("tickline_jobs j FORCE INDEX (PRIMARY)"), condition, after, wanted, patience).await
+        self.walk_by_job(Walk::Forwards(JOBS), condition, after, wanted, patience).await
     }
 
-    /// Up to `wanted` jobs that have a row in `table` which meets `condition`. Its index starts with `line` and `name`.
+    /// Up to `wanted` jobs that have a row in the table which meets `condition`.
     pub(crate) async fn walk_by_job(
         &mut self,
-        table: Raw,
+        walk: Walk,
         Condition { range, test }: &Condition,
         mut after: Option<JobId>,
         wanted: usize,
         patience: Duration,
     ) -> Result<Slice<JobId, JobId>> {
         let (began, mut items) = (Instant::now(), Vec::<JobId>::new());
+        let (table, than, sorting) = match walk {
+            Walk::Forwards(table) => (table, Raw(">"), Raw("line, name")),
+            Walk::Backwards(table) => (table, Raw("<"), Raw("line DESC, name DESC")),
+        };
         loop {
             // With fewer, the length of a stretch would vary too much.
             let limit = wanted.max(20);
             // The server tests each row for the range too, so that comes after what most rows fail.
             let select = sql!(
                 "SELECT line, name, ({}) IS TRUE AS meets FROM {} WHERE ({} OR {}) AND {} AND {} \
-                 ORDER BY line, name LIMIT {}",
+                 ORDER BY {} LIMIT {}",
                 test,
                 table,
                 test,
                 milestone(limit, STRETCH_ROWS),
                 range,
-                behind(after.as_ref()),
+                beyond(after.as_ref(), than),
+                sorting,
                 limit
             );
             let rows: Vec<(JobId, bool)> = self.map(select, |row| Ok((row.job_id()?, row.named("meets")?))).await?;

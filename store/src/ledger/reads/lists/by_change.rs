@@ -1,6 +1,6 @@
 //! Finds a page of the runs of many jobs, in the order of their last change.
 //!
-//! The latest runs of each state and line usually fill it. If they do not, the filter is rare, and the few jobs that
+//! The first runs of each state and line usually fill it. If they do not, the filter is rare, and the few jobs that
 //! it can mean are quicker to find than their runs.
 
 use std::time::Instant;
@@ -10,12 +10,14 @@ use tickline_core::definition::JobId;
 use tickline_core::selection::Selection;
 use tickline_core::vocabulary::State;
 
-use super::{Group, RunFilter, RunPosition, fires_between};
-use crate::Result;
+use super::{Group, Order, RunFilter, RunPosition, fires_between};
 use crate::config::by_line;
 use crate::db::{Named, Raw, Session, Sql, by_name, joined, list, sql};
-use crate::queries::jobs::search::{PAGE_PATIENCE, STRETCH_ROWS, all_of, job_condition, milestone, name_condition};
+use crate::queries::jobs::search::{
+    PAGE_PATIENCE, STRETCH_ROWS, Walk, all_of, job_condition, milestone, name_condition,
+};
 use crate::queries::{SCAN_ROWS, Slice};
+use crate::{BATCH_ROWS, Result};
 
 /// While runs are being found, stretches up to this long are quicker than a look at every job.
 const HOPEFUL_ROWS: usize = 9 * SCAN_ROWS;
@@ -31,7 +33,7 @@ pub(super) struct Listing<'a> {
     pub(super) limit: usize,
 }
 
-/// A group, and how far down it has been read.
+/// A group, and how far it has been read.
 type Reading = (Group, Option<RunPosition>);
 
 impl Listing<'_> {
@@ -53,9 +55,10 @@ impl Listing<'_> {
             }
             rows = (rows * 3).min(STRETCH_ROWS);
         }
-        // Below here, some group has not been read.
-        let reached = unread.into_iter().filter_map(|(_, reached)| reached).max();
-        found.retain(|position| reached.as_ref().is_none_or(|reached| position >= reached));
+        // Behind here, some group has not been read.
+        let order = self.filter.order;
+        let reached = unread.into_iter().filter_map(|(_, reached)| reached).min_by(|a, b| order.compare(a, b));
+        found.retain(|position| reached.as_ref().is_none_or(|reached| order.compare(position, reached).is_le()));
         let page = Slice::of(found, self.limit, Clone::clone);
         Ok(Slice { next: page.next.or(reached), ..page })
     }
@@ -68,27 +71,34 @@ impl Listing<'_> {
         rows: usize,
         found: &mut Vec<RunPosition>,
     ) -> Result<Vec<Reading>> {
-        let wanted = self.limit.max(20) + 1;
+        // For a very long page, each group first gives about its share.
+        let share = (self.limit * 3 / 2 / unread.len().max(1)).max(BATCH_ROWS);
+        let (wanted, order) = (self.limit.clamp(20, share) + 1, self.filter.order);
         let milestone = milestone(wanted, rows / unread.len().max(1));
         // The key has the fire time, so the index alone answers a filter that asks for nothing else.
         let time_of = |at: Time| JobId::default().key(at).replace("/@", "");
         let in_time = self.filter.to.map(|to| sql!("SUBSTRING_INDEX(run_key, '@', -1) < {}", time_of(to) + "$"));
         let not_early = self.filter.from.map(|from| sql!("SUBSTRING_INDEX(run_key, '@', -1) >= {}", time_of(from)));
         let test = all_of([in_time, not_early, Some(self.filter.test())]);
-        // A run that has ended is due no earlier than its fire time. Nor can one below a full page get onto it.
-        let earliest = self.filter.from.max(found.get(self.limit).and_then(|(at, _)| *at)).unwrap_or_default();
+        // A run that has ended is due no earlier than its fire time. Nor can one behind a full page get onto it.
+        let (earliest, latest) = match (order, found.get(self.limit).and_then(|(at, _)| *at)) {
+            (Order::Newest, end) => (self.filter.from.max(end), self.until),
+            (Order::Oldest, end) => (self.filter.from, end.map_or(self.until, |end| end.min(self.until))),
+        };
+        let earliest = earliest.unwrap_or_default();
         let select = |(index, (group, reached)): (usize, &Reading)| {
             sql!(
                 "(SELECT {} AS reading, due_at, run_key, ({}) IS TRUE AS meets FROM tickline_runs r FORCE INDEX (by_state) \
-                 WHERE state = {} AND line = {} AND {} AND {} AND ({} OR {}) ORDER BY due_at DESC, run_key DESC LIMIT {})",
+                 WHERE state = {} AND line = {} AND {} AND {} AND ({} OR {}) ORDER BY {} LIMIT {})",
                 index,
                 test,
                 group.state,
                 group.line,
-                all_of([group.state.is_final().then(|| sql!("due_at BETWEEN {} AND {}", earliest, self.until))]),
-                below(reached.as_ref()),
+                all_of([group.state.is_final().then(|| sql!("due_at BETWEEN {} AND {}", earliest, latest))]),
+                behind(reached.as_ref(), order),
                 test,
                 milestone,
+                self.sorting(),
                 wanted
             )
         };
@@ -102,10 +112,16 @@ impl Listing<'_> {
             }
             self.keep_a_page(found);
         }
-        let lowest = read.into_iter().map(|read| (read.len() == wanted).then(|| read.into_iter().min()).flatten());
-        let is_above_page = |lowest: &RunPosition| found.get(self.limit).is_none_or(|last| lowest > last);
-        let go_on = |((group, _), lowest): (Reading, Option<_>)| Some((group, Some(lowest.filter(is_above_page)?)));
-        Ok(unread.into_iter().zip(lowest).filter_map(go_on).collect())
+        let furthest = |read: Vec<RunPosition>| {
+            (read.len() == wanted).then(|| read.into_iter().max_by(|a, b| order.compare(a, b))).flatten()
+        };
+        let is_on_page = |at: &RunPosition| found.get(self.limit).is_none_or(|last| order.compare(at, last).is_lt());
+        let go_on = |((group, _), read): (Reading, _)| Some((group, Some(furthest(read).filter(is_on_page)?)));
+        Ok(unread.into_iter().zip(read).filter_map(go_on).collect())
+    }
+
+    fn sorting(&self) -> Sql {
+        sql!("due_at {}, run_key {}", self.filter.order.direction(), self.filter.order.direction())
     }
 
     async fn of_jobs(&self, session: &mut Session, jobs: &[JobId]) -> Result<Vec<RunPosition>> {
@@ -115,14 +131,15 @@ impl Listing<'_> {
                 sql!(
                     "SELECT due_at, run_key FROM tickline_runs r FORCE INDEX (by_job) WHERE line = {} AND name IN {} \
                      AND is_open IN (0, 1) AND {} AND state IN {} AND (is_open OR due_at <= {}) AND {} AND {} \
-                     ORDER BY due_at DESC, run_key DESC LIMIT {}",
+                     ORDER BY {} LIMIT {}",
                     line,
                     names,
                     fires_between(self.filter.from, self.filter.to),
                     list(&self.states),
                     self.until,
-                    below(self.before.as_ref()),
+                    behind(self.before.as_ref(), self.filter.order),
                     self.filter.test(),
+                    self.sorting(),
                     self.limit + 1
                 )
             };
@@ -134,18 +151,23 @@ impl Listing<'_> {
 
     /// With one more, which tells whether another page follows. A run that changed between two reads may be in both.
     fn keep_a_page(&self, found: &mut Vec<RunPosition>) {
-        found.sort_unstable_by(|a, b| b.cmp(a));
+        found.sort_unstable_by(|a, b| self.filter.order.compare(a, b));
         let mut seen = std::collections::HashSet::new();
         found.retain(|(_, key)| seen.insert(key.clone()));
         found.truncate(self.limit + 1);
     }
 }
 
-fn below(position: Option<&RunPosition>) -> Sql {
-    match position {
-        None => sql!("TRUE"),
-        Some((None, key)) => sql!("due_at IS NULL AND run_key < {}", key),
-        Some((at, key)) => sql!("(due_at IS NULL OR due_at < {} OR due_at = {} AND run_key < {})", at, at, key),
+/// The runs that are listed later. One with no `due_at` counts as the oldest.
+fn behind(position: Option<&RunPosition>, order: Order) -> Sql {
+    match (position, order) {
+        (None, _) => sql!("TRUE"),
+        (Some((None, key)), Order::Newest) => sql!("due_at IS NULL AND run_key < {}", key),
+        (Some((None, key)), Order::Oldest) => sql!("(due_at IS NOT NULL OR due_at IS NULL AND run_key > {})", key),
+        (Some((at, key)), Order::Newest) => {
+            sql!("(due_at IS NULL OR due_at < {} OR due_at = {} AND run_key < {})", at, at, key)
+        }
+        (Some((at, key)), Order::Oldest) => sql!("(due_at > {} OR due_at = {} AND run_key > {})", at, at, key),
     }
 }
 
@@ -165,7 +187,7 @@ async fn few_jobs(session: &mut Session, selection: &Selection) -> Result<Option
         let mut condition = name_condition(selection);
         condition.push(sql!(" AND {}", all_of([has("handler", &selection.handler), has("tenant", &selection.tenant)])));
         let versions = Raw("tickline_versions FORCE INDEX (PRIMARY)");
-        session.walk_by_job(versions, &condition, None, FEW_JOBS, PAGE_PATIENCE).await?
+        session.walk_by_job(Walk::Forwards(versions), &condition, None, FEW_JOBS, PAGE_PATIENCE).await?
     };
     Ok(jobs.next.is_none().then_some(jobs.items))
 }

@@ -1,6 +1,7 @@
 //! Lists of runs.
 
 mod by_change;
+pub(crate) mod causes;
 mod selected;
 
 use std::collections::HashSet;
@@ -15,6 +16,7 @@ use tickline_core::vocabulary::{State, Word};
 use tickline_core::{Time, check};
 
 use super::occurrences::Counted;
+use super::order::Order;
 use super::runs::RunSummary;
 use crate::db::{Builder, Clauses, Named, Raw, Session, Sql, list, sql};
 use crate::queries::jobs::search::{PAGE_PATIENCE, all_of, column_test, name_condition};
@@ -27,7 +29,7 @@ const CLOCK_SLACK: TimeDelta = TimeDelta::milliseconds(250);
 const IS_DEAD_LETTER: Raw = Raw("kind = 'job' AND NOT discarded");
 
 /// Which runs to list.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct RunFilter {
     /// The handler and the tenant are those that the run had. The tag and the owner are its job's, now.
     pub selection: Selection,
@@ -39,6 +41,7 @@ pub struct RunFilter {
     pub from: Option<Time>,
     pub to: Option<Time>,
     pub worker: Option<String>,
+    pub order: Order,
 }
 
 impl RunFilter {
@@ -85,7 +88,7 @@ impl Group {
 }
 
 impl Store {
-    /// One job's runs without their children, the latest fire time first.
+    /// One job's runs without their children, by fire time.
     pub async fn runs_of(
         &self,
         job: &JobId,
@@ -96,18 +99,23 @@ impl Store {
         let (began, mut session) = (Instant::now(), self.session().await?);
         let until = filter.state.is_none_or(State::is_final).then(|| job.key(self.now() + CLOCK_SLACK));
         // `$` sorts after the `#` of a manual run at that very time.
-        let ends = [before.map(|(_, key)| key), until, filter.to.map(|to| job.key(to) + "$")];
-        let (mut before, first) = (ends.into_iter().flatten().min(), filter.from.map(|from| job.key(from)));
+        let newest = until.into_iter().chain(filter.to.map(|to| job.key(to) + "$")).min();
+        // Less its `Z`, a key sorts just before that run's own.
+        let oldest = filter.from.map(|from| job.key(from).trim_end_matches('Z').to_owned());
+        let order = filter.order;
+        let (start, end) = if order == Order::Newest { (newest, oldest) } else { (oldest, newest) };
+        let mut before = before.map(|(_, key)| key).into_iter().chain(start).max_by(|a, b| order.compare(a, b));
+        let is_in_range = |key: &String| end.as_ref().is_none_or(|end| order.compare(key, end).is_lt());
         let (counted, test) = (filter.state.map_or(Counted::All, Counted::InState), filter.test());
         let (mut keys, mut wanted, mut is_rare) = (Vec::new(), limit, false);
         loop {
             let mut next = match filter.state.filter(|_| is_rare) {
-                Some(state) => session.keys_in_state(job, state, before, wanted).await?,
-                None => session.keys_before(job, counted, before, wanted).await?,
+                Some(state) => session.keys_in_state(job, state, order, before, wanted).await?,
+                None => session.keys_from(job, counted, order, before, wanted).await?,
             };
             is_rare |= next.items.len() < wanted;
-            next.items.retain(|key| first.as_ref().is_none_or(|first| key >= first));
-            before = next.next.filter(|key| first.as_ref().is_none_or(|first| key > first));
+            next.items.retain(is_in_range);
+            before = next.next.filter(is_in_range);
             let select = |keys| {
                 let from = Raw("FROM tickline_runs r FORCE INDEX (PRIMARY)");
                 sql!("SELECT run_key {} WHERE run_key IN {} AND {}", from, keys, test)
@@ -126,7 +134,7 @@ impl Store {
         })
     }
 
-    /// The runs of many jobs, the one that changed last first.
+    /// The runs of many jobs, by their last change.
     pub async fn list_runs(
         &self,
         filter: &RunFilter,
@@ -147,23 +155,26 @@ impl Store {
 }
 
 impl Session {
-    /// As [`Self::keys_before`], for a state that few of the job's runs have. It reads that state's index for the line.
+    /// As [`Self::keys_from`], for a state that few of the job's runs have. It reads that state's index for the line.
     async fn keys_in_state(
         &mut self,
         job: &JobId,
         shown: State,
-        before: Option<String>,
+        order: Order,
+        reached: Option<String>,
         limit: usize,
     ) -> Result<Slice<String, String>> {
         let states: Vec<State> = State::ALL.iter().copied().filter(|state| state.shown() == shown).collect();
         let select = sql!(
             "SELECT run_key FROM tickline_runs FORCE INDEX (by_state) WHERE state IN {} AND line = {} \
-             AND run_key > {} AND run_key < {} AND kind = 'job' AND name = {} ORDER BY run_key DESC LIMIT {}",
+             AND run_key > {} AND run_key < {} AND {} AND kind = 'job' AND name = {} ORDER BY run_key {} LIMIT {}",
             list(&states),
             job.line,
             format!("{job}@"),
-            before.unwrap_or_else(|| format!("{job}A")),
+            format!("{job}A"),
+            all_of([reached.map(|key| sql!("run_key {} {}", order.behind(), key))]),
             job.name,
+            order.direction(),
             limit + 1
         );
         Ok(Slice::of(self.map(select, |row| row.named("run_key")).await?, limit, String::clone))

@@ -11,7 +11,7 @@ use super::{IS_DEAD_LETTER, fires_between, is_of_job};
 use crate::Result;
 use crate::db::{Raw, Session, Sql, by_name, list, sql};
 use crate::queries::Slice;
-use crate::queries::jobs::search::{Condition, all_of, behind, name_condition};
+use crate::queries::jobs::search::{Condition, Walk, all_of, behind, name_condition};
 
 /// `at` is when the action was asked for. What has fired or failed since is no reason for a request.
 fn condition(bulk: &Bulk, at: Time) -> Condition {
@@ -55,7 +55,7 @@ impl Session {
             let runs = Raw("tickline_runs r FORCE INDEX (by_job)");
             let Condition { range, test } = condition(bulk, at);
             let condition = Condition { range: sql!("{} AND is_open = 1", range), test };
-            return self.walk_by_job(runs, &condition, after, wanted, patience).await;
+            return self.walk_by_job(Walk::Forwards(runs), &condition, after, wanted, patience).await;
         }
         let select = sql!(
             "SELECT line, name {} AND {} GROUP BY line, name ORDER BY line, name LIMIT {}",
