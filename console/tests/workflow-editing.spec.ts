@@ -110,7 +110,7 @@ test('edges are drawn and removed, checked as they are drawn, and saved on top o
     await named(page, 'Edit').press('Enter');
     await expect(page.locator('.flow-frame')).toBeFocused();
     await page.keyboard.press('Tab');
-    await expect(boxOf(page, 'load')).toBeFocused();
+    await expect(boxOf(page, MARKUP)).toBeFocused();
     await page.keyboard.press('ArrowRight');
     await page.keyboard.press('Enter');
     await named(page, 'Remove the child report').press('Enter');

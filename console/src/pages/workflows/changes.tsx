@@ -31,7 +31,7 @@ function verdictOf({ edits, outcome, trouble }: Editing): [Tone, string] {
   if (trouble) return ['bad', sentence(trouble)];
   if (edits.length === 0) return ['idle', ''];
   if (!outcome) return ['idle', t('Checking…')];
-  if (outcome.faults.length > 0) return ['bad', t('This cannot be saved.')];
+  if (outcome.faults.length > 0) return ['bad', t('This cannot be saved. The list of changes says why.')];
   if (outcome.invalidated?.count) return ['warn', harmOf(outcome.invalidated.count)];
   return ['good', t('Checked: this can be saved.')];
 }

@@ -109,7 +109,7 @@ export const t = translator({
   'Only an operator of {line} may change what its jobs wait for.': '只有 {line} 的操作员才能修改其任务的上游。',
   'Checking…': '检查中…',
   'Checked: this can be saved.': '检查通过，可以保存。',
-  'This cannot be saved.': '无法保存。',
+  'This cannot be saved. The list of changes says why.': '无法保存，原因见更改列表。',
   'What must be mended first': '需要先修正的问题',
   '{count, plural, one {# other job} other {# other jobs}} would turn invalid': '另有 {count} 个任务将会失效',
   'Someone changed this workflow meanwhile. Your changes are kept: look, and save again.':

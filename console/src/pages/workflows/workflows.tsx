@@ -45,7 +45,7 @@ const COLUMNS: Column<Listed>[] = [
     title: t('Faults'),
     cell: ({ invalid }) => (invalid ? <Badge state="invalid">{t('{count} invalid', { count: invalid })}</Badge> : null),
   },
-  { title: t('Starts from'), cell: rootsOf },
+  { title: t('Starts from'), look: 'wide', cell: rootsOf },
 ];
 
 export default function Workflows(): VNode {
