@@ -78,6 +78,7 @@ test.describe('west of UTC', () => {
       await page.keyboard.press('Enter');
       await expect(dayOn(page, '2036-12-28')).toHaveAccessibleName('Sunday, December 28, 2036 · Make-up working day');
       expect((await site.rows(DAYS, [name]))[0]).toBe('2036-12-28 1 NULL');
+      await expect(dayOn(page, '2036-12-28')).toBeFocused();
       await page.keyboard.press('Enter');
       await expect(dialog.getByLabel('Make-up working day')).toBeFocused();
       await page.keyboard.press('ArrowDown');
