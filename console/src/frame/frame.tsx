@@ -15,9 +15,14 @@ import { Brand, LanguageButton, StaleNotice } from './parts';
 import { MENU, pageAt } from './routes';
 import { t } from './words';
 
-function describe({ role, line, payloads }: Schema<'Right'>): string {
-  const reach = t(line ? '{role} of {line}' : '{role} of all lines', { role: words(role), line });
-  return payloads ? reach : reach + t(', without payloads');
+/** Lines on which the caller has the same rights share a sentence. */
+function describe(rights: Schema<'Right'>[]): string[] {
+  const alike = Map.groupBy(rights, ({ role, line, payloads }) => [role, !line, payloads].join());
+  return [...alike.values()].map((group) => {
+    const line = group.map((right) => right.line).join(', ');
+    const reach = t(line ? '{role} of {line}' : '{role} of all lines', { role: words(group[0]?.role ?? ''), line });
+    return group[0]?.payloads ? reach : reach + t(', without payloads');
+  });
 }
 
 function Page({ path }: { path: string[] }): VNode {
@@ -86,7 +91,7 @@ export function Frame({ onSignOut }: { onSignOut?: () => void }): VNode {
         <footer>
           <div>
             <b>{caller.me.name.replace(/^(token|user):/, '')}</b>
-            {[...caller.rights.map(describe), t('Times in {zone}', { zone: ZONE })].map((text) => (
+            {[...describe(caller.rights), t('Times in {zone}', { zone: ZONE })].map((text) => (
               <div key={text} class="muted">
                 {text}
               </div>
