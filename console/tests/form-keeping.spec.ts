@@ -158,7 +158,7 @@ test('each role edits and clones as much as it may', async ({ page, site, line, 
 test.describe('in Chinese', () => {
   test.use({ locale: 'zh-CN' });
 
-  test('each field, the schedule and each complaint of the form are translated', async ({ page, site, line, open }) => {
+  test('a job is created with labels, words and complaints in that language', async ({ page, site, line, open }) => {
     await open(`#/jobs/new?line=${line}`, 'admin');
     await fill(page, { name: '对账', handler: 'h', schedule: '0 9 LW * *' });
     await expect(page.locator('.schedule-words')).toHaveText(
