@@ -203,14 +203,14 @@ test('versions show what really changed, and a job can go back to one', async ({
 
   await test.step('going back restores each column as it was written, and leaves the pause', async () => {
     await press(page, 'Show earlier versions');
-    await press(page, 'Go back to version 1');
+    await press(page, 'Revert to version 1');
     await expect(page.getByRole('dialog')).toContainText('− max_attempts: 3');
     await inspect(page, 'job-go-back');
-    await confirm(page, 'Go back');
+    await confirm(page, 'Revert');
     expect(await site.value(stored, [line])).toBe(`${first} ["a"] ["import"] one\ntwo 1 1`);
     await expect(version(7)).toContainText('present');
-    await press(page, 'Go back to version 4');
-    await confirm(page, 'Go back');
+    await press(page, 'Revert to version 4');
+    await confirm(page, 'Revert');
     expect(await site.value(stored, [line])).toBe(`null NULL ["import"] ${MARKUP} 1 1`);
     await site.until("SELECT MAX(version) FROM tickline_job_versions WHERE line = ? AND name = 'move'", [line], '8');
   });
@@ -219,9 +219,9 @@ test('versions show what really changed, and a job can go back to one', async ({
     await open(`#/jobs/${line}/move`, { token: await site.token(line, '--role', 'operator', '--no-payloads') });
     await expect(version(5)).toContainText('Withheld');
     await expect(page.getByRole('main')).not.toContainText('hunter2');
-    await press(page, 'Go back to version 5');
+    await press(page, 'Revert to version 5');
     await expect(page.getByRole('dialog')).toContainText('stay as they are now');
-    await confirm(page, 'Go back');
+    await confirm(page, 'Revert');
     expect(await site.value(stored, [line])).toBe(`null NULL ["import"] ${MARKUP} 3 1`);
     await site.until("SELECT MAX(version) FROM tickline_job_versions WHERE line = ? AND name = 'move'", [line], '9');
   });
@@ -251,11 +251,11 @@ test('going back warns of a time that has passed, and only an admin may change a
   await write(site, line, 'once', { script: 'echo two' });
   await open(`#/jobs/${line}/once`);
   await expect(card(page, 'Version 3').locator('ins')).toHaveText('+ script: echo two');
-  await expect(page.getByRole('button', { name: /Go back|Erase/ })).toHaveCount(0);
+  await expect(page.getByRole('button', { name: /Revert|Erase/ })).toHaveCount(0);
   await open(`#/jobs/${line}/once`, 'admin');
-  await press(page, 'Go back to version 1');
+  await press(page, 'Revert to version 1');
   await expect(page.getByRole('dialog').getByRole('alert')).toContainText('runs at once');
-  await confirm(page, 'Go back');
+  await confirm(page, 'Revert');
   expect(await site.value('SELECT script FROM tickline_jobs WHERE line = ?', [line])).toBe('echo one');
 });
 

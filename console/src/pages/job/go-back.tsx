@@ -38,9 +38,9 @@ export function GoBack({ id, job, version }: { id: JobId; job: Job | null; versi
   const isNewTime = !job || onceAt(job) !== onceAt(body);
   return (
     <Action
-      label={t(job ? 'Go back' : 'Restore')}
+      label={t(job ? 'Revert' : 'Restore')}
       about={t('to version {number}', { number })}
-      title={t(job ? 'Go back to version {number}?' : 'Create the job again, as in version {number}?', { number })}
+      title={t(job ? 'Revert to version {number}?' : 'Create the job again, as in version {number}?', { number })}
       line={id.line}
       needs={now.script === then.script ? 'operator' : 'admin'}
       small

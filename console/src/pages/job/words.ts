@@ -159,10 +159,10 @@ export const t = translator({
   'Payload and script are not compared, since the earlier ones are erased.':
     '上一版本的载荷和脚本已被清除，因此未作比较。',
   'Earlier versions are no longer kept, so this one is shown whole.': '更早的版本已不再保留，因此完整显示此版本。',
-  'Go back': '回退',
+  Revert: '回滚',
   Restore: '还原',
   'to version {number}': '到版本 {number}',
-  'Go back to version {number}?': '确定回退到版本 {number}？',
+  'Revert to version {number}?': '确定回滚到版本 {number}？',
   'Create the job again, as in version {number}?': '确定按版本 {number} 重新创建任务？',
   'This makes a new version, with these changes. It does not pause or resume the job.':
     '将生成包含以下更改的新版本。任务的暂停状态不变。',
