@@ -38,7 +38,9 @@ const LOOK = [
 
 /** Left to itself, Chromium gives what replaces coloured text an inline style, which the page's policy forbids. */
 function typeOver(event: InputEvent, view: EditorView): boolean {
-  const [range] = event.getTargetRanges();
+  // In a shadow root it gives the event no target ranges, but has a selection there, as other browsers do not.
+  const selected = (view.root as Partial<Document>).getSelection?.();
+  const range = selected?.rangeCount ? selected.getRangeAt(0) : undefined;
   if (event.inputType !== 'insertText' || event.data === null || !range || range.collapsed) return false;
   const from = view.posAtDOM(range.startContainer, range.startOffset);
   const to = view.posAtDOM(range.endContainer, range.endOffset);
