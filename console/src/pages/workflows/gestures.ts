@@ -20,15 +20,21 @@ export function stepAt(target: EventTarget | null): string | undefined {
   return target instanceof Element ? target.closest<HTMLElement>('[data-step]')?.dataset.step : undefined;
 }
 
-/** The nearest box in the same column, or in the next one. So the arrows reach every box. */
-function neighbourOf(id: string, [dx, dy]: [number, number], { boxes }: Layout): string | undefined {
+/** The nearest box in the same column, or in the next one, where a parent or child comes first. So the arrows reach every box. */
+function neighbourOf(id: string, [dx, dy]: [number, number], { boxes, routes }: Layout): string | undefined {
   const from = boxes.get(id);
   if (!from) return undefined;
   const across = ({ x }: Box): number => x - from.x;
   const down = ({ y, height }: Box): number => y + height / 2 - from.y - from.height / 2;
-  return [...boxes]
-    .filter(([, box]) => (dx ? across(box) * dx > 0 : across(box) === 0 && down(box) * dy > 0))
-    .sort(([, a], [, b]) => (across(a) - across(b)) * dx || Math.abs(down(a)) - Math.abs(down(b)))[0]?.[0];
+  const kin = routes.flatMap(({ parent, child }) => (parent === id ? [child] : child === id ? [parent] : []));
+  const ahead = [...boxes].filter(([, box]) => (dx ? across(box) * dx > 0 : across(box) === 0 && down(box) * dy > 0));
+  ahead.sort(
+    ([one, a], [other, b]) =>
+      (across(a) - across(b)) * dx ||
+      +kin.includes(other) - +kin.includes(one) ||
+      Math.abs(down(a)) - Math.abs(down(b)),
+  );
+  return ahead[0]?.[0];
 }
 
 /** On a box, the arrows lead to the next box. On the frame, they pan. */
