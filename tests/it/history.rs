@@ -37,12 +37,13 @@ async fn a_leaked_password_is_withheld_and_then_erased_while_the_trend_and_the_m
     browser.open(&format!("{home}/#/jobs/pay/j/edit")).await;
     browser.type_into("//input[@id='token']", &format!("{}\n", token.trim())).await;
     browser.has("//*[@id='field-payload'][@disabled]").await;
-    browser.type_into("//*[@id='field-description']", "Logs in\n").await;
-    browser.has("//ins[contains(., 'description: Logs in')]").await;
-    browser.has("//*[contains(@class, 'why')][contains(., 'Withheld')]").await;
+    browser.type_into("//*[@id='field-description']", "Logs in").await;
+    browser.press("Save").await;
+    browser.has("//*[@aria-label='Versions'][contains(., 'Logs in')]").await;
+    browser.has("//*[@aria-label='Why'][contains(., 'Withheld')]").await;
     browser.picture("job-without-payloads").await;
-    browser.click("//*[@class='bars']/a[@class='bad']").await;
-    browser.has("//*[@role='log'][contains(., 'Withheld')]").await;
+    browser.press("Open the run").await;
+    browser.has("//*[@aria-label='Attempts'][contains(., 'Withheld')]").await;
     browser.has("//main[not(contains(., 'hunter2'))]").await;
     assert_eq!(browser.errors().await, Vec::<Value>::new());
     assert!(run("job show pay/j").await.contains("hunter2"), "the form kept the payload that it did not show");
