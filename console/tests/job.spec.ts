@@ -136,7 +136,10 @@ test('a job is run, replayed, backfilled, skipped, cancelled and paused from its
   await test.step('a past fire time, with the whole workflow', async () => {
     await show('invoice');
     await press(page, 'Run with options');
-    await page.getByRole('dialog').getByLabel('Fire time').selectOption({ index: 1 });
+    const fireTime = page.getByRole('dialog').getByLabel('Fire time');
+    // Until the past times have loaded, the second choice is "Another time…".
+    await expect(fireTime.locator('option').nth(2)).toBeAttached();
+    await fireTime.selectOption({ index: 1 });
     await page.getByLabel('whole workflow').check();
     await confirm(page, 'Run with options');
     const again = `${history('ROUND(UNIX_TIMESTAMP(fire_at) * 1000), given_payload')} AND run_key LIKE '%#manual-%' AND fire_at < NOW() - INTERVAL 1 DAY`;

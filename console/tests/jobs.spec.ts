@@ -201,7 +201,7 @@ test('a bulk action is counted first, takes all that match, and can be followed 
   await inspect(page, 'bulk-dialog');
   await confirm(page, 'Pause all');
   await expect(page.locator('tbody .badge').first()).toHaveText('paused');
-  expect(await paused()).toEqual(numbered(30).map(({ name }) => name));
+  await expect.poll(paused).toEqual(numbered(30).map(({ name }) => name));
 
   await page.goto(`${site.home}#/bulk-actions?line=${line}`);
   const rows = page.locator('tbody tr');

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useEffect } from 'preact/hooks';
+import { useLayoutEffect } from 'preact/hooks';
 import { go, to } from '../lib/address';
 import { switchTheme } from '../lib/theme';
 import { Dialog } from '../ui/dialog';
@@ -32,7 +32,7 @@ function isTyping(event: KeyboardEvent): boolean {
 
 /** No key leaves a page that has an element with `data-unsaved`. */
 export function useShortcuts({ sections, mayCreate }: Reach, showKeys: () => void): void {
-  useEffect(() => {
+  useLayoutEffect(() => {
     let lastKey = '';
     function onKey(event: KeyboardEvent): void {
       const isBusy = isTyping(event) || document.querySelector('dialog[open]');

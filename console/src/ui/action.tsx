@@ -1,5 +1,5 @@
 import { type ComponentChildren, Fragment, type VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import { useCaller } from '../api/caller';
 import type { Schema } from '../api/client';
 import { refresh } from '../api/reads';
@@ -43,6 +43,7 @@ export function Action(props: ActionProps): VNode | null {
   const [isAsking, setAsking] = useState(!!props.onClose);
   const [isBusy, setBusy] = useState(false);
   const [complaint, setComplaint] = useState('');
+  const form = useRef<HTMLFormElement>(null);
   if (!useCaller().may(props.needs ?? 'operator', props.line)) return null;
 
   function close(): void {
@@ -60,18 +61,19 @@ export function Action(props: ActionProps): VNode | null {
       close();
     } catch (error) {
       const message = error instanceof Error ? error.message : String(error);
-      // A dialog stays open, with what was typed.
-      if (children) setComplaint(message);
+      // A dialog stays open, with what was typed, unless it was closed meanwhile.
+      if (children && form.current?.isConnected) setComplaint(message);
       else toast(message, 'bad');
     }
     setBusy(false);
     void refresh();
   }
 
-  function press(): void {
+  function press(event: MouseEvent): void {
     setComplaint('');
     if (children) setAsking(true);
-    else void act(new FormData());
+    // By the second click of a double click, Pause may have turned into Resume.
+    else if (event.detail < 2) void act(new FormData());
   }
 
   return (
@@ -91,6 +93,7 @@ export function Action(props: ActionProps): VNode | null {
       {isAsking && (
         <Dialog title={props.title ?? t('{action}?', { action: label })} wide={props.wide} onClose={close}>
           <form
+            ref={form}
             class="stack"
             onSubmit={(event) => {
               event.preventDefault();

@@ -40,6 +40,8 @@ export const t = translator({
   'Clear selection': '取消选择',
   '{action}: {count, number} selected': '{action}：已选 {count, number} 项',
   '{action}: done for {count, number}.': '{action}：已完成 {count, number} 项。',
+  '{action}: {pending, number} of {count, number} not done yet. The requests are stored, and wait for a scanner.':
+    '{action}：{count, number} 项中有 {pending, number} 项尚未完成。请求已保存，正在等待扫描器处理。',
   'Done for {done, number} of {count, number}. These failed, and are still selected:':
     '{count, number} 项中已完成 {done, number} 项。以下各项失败，仍保持选中：',
   'You may not do this to {count, number} of them, which will be left out.':

@@ -1,7 +1,7 @@
 // Controls whose value is a part of the address.
 
 import type { VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { readOn, useLoad } from '../api/reads';
 import { setFilters, useAddress } from '../lib/address';
 import { t } from '../lib/words';
@@ -46,7 +46,8 @@ export function TextFilter({ label, name = 'q', placeholder = label }: TextFilte
   const { query } = useAddress();
   const [typed, setTyped] = useState<string | null>(null);
   const field = useRef<HTMLInputElement>(null);
-  useEffect(() => {
+  // A key must stop the timer at once. If that waited for the next frame, the timer could fire and drop the key.
+  useLayoutEffect(() => {
     if (typed === null) return;
     const timer = setTimeout(() => {
       setFilters({ [name]: typed }, { replace: true });

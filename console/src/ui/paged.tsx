@@ -62,7 +62,7 @@ export function Paged<P extends ListPath>({ route, options, name, every, empty, 
                 {t(number > 2 && previous === undefined ? 'First page' : 'Previous')}
               </button>
               <span class="muted">{t('Page {number}', { number })}</span>
-              <button type="button" disabled={!next} onClick={forward}>
+              <button type="button" disabled={!next} aria-disabled={read.isPlaceholderData} onClick={forward}>
                 {t('Next')}
               </button>
             </nav>

@@ -40,6 +40,11 @@ interface TickedActionProps<T> {
 /** The API takes four writes at a time, and refuses those that wait for long. */
 const AT_ONCE = 4;
 
+/** `carriedOut` gives a request back as it is if no scanner takes it in time. */
+function isPending(answer: unknown): boolean {
+  return (answer as { state?: string } | undefined)?.state === 'pending';
+}
+
 /** Asks, and acts on each ticked row. Those that fail stay ticked, and the dialog stays to say why. */
 export function TickedAction<T extends { line: string }>(props: TickedActionProps<T>): VNode {
   const { label, look, items, keyOf, selection, each, children } = props;
@@ -50,18 +55,29 @@ export function TickedAction<T extends { line: string }>(props: TickedActionProp
 
   async function work(fields: FormData): Promise<string> {
     const [queue, failures] = [[...allowed], new Map<string, string>()];
+    let pending = 0;
     async function drain(): Promise<void> {
       for (let item = queue.shift(); item; item = queue.shift()) {
         const key = keyOf(item);
-        await each(item, fields).catch((error: Error) => failures.set(key, error.message));
+        const answer = await each(item, fields).catch((error: Error) => failures.set(key, error.message));
+        if (isPending(answer)) pending++;
       }
     }
     await Promise.all(Array.from({ length: AT_ONCE }, drain));
     selection.set(failures.keys());
-    if (failures.size === 0) return t('{action}: done for {count, number}.', { action: label, count });
-    const values = { done: count - failures.size, count };
+    const values = { action: label, done: count - failures.size - pending, pending, count };
+    const waiting =
+      pending > 0
+        ? [
+            t(
+              '{action}: {pending, number} of {count, number} not done yet. The requests are stored, and wait for a scanner.',
+              values,
+            ),
+          ]
+        : [];
+    if (failures.size === 0) return waiting[0] ?? t('{action}: done for {count, number}.', values);
     const summary = t('Done for {done, number} of {count, number}. These failed, and are still selected:', values);
-    throw new Error([summary, ...[...failures].map(([key, why]) => `${key}: ${why}`)].join('\n'));
+    throw new Error([...waiting, summary, ...[...failures].map(([key, why]) => `${key}: ${why}`)].join('\n'));
   }
 
   return (

@@ -125,7 +125,8 @@ export function Editing({ job, stored, subject, back }: EditingProps): VNode {
       toast(t('saved' in outcome ? (job ? 'Saved {name}' : 'Created {name}') : 'Nothing was changed', { name }));
       warnOf(invalidated);
       draft.set({});
-      // Or the job's page would first show it as it was.
+      // Or the job's page, and this form, would first show it as it was.
+      cache.removeQueries({ queryKey: ['job page', { line, name }] });
       cache.removeQueries({ queryKey: ['/jobs/{line}/{name}', { path: { line, name } }] });
       if (location.hash === here) go(to(['jobs', line, name]), { replace: true });
       else void refresh();

@@ -106,7 +106,7 @@ export function DefinitionCard({ job }: { job: Job }): VNode {
       <Timing job={job} />
       {schedule && (
         <div>
-          <ScheduleWords schedule={schedule} dialect={job.dialect} />
+          <ScheduleWords schedule={schedule} dialect={job.dialect} calendar={job.calendar} />
         </div>
       )}
     </Fragment>

@@ -72,7 +72,8 @@ function Answer({ id, why }: { id: JobId; why: Why }): VNode {
         )}
       </div>
       <div class="actions">
-        <Remedy id={id} why={why} />
+        {/* An open dialog must not turn into that of another remedy. */}
+        <Remedy key={why.action} id={id} why={why} />
         {parent && (
           <a class="button" href={to(['runs', parent])}>
             {t('Open the parent’s run')}
