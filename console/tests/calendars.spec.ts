@@ -92,7 +92,7 @@ test.describe('west of UTC', () => {
         line,
         name: 'user',
         handler: 'h',
-        schedule: '0 2 1 1 *',
+        schedule: '0 2 * * *',
         calendar: name,
       });
       await page.getByRole('button', { name: 'Edit' }).click();

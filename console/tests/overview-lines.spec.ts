@@ -137,7 +137,12 @@ test('an admin sets, changes and removes limits, shared and for each tenant', as
 
   await test.step('a change and a removal reach that limit alone', async () => {
     await page.getByRole('button', { name: `Change ${line}/${handler} (shared)` }).click();
+    await expect(dialog.getByLabel('Concurrency', { exact: true })).toHaveValue('50');
+    await site.sql('UPDATE tickline_limits SET concurrency = 0 WHERE line = ? AND rate = 2000', [line]);
     await save({ Rate: '7', Concurrency: '' });
+    await expect(dialog.getByRole('alert')).toHaveText(/^Someone has changed this meanwhile.*Concurrency 0$/);
+    expect(await stored()).toContain(`${handler} 0 2000 1h 10 0`);
+    await save({});
     await expect(rows.filter({ hasText: '7 per 1h' })).toHaveCount(1);
     await page.getByRole('button', { name: `Remove ${line}/${handler} (each tenant)` }).click();
     await dialog.getByRole('button', { name: 'Remove' }).click();

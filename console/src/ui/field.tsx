@@ -55,6 +55,11 @@ export function NoteField(): VNode {
   );
 }
 
+/** With `\n` for each line break, since a text area rewrites them. */
+export function plain(text: unknown): string {
+  return String(text ?? '').replace(/\r\n?/g, '\n');
+}
+
 /** A field's text without the space around it, or undefined if it is empty. */
 export function textOf(fields: FormData, name: string): string | undefined {
   return String(fields.get(name) ?? '').trim() || undefined;

@@ -1,7 +1,7 @@
 // The dialogs that set, change and remove a limit.
 
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import { useCaller } from '../../api/caller';
 import { call, type Schema } from '../../api/client';
 import { readOn } from '../../api/reads';
@@ -26,9 +26,9 @@ function addressOf({ line, handler, each_tenant }: Scope): {
   return { path: { line }, query: { handler: handler ?? undefined, each_tenant } };
 }
 
-function AmountFields({ limit }: { limit?: Limit }): VNode {
-  // A refresh must change no field.
-  const [was] = useState(limit);
+/** `onOpen` gives the limit to start from. It is asked once, so that a refresh changes no field. */
+function AmountFields({ onOpen }: { onOpen?: () => Limit }): VNode {
+  const [was] = useState(() => onOpen?.());
   const number =
     (name: 'rate' | 'burst' | 'concurrency', min: number) =>
     (tie: Tie): VNode => (
@@ -65,12 +65,28 @@ async function save(scope: Scope, fields: FormData): Promise<string> {
   return t('Set the limit of {name}', { name: nameOf(scope) });
 }
 
+async function storedOf(scope: Scope): Promise<Limit | undefined> {
+  const query = { line: scope.line, limit: 500 };
+  const { items } = await readOn('/limits', { query }, { least: Infinity, most: 20 });
+  return items.find((limit) => nameOf(limit) === nameOf(scope));
+}
+
+function amountsOf(limit: Limit | undefined): string {
+  if (!limit) return t('No limits');
+  const { rate, per, burst, concurrency } = limit;
+  const amounts = [
+    rate && t('{rate, number} per {per}', { rate, per }),
+    burst && `${t('Burst')} ${burst}`,
+    concurrency != null && `${t('Concurrency')} ${concurrency}`,
+  ];
+  return amounts.filter(Boolean).join(' · ');
+}
+
 async function create(fields: FormData): Promise<string> {
   const line = textOf(fields, 'line') ?? '';
   const scope = { line, handler: textOf(fields, 'handler'), each_tenant: fields.get('each_tenant') === 'true' };
   // The same call replaces a limit that exists.
-  const { items } = await readOn('/limits', { query: { line, limit: 500 } }, { least: Infinity, most: 20 });
-  if (items.some((limit) => nameOf(limit) === nameOf(scope))) {
+  if (await storedOf(scope)) {
     throw new Error(t('There is a limit of {name} already. Change it in the list.', { name: nameOf(scope) }));
   }
   return save(scope, fields);
@@ -120,6 +136,18 @@ export function NewLimit({ line, small }: { line?: string; small?: boolean }): V
 export function LimitActions({ limit }: { limit: Limit }): VNode {
   const name = nameOf(limit);
   const shared = { line: limit.line, needs: 'admin', small: true, about: name } as const;
+  const seen = useRef('');
+  function onOpen(): Limit {
+    seen.current = amountsOf(limit);
+    return limit;
+  }
+  // The call replaces every amount, so it would lift a hold that someone has set since the dialog opened.
+  async function change(fields: FormData): Promise<string> {
+    const now = amountsOf(await storedOf(limit));
+    if (now === seen.current) return save(limit, fields);
+    seen.current = now;
+    throw new Error(t('Someone has changed this meanwhile. Save again to replace what it says now: {now}', { now }));
+  }
   async function remove(): Promise<string> {
     await call('delete', '/limits/{line}', addressOf(limit));
     return t('Removed the limit of {name}', { name });
@@ -132,9 +160,9 @@ export function LimitActions({ limit }: { limit: Limit }): VNode {
         submit={t('Save')}
         title={t('Limit of {name}', { name })}
         wide
-        work={(fields) => save(limit, fields)}
+        work={change}
       >
-        <AmountFields limit={limit} />
+        <AmountFields onOpen={onOpen} />
       </Action>
       <Action
         {...shared}

@@ -7,7 +7,7 @@ import { absentAsNull } from '../../api/reads';
 import { go, to } from '../../lib/address';
 import { count } from '../../lib/time';
 import { Action } from '../../ui/action';
-import { Field, textOf } from '../../ui/field';
+import { Field, plain, textOf } from '../../ui/field';
 import type { Column } from '../../ui/table';
 import { t } from './words';
 
@@ -84,8 +84,6 @@ function SettingFields({ onOpen }: { onOpen: () => Settings }): VNode {
 /** Only what the person has changed, so that what someone else changed meanwhile stays. */
 function changesOf(fields: FormData, was: Settings): Schema<'LineFields'> {
   const changed = <T,>(now: T, before: T): T | undefined => (now === before ? undefined : now);
-  // A text area has its own idea of a line break.
-  const plain = (text: unknown): string => String(text ?? '').replace(/\r\n?/g, '\n');
   return {
     description: changed(plain(fields.get('description')), plain(was.description)),
     retention: changed(textOf(fields, 'retention') ?? '', was.retention.trim()),

@@ -134,6 +134,8 @@ export const t = translator({
   'Give a rate, a concurrency or both.': '请填写速率或并发数，也可以都填。',
   'A burst needs a rate. Give one, or clear the burst.': '突发量需要配合速率使用。请填写速率，或清空突发量。',
   'There is a limit of {name} already. Change it in the list.': '{name} 已有限额，请在列表中修改。',
+  'Someone has changed this meanwhile. Save again to replace what it says now: {now}':
+    '其间有人修改了此项。再次保存将替换它现在的内容：{now}',
   Change: '修改',
   Remove: '移除',
   'Limit of {name}': '{name} 的限额',

@@ -1,7 +1,7 @@
 // A calendar's fields other than its days.
 
 import { Fragment, type VNode } from 'preact';
-import { Field, textOf } from '../../../ui/field';
+import { Field, plain, textOf } from '../../../ui/field';
 import { Choices } from '../shared/controls';
 import { FIRST_DAY, LAST_DAY, shortDay, WEEKDAYS, weekdayName } from './dates';
 import type { Day, Fields } from './rules';
@@ -69,7 +69,6 @@ export function CalendarFields({ initial }: { initial: Fields }): VNode {
 
 /** The text area `description`. Untouched, it gives back `stored` exactly, though a browser rewrites line ends. */
 export function descriptionOf(fields: FormData, stored: string | null = null): string | null {
-  const plain = (text: unknown): string => String(text ?? '').replace(/\r\n?/g, '\n');
   const typed = plain(fields.get('description'));
   return typed === plain(stored) ? stored : typed.trim() || null;
 }

@@ -140,7 +140,13 @@ function ImportOptions({ weekdays }: { weekdays: string[] }): VNode {
 function ImportDialog({ into, year, onClose }: ImportProps & { onClose: () => void }): VNode {
   const [file, setFile] = useState<Chosen>();
   const [name, setName] = useState('');
-  const run = usePreview<Imported>(({ created, added, changed, removed }) => [created, added, changed, removed]);
+  const run = usePreview<Imported>(({ created, added, changed, removed, invalidated }) => [
+    created,
+    added,
+    changed,
+    removed,
+    invalidated?.count,
+  ]);
 
   function preview(fields: FormData): void {
     const path = { name: into?.name ?? textOf(fields, 'name') ?? '' };
