@@ -58,6 +58,7 @@ test('dead letters are grouped by error, and replayed or discarded by one, by pa
 
   await test.step('one', async () => {
     await rows.first().getByRole('button', { name: 'Replay' }).click();
+    await confirm(page, '');
     await site.until(fates, [line], 'mail failed 5, pay failed 24, pay succeeded 26');
     await expect(rows).toHaveCount(24);
     await rows.first().getByRole('button', { name: 'Discard' }).click();

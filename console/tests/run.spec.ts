@@ -61,7 +61,7 @@ test('a failed run is read, retried in each way under its key, discarded and mar
     await expect(editor).toContainText(ORDER);
     for (const [text, complaint] of [
       ['{"a" 1}', 'This is not JSON'],
-      ['null', 'Give a payload other than null'],
+      ['null', 'A run cannot be given the payload null'],
     ] as const) {
       await editor.fill(text);
       await dialog.locator('[type=submit]').click();

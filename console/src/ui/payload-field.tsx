@@ -8,6 +8,7 @@ import { Field } from './field';
 
 const t = translator({
   Payload: '载荷',
+  'A run cannot be given the payload `null`. Give it `{}` instead.': '不能为运行指定载荷 `null`，请改用 `{}`。',
   'JSON for the handler': '传给处理函数的 JSON',
   'This is not JSON: it ends too soon. Close each quote and bracket.':
     '这不是有效的 JSON：内容不完整。请补全引号和括号。',
@@ -64,5 +65,7 @@ export function payloadOf(fields: FormData): RawJson | undefined {
   const text = String(fields.get('payload') ?? '');
   const fault = jsonFault(text);
   if (fault) throw new Error(fault);
+  // The API reads a request's `null` as no payload, and would quietly use the job's.
+  if (text.trim() === 'null') throw new Error(t('A run cannot be given the payload `null`. Give it `{}` instead.'));
   return text.trim() ? new RawJson(text.trim()) : undefined;
 }

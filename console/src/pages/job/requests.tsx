@@ -57,8 +57,6 @@ function FireTimeFields({ id }: { id: JobId }): VNode {
 export function RunWith({ job }: { job: Schema<'Job'> }): VNode {
   function work(fields: FormData): Promise<string> {
     const [payload, time] = [payloadOf(fields), textOf(fields, 'fire_at')];
-    // The API reads a request's `null` as no payload, and would quietly use the job's.
-    if (payload?.text === 'null') throw new Error(t('A run cannot be given the payload `null`. Give it `{}` instead.'));
     return run(job, {
       payload: payload?.text === job.payload?.text.trim() ? undefined : payload,
       fire_at: time === OTHER ? instantOf(textOf(fields, 'other_time')) : time,

@@ -22,7 +22,6 @@ export const t = translator({
     '仅用于本次运行，任务本身不变。留空则使用任务自己的载荷。',
   'The job’s own payload is withheld from you. Leave this empty to use it.':
     '你无权查看任务自己的载荷。留空即可使用它。',
-  'A run cannot be given the payload `null`. Give it `{}` instead.': '不能为运行指定载荷 `null`，请改用 `{}`。',
   'Fire time': '触发时间',
   'For a past time, the job and the steps after it run again, even if they succeeded.':
     '选择过去的时间，该任务及其后续步骤会重新运行，即使此前已成功。',

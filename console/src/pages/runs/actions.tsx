@@ -53,9 +53,8 @@ function RetryFields({ run }: { run: Run }): VNode {
 
 function retry(key: string, fields: FormData): Promise<string> {
   const payload = fields.has('other') ? payloadOf(fields) : undefined;
-  // The API takes `null` for no other payload, so the run would quietly keep its own.
-  if (fields.has('other') && (payload?.text ?? 'null') === 'null') {
-    throw new Error(t('Give a payload other than null, or untick “Use another payload”.'));
+  if (fields.has('other') && !payload) {
+    throw new Error(t('Give a payload, or untick “Use another payload”.'));
   }
   const body = { latest: fields.has('latest'), payload, note: textOf(fields, 'note') };
   return outcomeOf(call('post', '/runs/{key}/retry', { path: { key }, body }));

@@ -5,6 +5,7 @@ import { useRead } from '../../api/reads';
 import { useAddress } from '../../lib/address';
 import { Action } from '../../ui/action';
 import { BulkButton } from '../../ui/bulk';
+import { NoteField } from '../../ui/field';
 import { Card, Empty, Heading } from '../../ui/layout';
 import { Loaded } from '../../ui/loaded';
 import { Paged } from '../../ui/paged';
@@ -13,7 +14,7 @@ import type { Column } from '../../ui/table';
 import { Ago } from '../../ui/values';
 import { paceOf, RunFilters, useRunSearch, useSort } from './filters';
 import { Groups } from './groups';
-import { ask, Discard, DiscardWarning, JobsNow } from './requests';
+import { ask, Discard, DiscardWarning, JobsNow, LatestField } from './requests';
 import { RunTable } from './table';
 import { t } from './words';
 
@@ -38,7 +39,11 @@ const BUTTONS: Column<Run> = {
         about={run.key}
         line={run.line}
         work={(fields) => outcomeOf(ask('retry', run.key, fields))}
-      />{' '}
+      >
+        <code>{run.key}</code>
+        <LatestField />
+        <NoteField />
+      </Action>{' '}
       <Discard run={run} small />
     </Fragment>
   ),

@@ -4,6 +4,7 @@ import { Fragment, type VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { call, type Schema } from '../../api/client';
 import { cache, type Read, useLoad } from '../../api/reads';
+import { download } from '../../lib/download';
 import { absolute } from '../../lib/time';
 import { Loaded } from '../../ui/loaded';
 import { Badge, isWithheld, useNow, Withheld } from '../../ui/values';
@@ -61,12 +62,6 @@ function Liveness({ read, isRunning }: { read: Read<Followed>; isRunning: boolea
   return <Badge state="running">{t(isRunning ? 'Live' : 'Reading the end…')}</Badge>;
 }
 
-function download(name: string, log: Followed): void {
-  const href = URL.createObjectURL(new Blob(log.pieces.map(({ text }) => text)));
-  Object.assign(document.createElement('a'), { href, download: name }).click();
-  URL.revokeObjectURL(href);
-}
-
 function showsEnd(box: Element | null): boolean {
   return !box || box.scrollHeight - box.scrollTop - box.clientHeight < 30;
 }
@@ -105,7 +100,11 @@ function Text({ log, label, fileName }: { log: Followed; label: string; fileName
             {t('Go to the end')}
           </button>
         )}
-        <button type="button" class="small" onClick={() => download(fileName, log)}>
+        <button
+          type="button"
+          class="small"
+          onClick={() => download(fileName, new Blob(log.pieces.map(({ text }) => text)))}
+        >
           {t('Download')}
         </button>
       </div>

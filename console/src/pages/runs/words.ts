@@ -35,8 +35,7 @@ export const t = translator({
   'The run keeps it through later retries, and starts without its checkpoint.':
     '之后的重试也会沿用此载荷，且不从检查点继续。',
   'Its present payload is withheld from you.': '你无权查看它当前的载荷。',
-  'Give a payload other than null, or untick “Use another payload”.':
-    '请填写非 null 的载荷，或取消勾选“使用其他载荷”。',
+  'Give a payload, or untick “Use another payload”.': '请填写载荷，或取消勾选“使用其他载荷”。',
   Retry: '重试',
   'Mark as done': '标记为已完成',
   'Nothing is run. It ends as succeeded, with no result, and the steps that wait for it go on.':

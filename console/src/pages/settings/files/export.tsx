@@ -1,19 +1,11 @@
 import type { VNode } from 'preact';
 import { useCaller } from '../../../api/caller';
 import { call, Problem } from '../../../api/client';
+import { download } from '../../../lib/download';
 import { Action } from '../../../ui/action';
 import { Field, textOf } from '../../../ui/field';
 import { LinesField, linesOf } from '../shared/controls';
 import { t } from './words';
-
-function download(name: string, text: string): void {
-  const link = document.createElement('a');
-  link.href = URL.createObjectURL(new Blob([text], { type: 'application/toml' }));
-  link.download = name;
-  link.click();
-  // The browser reads it some time after the click.
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-}
 
 /** The server's own sentences name the command line's flags. */
 function inTheFormsWords(error: unknown): never {
@@ -28,7 +20,7 @@ async function work(fields: FormData): Promise<string> {
   const query = { line: lines?.join(','), managed_by: manager };
   const { text } = await call('get', '/export', { query }).catch(inTheFormsWords);
   const name = `${manager ?? (lines?.length === 1 ? lines[0] : 'jobs')}.toml`;
-  download(name, text);
+  download(name, new Blob([text], { type: 'application/toml' }));
   return t('Exported as `{name}`.', { name });
 }
 
