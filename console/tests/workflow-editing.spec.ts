@@ -168,20 +168,22 @@ test.describe(() => {
     await pick(page, 'third', `${line}/third`);
     await expect(boxOf(page, 'third')).toBeVisible();
 
-    await page.evaluate(() => scrollTo(0, 0));
-    const handle = await middleOf(page, boxOf(page, 'daily/second').locator('.flow-handle'));
-    await swipe(page, [handle, await middleOf(page, 'third')]);
-    await expect(edgesOf(page)).toHaveCount(1);
-
     await named(page, 'Add a step').tap();
     await pick(page, 'first', `${line}/first`);
     await expect(boxOf(page, 'first')).toHaveAttribute('aria-current', 'true');
     await page.getByRole('combobox', { name: 'Add a child' }).selectOption('third');
     await named(page, 'Add a child').tap();
+    await expect(edgesOf(page)).toHaveCount(1);
+
+    await page.evaluate(() => scrollTo(0, 0));
+    await named(page, 'Fit').tap();
+    const handle = await middleOf(page, boxOf(page, 'daily/second').locator('.flow-handle'));
+    await swipe(page, [handle, await middleOf(page, 'third')]);
     await expect(edgesOf(page)).toHaveCount(2);
-    await named(page, 'Save').tap();
+    // Chromium may take a tap that follows a swipe at once as one that only stops a fling.
+    await named(page, 'Save').click();
     await expect(changesOf(page)).toBeHidden();
-    expect(await storedIn(site, line)).toEqual({ third: [`${line}/daily/second`, 'first'] });
+    expect(await storedIn(site, line)).toEqual({ third: ['first', `${line}/daily/second`] });
     await expect(page.locator('.flow-name')).toHaveText(['daily/second', 'first', 'third']);
 
     await page.goto(`${site.home}#/workflows/${other}/hidden`);

@@ -92,7 +92,8 @@ export function layOut(shapes: Shape[]): Layout | null {
   const places = new Set([...heights.keys(), ...chains.flatMap((chain) => chain.places)]);
   if (places.size > MOST_PLACES) return null;
 
-  const spacing = { nodesep: ROW_GAP, ranksep: COLUMN_GAP, edgesep: 0 };
+  const isCrowded = chains.length > 1.5 * shapes.length + 10;
+  const spacing = { nodesep: ROW_GAP, ranksep: isCrowded ? 2 * COLUMN_GAP : COLUMN_GAP, edgesep: 0 };
   // The default ranker takes seconds on a dense graph, to find the columns that the lanes already fix.
   const graph = new Graph().setGraph({ rankdir: 'LR', ranker: 'tight-tree', ...spacing });
   // Where nothing else decides, dagre puts last what it was given first.

@@ -38,6 +38,9 @@ export class View {
       .wheelDelta(({ deltaY, deltaMode }: WheelEvent) =>
         Math.max(-0.4, Math.min(0.4, -deltaY * (deltaMode ? 1 : 0.02))),
       )
+      // During a gesture the browser moves what it has painted. Afterwards it paints anew, so that text is sharp.
+      .on('start', () => layer.style.setProperty('will-change', 'transform'))
+      .on('end', () => layer.style.removeProperty('will-change'))
       .on('zoom', ({ transform: { x, y, k }, sourceEvent }: D3ZoomEvent<HTMLElement, unknown>) => {
         layer.style.transform = `translate(${x}px, ${y}px) scale(${k})`;
         if (sourceEvent) this.isMoved = true;
