@@ -83,7 +83,9 @@ function RunAction({ label, disabled, ...plan }: Plan & { label: string; disable
 export function RerunFrom({ step, workflow }: { step: Step; workflow: Workflow }): VNode {
   const fireAt = step.run?.fire_at ?? workflow.fire_at;
   const label = t(fireAt ? 'Rerun from this step' : 'Run from this step');
-  return <RunAction label={label} step={step} fireAt={fireAt} after={descendantsOf(idOf(step), workflow.steps)} />;
+  const caller = useCaller();
+  const after = descendantsOf(idOf(step), workflow.steps).filter((id) => caller.may('operator', jobOf(id).line));
+  return <RunAction label={label} step={step} fireAt={fireAt} after={after} />;
 }
 
 export function RunWhole({ workflow }: { workflow: Workflow }): VNode | null {

@@ -75,7 +75,7 @@ function Shown({ job, read, workflow }: { job: JobId; read: Read<Drawn>; workflo
   return (
     <>
       <Heading title={job.name} trail={<Trail line={job.line} />} beside={<span class="muted">{size}</span>}>
-        {!editing && !isAlone && <RunWhole workflow={workflow} />}
+        {!editing && !isAlone && !read.isPlaceholderData && <RunWhole workflow={workflow} />}
         {!editing && mayEdit && (
           <button type="button" class={isAlone ? 'primary' : undefined} onClick={() => keep(EMPTY)}>
             {t(isAlone ? 'Begin a workflow' : 'Edit')}
