@@ -50,17 +50,22 @@ withSettings(routes)(
     await inspect(page, 'alerts');
 
     await test.step('alerts about no job, and one that was not sent', async () => {
+      // No process works on the third route, so its rows stay. One that does not want an event forgets it.
+      const state = JSON.stringify({ looked_at: new Date() });
+      await site.sql('INSERT INTO tickline_alert_routes (route, state) VALUES (?, ?)', ['pager-third', state]);
       const conditions = [
-        ['pager-ok', 'no_worker', line, '', true],
-        ['pager-ok', 'calendar_expiring', '', 'cn/x', false],
+        ['pager-third', 'no_worker', line, '', true],
+        ['pager-third', 'calendar_expiring', '', 'cn/x', false],
+        ['pager-ok', 'job_invalid', line, 'once-wanted', true],
       ];
       await site.sql('INSERT INTO tickline_alert_conditions (route, event, line, subject, told) VALUES ?', [
         conditions,
       ]);
+      await site.until('SELECT COUNT(*) FROM tickline_alert_conditions', [], '2');
       await page.reload();
       await expect(rowsOf('Firing')).toHaveText([
         /^Calendar expiringcn.x.*Not sent/,
-        /^No worker.*pager-ok/,
+        /^No worker.*pager-third/,
         /^Run failed/,
       ]);
       await expect(page.getByRole('link', { name: 'cn/x' })).toHaveAttribute('href', '#/calendars/cn%2Fx');
@@ -91,7 +96,7 @@ withSettings(routes)(
 
     await test.step('routes that have not looked for a long time say so', async () => {
       await page.clock.setFixedTime(Date.now() + 3_600_000);
-      await expect(rowsOf('Routes')).toHaveText([/no tracker/, /no tracker/]);
+      await expect(rowsOf('Routes')).toHaveText([/no tracker/, /no tracker/, /no tracker/]);
     });
   },
 );

@@ -15,11 +15,12 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::invalidated::Invalidated;
+use super::job_writes::Mistaken;
 use super::jobs::no_job;
 use super::rights;
 use crate::Admin;
 use crate::access::{Caller, Role};
-use crate::extract::Body;
+use crate::extract::{Body, Query};
 use crate::problem::{Problem, Result};
 use crate::write::Writer;
 
@@ -102,7 +103,12 @@ impl NewParents {
 /// Change the parents of several jobs in one transaction, or check that in a dry run
 #[utoipa::path(post, path = "/dependencies", tag = "jobs", request_body = DependencyEdit,
     responses((status = 200, description = "It is saved, or was a dry run", body = DependencyOutcome)))]
-async fn edit_dependencies(writer: Writer, Body(edit): Body<DependencyEdit>) -> Result<Response> {
+async fn edit_dependencies(
+    writer: Writer,
+    Query(query): Query<Mistaken>,
+    Body(edit): Body<DependencyEdit>,
+) -> Result<Response> {
+    query.refuse("put it in the body")?;
     let caller = &writer.caller;
     let with_id = |job: NewParents| Ok((caller.job(Role::Operator, (job.line.clone(), job.name.clone()))?, job));
     let count = edit.jobs.len();

@@ -22,6 +22,8 @@ use crate::extract::{Body, Path, Query};
 use crate::problem::{Problem, Result};
 use crate::write::{Writer, entry};
 
+const OWN_ROUTE: &str = "add /dry-run to its path";
+
 pub(super) fn routes() -> OpenApiRouter<Admin> {
     OpenApiRouter::new()
         .routes(routes!(create_job))
@@ -38,14 +40,14 @@ pub(super) struct Trial {
 
 /// Other routes take `dry_run` in their query, so someone will send it here, and must not get a write for it.
 #[derive(Deserialize)]
-struct Mistaken {
+pub(super) struct Mistaken {
     dry_run: Option<String>,
 }
 
 impl Mistaken {
-    fn refuse(self) -> Result<Trial> {
+    pub(super) fn refuse(self, remedy: &str) -> Result<Trial> {
         match self.dry_run {
-            Some(_) => Err(Problem::malformed("this route takes no dry_run; add /dry-run to its path")),
+            Some(_) => Err(Problem::malformed(format!("this route takes no dry_run in its query; {remedy}"))),
             None => Ok(Trial { dry_run: false }),
         }
     }
@@ -55,7 +57,7 @@ impl Mistaken {
 #[utoipa::path(post, path = "/jobs", tag = "jobs", request_body = NamedJob,
     responses((status = 201, description = "The job", body = Job)))]
 async fn create_job(writer: Writer, Query(query): Query<Mistaken>, Body(body): Body<JobFields>) -> Result<Response> {
-    create(writer, query.refuse()?, body).await
+    create(writer, query.refuse(OWN_ROUTE)?, body).await
 }
 
 pub(super) async fn create(writer: Writer, trial: Trial, body: JobFields) -> Result<Response> {
@@ -77,7 +79,7 @@ async fn put_job(
     Query(query): Query<Mistaken>,
     Body(body): Body<JobFields>,
 ) -> Result<Response> {
-    replace(writer, query.refuse()?, path, body).await
+    replace(writer, query.refuse(OWN_ROUTE)?, path, body).await
 }
 
 pub(super) async fn replace(writer: Writer, trial: Trial, path: (String, String), body: JobFields) -> Result<Response> {
@@ -100,7 +102,7 @@ async fn update_job(
     Query(query): Query<Mistaken>,
     Body(body): Body<JobFields>,
 ) -> Result<Response> {
-    update(writer, query.refuse()?, path, body).await
+    update(writer, query.refuse(OWN_ROUTE)?, path, body).await
 }
 
 pub(super) async fn update(writer: Writer, trial: Trial, path: (String, String), body: JobFields) -> Result<Response> {
@@ -117,7 +119,7 @@ pub(super) async fn update(writer: Writer, trial: Trial, path: (String, String),
     params(("line" = String, Path), ("name" = String, Path), ("If-Match" = Option<String>, Header, description = "The job's revision")),
     responses((status = 204, description = "Deleted"), (status = 200, description = "Deleted, and other jobs are now invalid", body = Deleted)))]
 async fn delete_job(writer: Writer, Path(path): JobPath, Query(query): Query<Mistaken>) -> Result<Response> {
-    delete(writer, query.refuse()?, path).await
+    delete(writer, query.refuse(OWN_ROUTE)?, path).await
 }
 
 pub(super) async fn delete(writer: Writer, trial: Trial, path: (String, String)) -> Result<Response> {

@@ -202,7 +202,7 @@ struct ChildState {
 
 /// List the shards, subtasks and reduce steps below a run
 ///
-/// Its own come first, by number, and then those of each of them.
+/// Its own come first, by number, and then those of each of them. More than 20,000 come by key.
 #[utoipa::path(get, path = "/runs/{key}/children", tag = "runs", params(("key" = String, Path), ChildState, Paging),
     responses((status = 200, description = "Runs", body = Page<RunSummary>)))]
 async fn list_children(Path(key): Path<String>, Query(wanted): Query<ChildState>, lister: Lister) -> Paged<RunSummary> {

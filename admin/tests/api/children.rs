@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::search::numbers;
 use crate::support::{Api, escaped};
 
 const KEY: &str = "a/单-1#task-2@2026-01-01T00:00:00.000Z";
@@ -26,8 +27,24 @@ async fn children_come_by_number_and_are_filtered_and_counted_by_state() {
     assert_eq!(api.all(&children, "key").await, keys);
     assert_eq!(api.all(&format!("{children}?state=failed"), "key").await, [keys[3].as_str(), &keys[8]]);
     assert_eq!(api.all(&format!("{children}?state=released"), "key").await, [keys[6].as_str(), &keys[9]]);
-    let counts = json!({ "total": 11, "states": { "failed": 2, "released": 2, "succeeded": 7 } });
+    let counts = json!({ "total": 11, "states": { "failed": 2, "released": 2, "succeeded": 7 }, "truncated": false });
     assert_eq!(api.ok(&format!("GET {children}/counts"), "").await, counts);
+}
+
+#[tokio::test]
+async fn very_many_children_come_by_key_and_their_count_says_that_it_is_cut_off() {
+    let api = Api::start().await;
+    api.sql(&format!(
+        "INSERT INTO tickline_runs (run_key, parent_key, kind, state) SELECT CONCAT('{KEY}#task-', i), '{KEY}', \
+         'subtask', IF(i IN (2, 3, 10, 100), 'failed', 'succeeded') FROM {} WHERE i <= 20000",
+        numbers()
+    ))
+    .await;
+    let children = format!("runs/{}/children", escaped(KEY));
+    let failed = [10, 100, 2, 3].map(|n| format!("{KEY}#task-{n}"));
+    assert_eq!(api.all(&format!("{children}?state=failed"), "key").await, failed);
+    let counts = api.ok(&format!("GET {children}/counts"), "").await;
+    assert_eq!(json!([counts["total"], counts["truncated"]]), json!([20_000, true]));
 }
 
 #[tokio::test]

@@ -50,10 +50,11 @@ async fn dead_letters_that_differ_in_numbers_are_one_group_which_can_be_listed_a
     let replay = json!({ "action": "replay", "group": id, "line": "a", "note": "mended" });
     assert_eq!(api.ok("POST bulk-actions", &replay.to_string()).await["jobs"], 2);
     assert_eq!(
-        api.value("SELECT action, run_key, note FROM tickline_requests ORDER BY id").await,
+        api.value("SELECT action, run_key, note FROM tickline_requests ORDER BY run_key").await,
         "retry a/job-1@2026-01-01T00:00:04.000Z mended, retry a/job-2@2026-01-01T00:00:08.000Z mended"
     );
-    assert!(api.value("SELECT detail FROM tickline_changes WHERE action = 'bulk.replay'").await.contains(id));
+    let record = api.value("SELECT detail FROM tickline_changes WHERE action = 'bulk.replay'").await;
+    assert_eq!(record, "bulk action 1: line a, one group of errors; note: mended");
     for body in [json!({ "action": "pause", "group": id }), json!({ "action": "discard", "group": "", "line": "a" })] {
         assert_eq!(api.call("POST bulk-actions", &body.to_string()).await.json["field"], "group");
     }

@@ -62,6 +62,8 @@ async fn a_cycle_or_a_missing_parent_is_reported_and_never_saved() {
         assert!(faults[0]["name"] == "b" && faults[0]["error"].as_str().unwrap().contains(text), "{faults}");
         assert_eq!(edit(&api, false, &edges).await.json["field"], "depends_on");
     }
+    let sound = json!({ "jobs": [edge("other", &[], &["a"])] }).to_string();
+    assert_eq!(api.call("POST dependencies?dry_run=true", &sound).await.status, 400);
     assert_eq!(edit(&api, false, &[edge("ghost", &[], &["a"])]).await.status, 404);
     assert_eq!(edit(&api, false, &[edge("a", &[], &[]), edge("a", &[], &[])]).await.json["field"], "jobs");
     assert_eq!(api.value(STORED).await, before);

@@ -23,7 +23,7 @@ async fn a_workflow_is_listed_once_however_many_roots_it_has_or_lacks() {
     add_jobs(&api, &[("ring-1", &["ring-2"]), ("ring-2", &["ring-1"])]).await;
     add_jobs(&api, &[("left", &[]), ("gone", &["left"]), ("y", &[]), ("y-step", &["y"])]).await;
     api.sql("DELETE FROM tickline_jobs WHERE name = 'gone'").await;
-    assert_eq!(api.all("workflows", "name").await, ["a", "orphan", "ring-1", "y", "z"]);
+    assert_eq!(api.all("workflows", "name").await, ["a", "left", "orphan", "ring-1", "y", "z"]);
     for list in ["workflows?distinct=true", "workflows?distinct=true&line=x"] {
         assert_eq!(api.all(list, "name").await, ["a", "orphan", "ring-1", "y"]);
     }
@@ -82,5 +82,5 @@ async fn a_workflow_that_is_too_large_shows_its_nearest_jobs_and_says_so() {
     let api = long_chain(3_100).await;
     let graph = api.ok("GET jobs/x/step-3000/workflow", "").await;
     assert_eq!(json!([graph["steps"].as_array().unwrap().len(), graph["truncated"]]), json!([500, true]));
-    assert_eq!(api.all("workflows?distinct=true", "name").await, ["step-0"]);
+    assert_eq!(api.all("workflows?distinct=true", "roots").await, [r#"["x/step-0"]"#]);
 }

@@ -31,7 +31,13 @@ impl Desk<'_> {
     /// `lines` are those that the route covers.
     pub(crate) async fn look(&mut self, lines: &[Line]) -> Result<()> {
         let (route, now) = (self.route, self.now);
-        for event in EVENTS.into_iter().filter(|event| route.wants(*event)) {
+        for event in EVENTS {
+            if !route.wants(event) {
+                // It may have once. Nothing would clear those, and they have not recovered for that.
+                let left = self.locked.conditions(event.name()).await?;
+                self.locked.save_conditions(event.name(), &[], &left).await?;
+                continue;
+            }
             let (found, silenced) = match event {
                 Event::CalendarExpiring => self.expiring_calendars().await?,
                 _ => self.find(event, lines).await?,

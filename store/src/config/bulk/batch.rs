@@ -9,7 +9,7 @@ use tickline_core::definition::JobId;
 use tickline_core::selection::{Bulk, Verb};
 use tickline_core::vocabulary::Action;
 
-use crate::admin::{RequestFields, Writing};
+use crate::admin::{RequestFields, RunPosition, Writing};
 use crate::config::by_line;
 use crate::db::{Raw, Session, Sql, by_name, list, sql};
 use crate::queries::Slice;
@@ -27,8 +27,9 @@ const REQUESTS_AT_ONCE: usize = 200;
 pub(super) struct Progress {
     /// The last job that was looked at.
     pub(super) after: Option<(String, String)>,
-    /// In a group of dead letters, the last run that was looked at.
-    pub(super) after_key: Option<String>,
+    /// In a group of dead letters, the last run that was looked at, and the jobs so far.
+    pub(super) last_run: Option<RunPosition>,
+    pub(super) job_hashes: BTreeSet<u64>,
     pub(super) has_seen_all: bool,
     /// Jobs that someone else had locked, which each batch tries again.
     pub(super) locked: Vec<(String, String)>,

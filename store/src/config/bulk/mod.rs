@@ -50,6 +50,9 @@ pub struct BulkAction {
     pub reached: Option<String>,
     /// In a dry run: the first 20 jobs, as `line/name`.
     pub sample: Option<Vec<String>>,
+    /// Only in a dry run for a group that ran out of time: there may be more jobs and runs than it counted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
     pub note: Option<String>,
     pub requested_by: String,
     pub requested_at: DateTime<Utc>,
@@ -98,7 +101,8 @@ impl Stored {
             id: Some(id),
             action: bulk.verb.as_str().to_owned(),
             selection: match &bulk.group {
-                Some(group) => format!("{}, group {group}", bulk.selection),
+                // Its id comes from errors' text, which some who read this are denied.
+                Some(_) => format!("{}, one group of errors", bulk.selection),
                 None => bulk.selection.to_string(),
             },
             jobs: progress.jobs,
@@ -108,6 +112,7 @@ impl Stored {
             refusal: progress.refusal,
             reached: progress.after.filter(|_| state != DONE).map(|(line, name)| format!("{line}/{name}")),
             sample: None,
+            truncated: false,
             note: bulk.note,
             state,
             requested_by,
@@ -142,12 +147,13 @@ impl Store {
     /// What an action would do now.
     pub async fn dry_run(&self, bulk: &Bulk, by: &str, now: Time) -> Result<BulkAction> {
         let mut session = self.session().await?;
-        let (mut sample, mut after) = (Vec::new(), None);
+        let (mut sample, mut after, mut truncated) = (Vec::new(), None, false);
         let (jobs, runs) = match &bulk.group {
             Some(group) => {
-                let (jobs, runs) = session.count_group(bulk, group, now).await?;
-                sample.extend(jobs.iter().take(SAMPLE).map(ToString::to_string));
-                (jobs.len() as u64, runs)
+                let counted = session.count_group(bulk, group, now).await?;
+                sample.extend(counted.jobs.iter().take(SAMPLE).map(ToString::to_string));
+                truncated = counted.truncated;
+                (counted.jobs.len() as u64, counted.runs)
             }
             None => session.count_targets(bulk, now).await?,
         };
@@ -167,6 +173,7 @@ impl Store {
             jobs,
             runs,
             sample,
+            truncated,
             ..Stored::new(bulk, by, now).shown()
         })
     }

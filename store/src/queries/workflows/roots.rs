@@ -1,6 +1,7 @@
 //! The list of workflows, by the jobs that they start from.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use serde::Serialize;
 use tickline_core::Time;
@@ -10,6 +11,7 @@ use utoipa::ToSchema;
 use super::covers;
 use super::members::{Edges, Members};
 use crate::db::{Builder, Clauses, Named, Session};
+use crate::queries::jobs::search::PAGE_PATIENCE;
 use crate::queries::{Lines, SCAN_ROWS, Slice};
 use crate::{Result, Store};
 
@@ -36,6 +38,14 @@ pub struct WorkflowRoot {
     pub truncated: bool,
 }
 
+impl WorkflowRoot {
+    fn of(JobId { line, name }: JobId, workflow: &Members) -> Self {
+        let roots = workflow.jobs.keys().filter(|job| is_surely_root(job, workflow)).map(JobId::to_string).collect();
+        let invalid = workflow.jobs.values().filter(|job| job.state == "invalid").count();
+        Self { line, name, roots, steps: workflow.jobs.len(), invalid, truncated: workflow.truncated }
+    }
+}
+
 impl Store {
     /// By line and name. With `distinct`, only the first root of each workflow.
     ///
@@ -51,42 +61,35 @@ impl Store {
         let mut session = self.session().await?;
         let candidates = session.roots(lines, readable, after, (limit * PARENTS_FOR_EACH).min(SCAN_ROWS)).await?;
         let (mut edges, mut workflows, mut items) = (Edges::within(readable), Vec::<Members>::new(), Vec::new());
+        let (began, mut reached) = (Instant::now(), candidates.next);
         for root in candidates.items {
             let known = workflows.iter().position(|workflow| workflow.jobs.contains_key(&root));
             if known.is_none() {
                 workflows.push(edges.members(&mut session, &root).await?);
             }
             let workflow = &workflows[known.unwrap_or(workflows.len() - 1)];
-            let roots = workflow.jobs.iter().filter(|(_, member)| member.parents.is_empty()).map(|(job, _)| job);
-            // The edge from a deleted step stays for a while.
-            let is_joined = workflow.jobs.len() > 1 || workflow.jobs.values().any(|job| job.depends_on.is_some());
-            let is_root = workflow.jobs.get(&root).is_some_and(|job| job.parents.is_empty());
-            let is_listed = match first_listed(workflow, lines) {
-                Some(first) => is_root && (!distinct || root <= *first),
-                None if workflow.truncated => is_root,
-                None => {
-                    workflow.jobs.values().flat_map(|job| &job.parents).filter(|job| covers(lines, job)).min()
-                        == Some(&root)
-                }
-            };
-            if is_joined && is_listed {
-                let invalid = workflow.jobs.values().filter(|job| job.state == "invalid").count();
-                let (roots, steps) = (roots.map(JobId::to_string).collect(), workflow.jobs.len());
-                items.push(WorkflowRoot {
-                    line: root.line,
-                    name: root.name,
-                    roots,
-                    steps,
-                    invalid,
-                    truncated: workflow.truncated,
-                });
-            }
-            if items.len() > limit {
+            items.extend(is_listed(&root, workflow, lines, distinct).then(|| WorkflowRoot::of(root.clone(), workflow)));
+            if items.len() > limit || began.elapsed() >= PAGE_PATIENCE {
+                reached = Some(root);
                 break;
             }
         }
         let page = Slice::of(items, limit, |root| (root.line.clone(), root.name.clone()));
-        Ok(Slice { next: page.next.or(candidates.next.map(|job| (job.line, job.name))), ..page })
+        Ok(Slice { next: page.next.or(reached.map(|job| (job.line, job.name))), ..page })
+    }
+}
+
+fn is_listed(root: &JobId, workflow: &Members, lines: Lines<'_>, distinct: bool) -> bool {
+    let Some(member) = workflow.jobs.get(root) else { return false };
+    // Its steps are out of sight, or have just been deleted.
+    if workflow.jobs.len() == 1 && member.depends_on.is_none() {
+        return !distinct;
+    }
+    let mut parents = workflow.jobs.values().flat_map(|job| &job.parents).filter(|job| covers(lines, job));
+    match first_listed(workflow, lines) {
+        Some(first) => member.parents.is_empty() && (!distinct || root <= first),
+        None if workflow.truncated => member.parents.is_empty(),
+        None => parents.all(|parent| root <= parent),
     }
 }
 
@@ -99,12 +102,13 @@ fn first_listed<'a>(workflow: &'a Members, lines: Lines<'_>) -> Option<&'a JobId
             next.extend(&workflow.jobs[job].parents);
         }
     }
-    // In a workflow that is cut off, a job may only seem to be a root.
-    let is_root = |job: &&JobId| {
-        let member = &workflow.jobs[*job];
-        member.parents.is_empty() && (!workflow.truncated || member.depends_on.is_none())
-    };
-    above.into_iter().find(is_root)
+    above.into_iter().find(|job| is_surely_root(job, workflow))
+}
+
+/// In a workflow that is cut off, a job may only seem to have no parents.
+fn is_surely_root(job: &JobId, workflow: &Members) -> bool {
+    let member = &workflow.jobs[job];
+    member.parents.is_empty() && (!workflow.truncated || member.depends_on.is_none())
 }
 
 impl Session {

@@ -15,8 +15,8 @@ use utoipa::ToSchema;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::by_change::Listing;
-use super::{CLOCK_SLACK, RunFilter, RunPosition, RunSummary, fires_between};
-use crate::db::{Named, Raw, Session, Sql, list, sql};
+use super::{CLOCK_SLACK, RunFilter, RunPosition, RunSummary};
+use crate::db::{Named, Raw, Session, sql};
 use crate::queries::jobs::search::{PAGE_PATIENCE, all_of};
 use crate::queries::{SCAN_ROWS, Slice};
 use crate::{BATCH_ROWS, Result, Store};
@@ -131,7 +131,7 @@ impl DeadLetterGroup {
 impl Store {
     /// Without `by_error`, nothing in the answer depends on what handlers have written.
     pub async fn dead_letter_groups(&self, filter: &RunFilter, by_error: bool) -> Result<DeadLetterGroups> {
-        let read = self.session().await?.page_of_letters(filter, None, SCAN_ROWS).await?;
+        let read = self.session().await?.page_of_letters(filter, None, None, SCAN_ROWS).await?;
         let (counted, mut by_id) = (read.items.len(), HashMap::<String, Vec<Letter>>::new());
         for (_, letter) in read.items {
             by_id.entry(letter.group(by_error)).or_default().push(letter);
@@ -155,7 +155,7 @@ impl Store {
         let (began, mut session) = (Instant::now(), self.session().await?);
         let (mut found, mut stretch) = (Vec::new(), BATCH_ROWS);
         loop {
-            let read = session.page_of_letters(filter, reached, stretch).await?;
+            let read = session.page_of_letters(filter, None, reached, stretch).await?;
             found.extend(read.items.into_iter().filter(|(_, letter)| letter.is_in(group)).map(|(at, _)| at));
             (reached, stretch) = (read.next, SCAN_ROWS);
             // What a short page has is worth more than a wait for the rest.
@@ -171,53 +171,41 @@ impl Store {
 }
 
 impl Session {
+    /// Of those that were dead letters `at` that time.
     async fn page_of_letters(
         &mut self,
         filter: &RunFilter,
+        at: Option<Time>,
         before: Option<RunPosition>,
         limit: usize,
     ) -> Result<Slice<(RunPosition, Letter), RunPosition>> {
         let until = self.store.now() + CLOCK_SLACK;
-        let Slice { items, next } =
-            Listing { filter, states: vec![State::Failed], until, before, limit }.read(self).await?;
-        let letters = self.letters(&Vec::from_iter(items.iter().map(|(_, key)| key)), sql!("TRUE")).await?;
+        let listing = Listing { filter, states: vec![State::Failed], until, before, limit };
+        let Slice { items, next } = listing.read(self).await?;
+        let head = Raw("SELECT run_key, line, name, COALESCE(finished_at, fire_at) AS failed_at, reason, error \
+            FROM tickline_runs FORCE INDEX (PRIMARY) WHERE state = 'failed'");
+        let in_time = all_of([at.map(|at| sql!("release_at <= {} AND finished_at <= {}", at, at))]);
+        let select = |keys| sql!("{} AND run_key IN {} AND {}", head, keys, in_time);
+        let keys = Vec::from_iter(items.iter().map(|(_, key)| key));
+        let letters: Vec<Letter> = self.map_in(&keys, select, Letter::read).await?;
         let mut letters: HashMap<String, Letter> = letters.into_iter().map(|one| (one.key.clone(), one)).collect();
         let items = items.into_iter().filter_map(|at| letters.remove(&at.1).map(|letter| (at, letter))).collect();
         Ok(Slice { items, next })
     }
 
-    /// The dead letters of `group` among the next `stretch` failed runs by key, for a bulk action that was asked for `at`.
+    /// Those of `group` among the next `stretch` dead letters, for a bulk action that was asked for `at`.
+    /// It reads as the lists do, so that the action takes what its group showed.
     pub(crate) async fn selected_in_group(
         &mut self,
         (bulk, group): (&Bulk, &str),
         at: Time,
-        after: Option<&str>,
+        reached: Option<RunPosition>,
         stretch: usize,
-    ) -> Result<Slice<Letter, String>> {
-        let lines = bulk.selection.lines.as_ref().map(|lines| sql!("line IN {}", list(lines)));
-        let select = sql!(
-            "SELECT run_key FROM tickline_runs FORCE INDEX (by_state) WHERE state = 'failed' AND {} \
-             ORDER BY run_key LIMIT {}",
-            all_of([lines, after.map(|key| sql!("run_key > {}", key))]),
-            stretch + 1
-        );
-        let keys = Slice::of(self.values(select).await?, stretch, String::clone);
-        // As the lists have it, so that the action takes what its group showed.
-        let filter = RunFilter { selection: bulk.selection.clone(), dead_letters: true, ..RunFilter::default() };
-        let times = sql!("release_at <= {} AND finished_at <= {} AND {}", at, at, fires_between(bulk.from, bulk.to));
-        let mut items = Vec::new();
-        for keys in keys.items.chunks(BATCH_ROWS) {
-            let letters = self.letters(keys, sql!("{} AND {}", times, filter.test())).await?;
-            items.extend(letters.into_iter().filter(|one| one.is_in(group)).map(|one| Letter { error: None, ..one }));
-        }
-        Ok(Slice { items, next: keys.next })
-    }
-
-    /// Those of `keys` that have still failed, and meet `test`.
-    async fn letters(&mut self, keys: &[impl AsRef<str>], test: Sql) -> Result<Vec<Letter>> {
-        let head = Raw("SELECT run_key, line, name, COALESCE(finished_at, fire_at) AS failed_at, reason, error \
-            FROM tickline_runs r FORCE INDEX (PRIMARY) WHERE state = 'failed'");
-        let select = |keys| sql!("{} AND run_key IN {} AND {} ORDER BY run_key", head, keys, test);
-        self.map_in(keys, select, Letter::read).await
+    ) -> Result<Slice<(RunPosition, Letter), RunPosition>> {
+        let (selection, from, to) = (bulk.selection.clone(), bulk.from, bulk.to);
+        let filter = RunFilter { selection, from, to, dead_letters: true, ..RunFilter::default() };
+        let mut page = self.page_of_letters(&filter, Some(at), reached, stretch).await?;
+        page.items.retain(|(_, letter)| letter.is_in(group));
+        Ok(page)
     }
 }
