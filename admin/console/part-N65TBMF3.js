@@ -1,0 +1,1 @@
+import{a}from"./part-AXNOFM4K.js";import{D as m}from"./part-ZTZDBQNZ.js";import{b as i,n as r,w as o}from"./part-47TLO5B7.js";function u({line:n,name:t,run:e}){return r(i,{children:[t?r(m,{line:n,name:t}):r("a",{href:o(["lines",n]),children:n}),e&&r("div",{class:"muted nowrap",children:r("a",{href:o(["runs",e]),children:a("Open the run")})})]})}export{u as a};

@@ -1,0 +1,1 @@
+import{f as r,n as i,t as n,u as s}from"./part-47TLO5B7.js";var t=new n(null);function d(){import("./part-2U7NS4FJ.js").then(e=>t.set(e.describe),()=>{})}function u(e){r(d,[]);let o=s(t)?.(e);return o?i("span",{class:"schedule-words",children:o}):null}export{u as a};
