@@ -52,10 +52,12 @@ export class Installation {
 
   static async start(...serveArguments: string[]) {
     const [name, root] = [unique('console'), setting('TICKLINE_TEST_MYSQL_URL')];
-    const first = await mysql.createConnection(root);
+    // The server is the tests' own, on loopback, so its key for the first login can be taken on trust.
+    const login = { allowPublicKeyRetrieval: true };
+    const first = await mysql.createConnection({ ...login, uri: root });
     await first.query(`CREATE DATABASE ${name}`);
     await first.end();
-    const pool = mysql.createPool({ uri: `${root}/${name}`, multipleStatements: true, connectionLimit: 3 });
+    const pool = mysql.createPool({ ...login, uri: `${root}/${name}`, multipleStatements: true, connectionLimit: 3 });
     pool.on('connection', (connection) => connection.query("SET time_zone = '+00:00'"));
     const site = new Installation(name, pool, await mkdtemp(join(tmpdir(), 'tickline-console-')));
     await site.command('migrate');
