@@ -27,7 +27,7 @@ const (
 )
 
 // Version is the SDK's, as heartbeats and traces state it.
-const Version = "0.1.0"
+const Version = "0.2.0"
 
 // Forever is the longest duration on the wire. A longer one might overflow the time that its reader adds it to.
 const Forever = 30 * 365 * 24 * time.Hour

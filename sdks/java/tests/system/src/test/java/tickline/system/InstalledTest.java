@@ -37,8 +37,8 @@ class InstalledTest {
                                 .directory(project.toFile()),
                         Map.of())
                 .awaitSuccess();
-        assertThat(project.resolve("lib/tickline-worker-0.1.0.jar"))
-                .hasSameBinaryContentAs(CHECKOUT.resolve("sdks/java/worker/target/tickline-worker-0.1.0.jar"));
+        assertThat(project.resolve("lib/tickline-worker-0.2.0.jar"))
+                .hasSameBinaryContentAs(CHECKOUT.resolve("sdks/java/worker/target/tickline-worker-0.2.0.jar"));
 
         ProcessBuilder java = new ProcessBuilder(Rig.JAVA, "-XX:TieredStopAtLevel=1", "-cp", "lib/*", "Main.java")
                 .directory(project.toFile());
