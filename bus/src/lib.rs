@@ -19,7 +19,7 @@ mod variables;
 mod watermark;
 
 pub use cluster::{Cluster, check};
-pub use consumer::{Consumer, Partition, Polled, Record, Tail};
+pub use consumer::{Consumer, Partition, Polled, Record, Tail, Twin};
 pub use creation::TopicErrors;
 pub use diagnostics::hush;
 pub use error::Error;

@@ -10,6 +10,7 @@ use crate::policy::{Policy, hashed_delay, jittered_backoff};
 use crate::run::{HANDLER_WAIT, Run};
 use crate::vocabulary::{Kind, Queue, Reason, State, Word};
 
+const FIRST_SPREAD: TimeDelta = TimeDelta::milliseconds(400);
 /// This many deaths of its worker fail a run, so that one that kills its worker cannot loop.
 pub const MAX_DEATHS: u32 = 5;
 
@@ -160,7 +161,8 @@ pub fn take_back(run: &mut Run, reason: Reason, now: Time) -> Option<Attempt> {
         run.end_because(State::Failed, Reason::WorkerLost, why, now);
     } else {
         // Runs that died together come back apart, or one that kills its worker would take the same ones each time.
-        let spread = TimeDelta::seconds((2 << run.deaths) - 2).max(TimeDelta::zero());
+        // Most deaths are not a run's doing, so the first costs little.
+        let spread = if run.deaths == 1 { FIRST_SPREAD } else { TimeDelta::seconds((2 << run.deaths) - 2) };
         let delay = if was_running { hashed_delay(&run.key, run.delivery, spread) } else { TimeDelta::zero() };
         run.hand_back(reason, now + delay);
     }

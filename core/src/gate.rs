@@ -21,6 +21,8 @@ pub const MAX_LEAD: TimeDelta = TimeDelta::milliseconds(1_900);
 pub const PUBLISH_WITHIN: TimeDelta = TimeDelta::seconds(3);
 /// A released run that is not in Kafka after this long is not going to be.
 pub const LOST_AFTER: TimeDelta = TimeDelta::seconds(6);
+/// The same, just after a dispatcher has died. A live one that is as slow as this may then have a run repeated.
+pub const LOST_AFTER_A_DEATH: TimeDelta = TimeDelta::milliseconds(750);
 
 /// How a run stands to its job's row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use anyhow::{Context as _, Result, ensure};
 use chrono::TimeDelta;
 use serde::Deserialize;
-use tickline_bus::{Consumer, Partition, Record, Watermark};
+use tickline_bus::{Partition, Record, Twin, Watermark};
 use tickline_core::Time;
 use tickline_schemas::is_line_name;
 use tickline_service::records::{Parcel, RELEASE_AT_HEADER, WAKE_AT_HEADER};
@@ -89,7 +89,7 @@ impl Buckets {
     }
 
     /// Returns the entry if its wait is over. Otherwise keeps it, and pauses its partition.
-    pub(crate) fn hold(&mut self, entry: Entry, consumer: &mut Consumer, now: Time) -> Option<Entry> {
+    pub(crate) fn hold(&mut self, entry: Entry, consumer: &mut Twin, now: Time) -> Option<Entry> {
         let slot = self.slots.get_mut(&entry.origin.partition)?;
         if entry.wake_at <= now + READ_AHEAD && slot.asleep.is_empty() {
             return Some(entry);
@@ -100,7 +100,7 @@ impl Buckets {
     }
 
     /// The entries whose wait is now over. Resumes the partitions that have no other.
-    pub(crate) fn wake(&mut self, consumer: &mut Consumer, now: Time) -> Vec<Entry> {
+    pub(crate) fn wake(&mut self, consumer: &mut Twin, now: Time) -> Vec<Entry> {
         let mut awake = Vec::new();
         for (partition, slot) in &mut self.slots {
             if slot.asleep.front().is_some_and(|first| first.wake_at <= now + RESUME_EARLY) {
@@ -123,7 +123,7 @@ impl Buckets {
     }
 
     /// These records need not be read again. Offsets are committed only below the oldest that still may.
-    pub(crate) fn finish(&mut self, origins: Vec<Origin>, consumer: &mut Consumer) {
+    pub(crate) fn finish(&mut self, origins: Vec<Origin>, consumer: &mut Twin) {
         let mut next_offsets = HashMap::new();
         for origin in origins {
             if let Some(slot) = self.slots.get_mut(&origin.partition).filter(|slot| slot.life == origin.life) {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tickline_bus::{Consumer, Polled, Record};
+use tickline_bus::{Polled, Record, Twin};
 use tickline_core::bucket::TIMER_WINDOW;
 use tickline_schemas::Undecodable;
 use tickline_service::records::{acknowledged, delay_topics, undecodable};
-use tickline_service::{Context, FailureStreak, observe};
+use tickline_service::{Context, FailureStreak, Role, observe};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
@@ -34,7 +34,7 @@ enum Done {
 
 pub(crate) struct Intake {
     context: Context,
-    consumer: Consumer,
+    consumer: Twin,
     buckets: Buckets,
     timer: Timer,
     releaser: Releaser,
@@ -46,7 +46,7 @@ pub(crate) struct Intake {
 
 impl Intake {
     pub(crate) fn new(context: &Context, releaser: Releaser) -> Result<Self> {
-        let mut consumer = Consumer::new(&context.kafka, &context.kafka.topics.dispatcher_group())?;
+        let mut consumer = Twin::new(&context.kafka, &context.kafka.topics.dispatcher_group())?;
         consumer.subscribe(&delay_topics(&context.kafka.topics).into_iter().map(|spec| spec.name).collect::<Vec<_>>());
         Ok(Self {
             context: context.clone(),
@@ -63,6 +63,7 @@ impl Intake {
 
     pub(crate) async fn run(mut self) -> Result<()> {
         let context = self.context.clone();
+        let mut deaths = context.twins.join(Role::Dispatcher);
         loop {
             let next = self.timer.next_gate().into_iter().chain(self.buckets.next_wake()).min();
             // Capped, as the database's clock may be set meanwhile.
@@ -70,6 +71,7 @@ impl Intake {
             tokio::select! {
                 () = context.stop.cancelled() => break,
                 Some(done) = self.tasks.join_next() => self.finish(done?),
+                Ok(()) = deaths.changed() => self.consumer.stand_in(deaths.borrow_and_update().is_some())?,
                 polled = self.consumer.poll(RECORDS_PER_POLL) => match polled? {
                     Polled::Records(records) => self.take(records),
                     Polled::Revoked(partitions) => {

@@ -42,6 +42,7 @@ pub const ALL: &[Migration] = &[
         sql: include_str!("../0016_token_payloads.sql"),
     },
     Migration { version: 17, name: "sessions", oldest_reader: 3, sql: include_str!("../0017_sessions.sql") },
+    Migration { version: 18, name: "processes", oldest_reader: 3, sql: include_str!("../0018_processes.sql") },
 ];
 
 impl Migration {

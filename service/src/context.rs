@@ -9,6 +9,7 @@ use tickline_store::Store;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::Twins;
 use crate::clock::ClockSync;
 
 /// Whatever a task leaves undone after this long, the other processes repair.
@@ -21,6 +22,7 @@ pub struct Context {
     pub kafka: Arc<Settings>,
     pub publisher: Publisher,
     pub cluster: Cluster,
+    pub twins: Twins,
     /// False when topics are left to Kafka's owner.
     pub creates_topics: bool,
     /// Cancelled to stop every task, and by any task that dies.
@@ -36,6 +38,7 @@ impl Context {
         let store = store?;
         reached?;
         let context = Self {
+            twins: Twins::new(store.clone()),
             store,
             publisher: Publisher::new(&kafka)?,
             cluster: Cluster::new(&kafka)?,
@@ -74,10 +77,15 @@ impl Context {
     pub async fn stopped(self) -> Result<()> {
         self.stop.cancelled().await;
         self.tasks.close();
-        if tokio::time::timeout(STOP_TIMEOUT, self.tasks.wait()).await.is_err() {
+        let has_finished = tokio::time::timeout(STOP_TIMEOUT, self.tasks.wait()).await.is_ok();
+        if !has_finished {
             tracing::warn!("leaving with work in hand, which the other processes will repair");
         }
         self.publisher.flush().await;
+        match has_finished && self.failure.get().is_none() {
+            true => self.twins.leave().await,
+            false => self.twins.vanish(),
+        }
         self.store.close().await;
         self.failure.get().map_or(Ok(()), |failure| Err(anyhow!("{failure}")))
     }

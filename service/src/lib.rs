@@ -8,9 +8,11 @@ mod lanes;
 pub mod observe;
 pub mod records;
 mod repeat;
+mod twins;
 
 pub use context::Context;
 pub use failure_streak::FailureStreak;
 pub use floods::Floods;
 pub use lanes::{Lanes, LineTask};
 pub use repeat::RepeatedTask;
+pub use twins::{Role, Twins};

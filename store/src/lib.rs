@@ -30,6 +30,7 @@ pub use ops::resend::Resent;
 pub use ops::settle::Settled;
 pub use ops::sweep::SweepCursor;
 pub use queries::vitals::Vitals;
+pub use status::presence::{Death, Presence};
 pub use status::topic_errors::TopicErrorWalk;
 pub use status::zone_data::ZoneDataUser;
 

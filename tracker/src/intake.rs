@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use tickline_bus::{Consumer, Partition, Polled};
-use tickline_service::{Context, RepeatedTask};
+use tickline_bus::{Partition, Polled, Twin};
+use tickline_service::{Context, RepeatedTask, Role};
 use tickline_store::BATCH_ROWS;
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinSet;
@@ -99,7 +99,7 @@ impl Queue {
 
 pub(crate) struct Intake {
     context: Context,
-    consumer: Consumer,
+    consumer: Twin,
     topics: watch::Receiver<Vec<String>>,
     queues: HashMap<Partition, Queue>,
     lives: u64,
@@ -112,7 +112,7 @@ impl Intake {
         let (lines, topics) = watch::channel(Vec::new());
         let intake = Self {
             context: context.clone(),
-            consumer: Consumer::new(&context.kafka, &context.kafka.topics.tracker_group())?,
+            consumer: Twin::new(&context.kafka, &context.kafka.topics.tracker_group())?,
             topics,
             queues: HashMap::new(),
             lives: 0,
@@ -123,13 +123,14 @@ impl Intake {
     }
 
     pub(crate) async fn run(mut self) -> Result<()> {
-        let stop = self.context.stop.clone();
+        let (stop, mut deaths) = (self.context.stop.clone(), self.context.twins.join(Role::Tracker));
         loop {
             let next = self.queues.values().filter_map(Queue::fold_at).min();
             tokio::select! {
                 () = stop.cancelled() => break,
                 Ok(()) = self.topics.changed() => self.consumer.subscribe(&self.topics.borrow_and_update()),
                 Some(folded) = self.folds.join_next() => self.finish(folded?),
+                Ok(()) = deaths.changed() => self.consumer.stand_in(deaths.borrow_and_update().is_some())?,
                 polled = self.consumer.poll(RECORDS_PER_POLL) => self.take(polled?),
                 () = tokio::time::sleep_until(next.unwrap_or_else(Instant::now)), if next.is_some() => {}
             }

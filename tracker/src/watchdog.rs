@@ -6,17 +6,19 @@ use std::time::Duration;
 use anyhow::Result;
 use tickline_bus::Outgoing;
 use tickline_core::Time;
-use tickline_core::gate::LOST_AFTER;
+use tickline_core::gate::{LOST_AFTER, LOST_AFTER_A_DEATH};
 use tickline_core::vocabulary::State;
 use tickline_schemas::{Marker, Report};
 use tickline_service::records::acknowledged;
-use tickline_service::{Context, Lanes, LineTask, RepeatedTask, observe};
+use tickline_service::{Context, Lanes, LineTask, RepeatedTask, Role, observe};
 use tickline_store::BATCH_ROWS;
 use tokio::task::JoinHandle;
 
 use crate::rotation::Pace;
 
 const ROUND: Duration = Duration::from_millis(500);
+/// While the runs that a dead dispatcher had released are being looked for.
+const URGENT_ROUND: Duration = Duration::from_millis(250);
 const IDLE_ROUND: Duration = Duration::from_secs(1);
 /// No worker's grace period is shorter, so a younger claim needs no look.
 const YOUNG: chrono::TimeDelta = chrono::TimeDelta::seconds(1);
@@ -54,8 +56,10 @@ impl RepeatedTask for Watchdog {
         let out = [State::Released, State::Queued, State::Running, State::Joining];
         for (line, state, since) in store.lines_with(&out).await? {
             let age = since.map(|since| now - since).unwrap_or_default();
+            if state == State::Released && age > lost_after(context) {
+                unclaimed.insert(line.clone());
+            }
             if state == State::Released && age > LOST_AFTER {
-                unclaimed.insert(line);
                 continue;
             } else if state.is_held() && age > YOUNG {
                 doubtful.insert(line.clone());
@@ -76,8 +80,17 @@ impl RepeatedTask for Watchdog {
         for line in WITH_WORKERS.due(&attended, round).chain(WITHOUT_WORKERS.due(&(&unclaimed - &attended), round)) {
             self.lost.wake(context, line);
         }
-        Ok(if moving.is_empty() && unclaimed.is_empty() { IDLE_ROUND } else { ROUND })
+        Ok(match moving.is_empty() && unclaimed.is_empty() {
+            _ if context.twins.has_lost(Role::Dispatcher) => URGENT_ROUND,
+            true => IDLE_ROUND,
+            false => ROUND,
+        })
     }
+}
+
+/// How old a release must be before its run may count as lost.
+fn lost_after(context: &Context) -> chrono::TimeDelta {
+    if context.twins.has_lost(Role::Dispatcher) { LOST_AFTER_A_DEATH } else { LOST_AFTER }
 }
 
 async fn send_markers(context: Context, line: String) -> Result<()> {
@@ -179,7 +192,7 @@ async fn has_read_until(context: &Context, line: &str, time: Time) -> Result<boo
 /// Keeps `earlier` unless the topic has been made again since, and notes whether the workers have reached it.
 async fn follow(context: &Context, line: &str, earlier: Option<Checkpoint>) -> Result<Checkpoint> {
     let (topic, group) = (context.kafka.topics.runs(line), context.kafka.topics.worker_group(line));
-    let released_before = context.store.now() - LOST_AFTER;
+    let released_before = context.store.now() - lost_after(context);
     let ends = context.cluster.end_offsets(&topic).await?;
     let reaches = |offsets: &[i64], ends: &[i64]| {
         offsets.len() >= ends.len() && offsets.iter().zip(ends).all(|(at, end)| at >= end)

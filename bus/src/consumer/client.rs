@@ -9,7 +9,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext, Rebalance}
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use tokio::sync::{Notify, oneshot};
 
-use super::Partition;
+use super::{Mode, Partition};
 use crate::admin_calls::{TopicLife, describe_topics};
 use crate::diagnostics::{self, Diagnostics};
 use crate::signed_in::SignedIn;
@@ -53,16 +53,16 @@ pub(super) struct Client {
 }
 
 impl Client {
-    /// A `tail` never joins `group`, which librdkafka wants all the same.
-    pub(super) fn new(settings: &Settings, group: &str, tail: bool, wake: &Arc<Notify>) -> Result<Self, Error> {
+    /// Only a member joins `group`, but librdkafka wants one for a tail too.
+    pub(super) fn new(settings: &Settings, group: &str, mode: &Mode, wake: &Arc<Notify>) -> Result<Self, Error> {
         let classic = settings.properties.get("group.protocol").is_none_or(|name| name.eq_ignore_ascii_case("classic"));
         let defaults = [DEFAULTS, if classic { CLASSIC_DEFAULTS } else { &[] }].concat();
         let fixed = [
             ("group.id", group),
             ("auto.offset.reset", "earliest"),
             ("enable.auto.offset.store", "false"),
-            ("enable.auto.commit", if tail { "false" } else { "true" }),
-            ("enable.partition.eof", if tail { "true" } else { "false" }),
+            ("enable.auto.commit", if *mode == Mode::Member { "true" } else { "false" }),
+            ("enable.partition.eof", if *mode == Mode::Tail { "true" } else { "false" }),
         ];
         let mut native: SignedIn<Native> = settings.client(&defaults, &fixed, Events::default())?;
         let (on_record, on_topics) = (wake.clone(), wake.clone());

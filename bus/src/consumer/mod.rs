@@ -4,8 +4,9 @@ mod assignment;
 mod client;
 mod record;
 mod tail;
+mod twin;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use self::assignment::{Assignment, Batch};
 use self::client::{Change, Client, Lives};
 pub use self::record::{Partition, Polled, Record};
 pub use self::tail::Tail;
+pub use self::twin::Twin;
 use crate::{Error, Settings, blocking};
 
 /// librdkafka counts a consumer that does not poll as dead.
@@ -29,6 +31,17 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(30);
 /// Keeps a fatal error that returns at once from becoming a busy loop.
 const REBUILD_PAUSE: Duration = Duration::from_secs(1);
 
+/// Which partitions a consumer reads.
+#[derive(PartialEq)]
+enum Mode {
+    /// Those that its group gives it.
+    Member,
+    /// All, from their beginnings.
+    Tail,
+    /// All but these, from its group's offsets.
+    StandIn(HashSet<Partition>),
+}
+
 /// A member of a consumer group. Outages and topics that are deleted and made again heal inside.
 ///
 /// Partitions are revoked only inside [`poll`](Self::poll), so a member that stops polling holds up its group's
@@ -36,7 +49,7 @@ const REBUILD_PAUSE: Duration = Duration::from_secs(1);
 pub struct Consumer {
     settings: Settings,
     group: String,
-    tail: bool,
+    mode: Mode,
     wake: Arc<Notify>,
     client: Client,
     born: Instant,
@@ -53,16 +66,16 @@ pub struct Consumer {
 impl Consumer {
     /// Does not wait for a connection.
     pub fn new(settings: &Settings, group: &str) -> Result<Self, Error> {
-        Self::open(settings, group, false)
+        Self::open(settings, group, Mode::Member)
     }
 
-    fn open(settings: &Settings, group: &str, tail: bool) -> Result<Self, Error> {
+    fn open(settings: &Settings, group: &str, mode: Mode) -> Result<Self, Error> {
         let wake = Arc::default();
         Ok(Self {
-            client: Client::new(settings, group, tail, &wake)?,
+            client: Client::new(settings, group, &mode, &wake)?,
             settings: settings.clone(),
             group: group.into(),
-            tail,
+            mode,
             wake,
             born: Instant::now(),
             broken: false,
@@ -228,7 +241,7 @@ impl Consumer {
             return self.rebuild("a topic was deleted");
         }
         if !lives.keys().eq(self.subscribed.keys()) {
-            let outcome = if self.tail { self.assign_all(&lives) } else { self.join(&lives) };
+            let outcome = if self.mode == Mode::Member { self.join(&lives) } else { self.assign_all(&lives) };
             if let Err(error) = outcome {
                 tracing::warn!(group = self.group, %error, "cannot subscribe");
                 self.broken = true;
@@ -250,8 +263,15 @@ impl Consumer {
         let partitions = lives.iter().flat_map(|(topic, life)| {
             (0..life.partitions as i32).map(|index| Partition { topic: topic.as_str().into(), index })
         });
-        let partitions: Vec<_> = partitions.collect();
-        self.client.native.assign(&offset_list(partitions.iter().map(|partition| (partition, Offset::Beginning))))?;
+        let (partitions, from): (Vec<_>, _) = match &self.mode {
+            Mode::StandIn(except) => (partitions.filter(|own| !except.contains(own)).collect(), Offset::Stored),
+            _ => (partitions.collect(), Offset::Beginning),
+        };
+        // Assigning anew starts every partition over, and a pause would outlive it.
+        let before = self.assignment.partitions();
+        let _ = self.client.native.resume(&offset_list(before.iter().map(|partition| (partition, Offset::Invalid))));
+        self.revoke_all();
+        self.client.native.assign(&offset_list(partitions.iter().map(|partition| (partition, from))))?;
         self.unread = Some(partitions.iter().map(|partition| partition.index).collect());
         self.assignment.add(partitions);
         Ok(())
@@ -259,14 +279,18 @@ impl Consumer {
 
     fn rebuild(&mut self, why: &str) -> Result<(), Error> {
         tracing::warn!(group = self.group, "replacing the Kafka consumer, as {why}");
-        self.client = Client::new(&self.settings, &self.group, self.tail, &self.wake)?;
+        self.client = Client::new(&self.settings, &self.group, &self.mode, &self.wake)?;
         self.client.watch(self.wanted.clone());
         (self.born, self.broken, self.unread) = (Instant::now(), false, None);
         self.subscribed.clear();
+        self.revoke_all();
+        Ok(())
+    }
+
+    fn revoke_all(&mut self) {
         let partitions = self.assignment.partitions();
         self.assignment.remove(&partitions);
         self.revoked.extend(partitions);
-        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reading a whole topic, in no group.
 
-use super::{Consumer, Polled, Record};
+use super::{Consumer, Mode, Polled, Record};
 use crate::{Error, Settings};
 
 /// Reads one topic from its beginning, and from the beginning again if it is deleted and made anew.
@@ -9,7 +9,7 @@ pub struct Tail(Consumer);
 impl Tail {
     /// Waits for `topic` if it does not exist. `group` is never joined; it must only be one that ACLs allow.
     pub fn new(settings: &Settings, group: &str, topic: &str) -> Result<Self, Error> {
-        let mut consumer = Consumer::open(settings, group, true)?;
+        let mut consumer = Consumer::open(settings, group, Mode::Tail)?;
         consumer.subscribe(&[topic.to_owned()]);
         Ok(Self(consumer))
     }

@@ -5,4 +5,5 @@ mod consuming;
 mod creating;
 mod exiting;
 mod healing;
+mod standing_in;
 mod support;

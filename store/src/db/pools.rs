@@ -10,12 +10,13 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, MySql, MySqlPool
 use super::connect;
 use crate::Result;
 
-// With the one connection that looks for abandoned writes, these add up to the manual's 20.
+// With the one connection that looks for abandoned writes, these add up to the manual's 21.
 const FOR_SERVICES: u32 = 10;
 const FOR_UNCOMMITTED_READS: u32 = 2;
 /// How many connections the HTTP API has.
 pub const API_CONNECTIONS: u32 = 5;
 const FOR_MONITORING: u32 = 2;
+const FOR_PRESENCE: u32 = 1;
 
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// A cut connection gives no error of its own.
@@ -44,6 +45,7 @@ pub(crate) struct Pools {
     pub(crate) uncommitted: MySqlPool,
     pub(crate) api: MySqlPool,
     pub(crate) monitoring: MySqlPool,
+    pub(crate) presence: MySqlPool,
     fitness: Arc<Mutex<Fitness>>,
     looking_for_writes: tokio::sync::Mutex<()>,
     url: String,
@@ -67,6 +69,7 @@ impl Pools {
             uncommitted: pool(FOR_UNCOMMITTED_READS, "READ UNCOMMITTED"),
             api: pool(API_CONNECTIONS, "READ COMMITTED"),
             monitoring: pool(FOR_MONITORING, "READ COMMITTED"),
+            presence: pool(FOR_PRESENCE, "READ COMMITTED"),
             fitness,
             looking_for_writes: tokio::sync::Mutex::default(),
             url: url.to_owned(),
@@ -89,7 +92,7 @@ impl Pools {
             let options = connect::options(&self.url).await;
             *chose_at = Some(Instant::now());
             let options = without_setup(options?);
-            for pool in [&self.services, &self.uncommitted, &self.api, &self.monitoring] {
+            for pool in [&self.services, &self.uncommitted, &self.api, &self.monitoring, &self.presence] {
                 pool.set_connect_options(options.clone());
             }
         }

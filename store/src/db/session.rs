@@ -43,6 +43,13 @@ impl Store {
         self.session_from(&self.uncommitted).await
     }
 
+    /// A session to keep, whose connection closes with it.
+    pub(crate) async fn session_apart(&self) -> Result<Session> {
+        let mut session = self.session_from(&self.pools.presence).await?;
+        session.connection.iter_mut().for_each(PoolConnection::close_on_drop);
+        Ok(session)
+    }
+
     async fn session_from(&self, pool: &MySqlPool) -> Result<Session> {
         let connection = Some(self.pools.acquire(pool).await?);
         Ok(Session {

@@ -1,5 +1,6 @@
-//! What the services note of the world around them: workers, unreadable records, topics and zone data.
+//! What the services note of the world around them: each other, workers, unreadable records, topics and zone data.
 
+pub(crate) mod presence;
 mod set_aside;
 pub(crate) mod topic_errors;
 mod workers;

@@ -19,6 +19,7 @@ mod logs;
 mod pipeline;
 mod placing;
 mod policies;
+mod presence;
 mod reach;
 mod repair;
 mod requests;
