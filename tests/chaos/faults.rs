@@ -24,10 +24,8 @@ use crate::report::stamp;
 use crate::schedule::{Blow, Fault, Kind, Role, Server};
 use crate::sdk::{MIXED_LINE, Sdk};
 use crate::small_line::SMALL_LINE;
-use crate::worker;
+use crate::{election, worker};
 
-/// Commits are as durable without it, and every handler makes one.
-const NO_BINARY_LOG: &str = "--skip-log-bin";
 /// The busy line that has two workers, both on the Rust SDK.
 const RUST_LINE: &str = BUSY_LINES[1];
 const SKEW: Millis = 120_000;
@@ -51,10 +49,7 @@ impl Servers {
         let listeners = (0..brokers).map(|_| listen()).collect::<Result<Vec<_>, _>>()?;
         let advertised_ports = listeners.iter().map(|own| Ok(own.local_addr()?.port())).collect::<Result<_>>()?;
         let (mysql, kafka) = tokio::try_join!(
-            Mysql::start(
-                dir.join("mysql"),
-                MysqlOptions { args: vec![NO_BINARY_LOG.into()], ..MysqlOptions::default() }
-            ),
+            Mysql::start(dir.join("mysql"), MysqlOptions::default()),
             Kafka::start(dir.join("kafka"), KafkaOptions { brokers, advertised_ports, ..KafkaOptions::default() }),
         )?;
         let mysql_proxy = Proxy::start(listen()?, mysql.port())?;
@@ -90,6 +85,7 @@ impl<'a> Faults<'a> {
     /// Returns once the fault is undone.
     pub(crate) async fn strike(&self, fault: Fault, alone: bool) -> Result<()> {
         let Fault { kind, target, lasts, .. } = fault;
+        let mut election = None;
         let (began, victim) = match kind {
             Kind::Kill(role)
             | Kind::Freeze(role)
@@ -115,13 +111,18 @@ impl<'a> Faults<'a> {
             Kind::ServerRestart(Server::Mysql) | Kind::ServerCrash(Server::Mysql) => {
                 (self.on_mysql(fault).await?, String::new())
             }
-            Kind::ServerRestart(_) | Kind::ServerCrash(_) | Kind::BrokerLoss | Kind::TopicsDeleted => {
+            Kind::BrokerLoss => {
+                let (began, broker);
+                (began, broker, election) = self.lose_broker(fault).await?;
+                (began, format!("broker-{broker}"))
+            }
+            Kind::ServerRestart(_) | Kind::ServerCrash(_) | Kind::TopicsDeleted => {
                 (self.on_kafka(fault).await?, String::new())
             }
         };
         let ended = now();
         writeln!(&self.log, "{} to {}  {kind}  {victim}", stamp(began), stamp(ended))?;
-        self.struck.borrow_mut().push(Struck { kind, alone, began, ended });
+        self.struck.borrow_mut().push(Struck { kind, alone, began, ended, election });
         Ok(())
     }
 
@@ -237,12 +238,6 @@ impl<'a> Faults<'a> {
         let began = now();
         match fault.kind {
             Kind::TopicsDeleted => self.delete_topics().await?,
-            Kind::BrokerLoss => {
-                let broker = fault.target % kafka.broker_count();
-                kafka.kill_broker(broker);
-                sleep(fault.lasts).await;
-                kafka.restart_broker(broker).await.context("cannot restart a broker")?;
-            }
             kind => {
                 if matches!(kind, Kind::ServerCrash(_)) {
                     kafka.kill();
@@ -255,6 +250,17 @@ impl<'a> Faults<'a> {
             }
         }
         Ok(began)
+    }
+
+    /// Returns when it began, the broker, and how long the others took to lead its partitions.
+    async fn lose_broker(&self, fault: Fault) -> Result<(Millis, usize, Option<Millis>)> {
+        let mut kafka = self.servers.kafka.lock().await;
+        let (began, broker) = (now(), fault.target % kafka.broker_count());
+        kafka.kill_broker(broker);
+        let elected = election::without(broker, &self.servers.brokers, began + fault.lasts).await?;
+        sleep(began + fault.lasts - now()).await;
+        kafka.restart_broker(broker).await.context("cannot restart a broker")?;
+        Ok((began, broker, elected.map(|at| at - began)))
     }
 
     async fn delete_topics(&self) -> Result<()> {

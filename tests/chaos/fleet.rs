@@ -74,17 +74,24 @@ impl Slot {
 }
 
 impl Fleet {
-    pub(crate) fn new(dir: &Path, database_url: String, brokers: String, foreground: Foreground) -> Result<Self> {
+    pub(crate) fn new(
+        dir: &Path,
+        database_url: String,
+        brokers: String,
+        foreground: Foreground,
+        has_only_rust: bool,
+    ) -> Result<Self> {
+        let sdks: &[Sdk] = if has_only_rust { &[Sdk::Rust; 2] } else { &Sdk::ALL };
         let services = Role::SERVICES.map(|role| (role, None, 3));
-        let workers = [(MIXED_LINE, 2 * Sdk::ALL.len()), (BUSY_LINES[1], 3), (SMALL_LINE, 3), (QUIET_LINE, 1)];
+        let workers = [(MIXED_LINE, 2 * sdks.len()), (BUSY_LINES[1], 3), (SMALL_LINE, 3), (QUIET_LINE, 1)];
         let groups = services.into_iter().chain(workers.map(|(line, size)| (Role::Worker, Some(line), size)));
         let slot = |role, line, index| Slot {
             role,
             line,
             index,
-            sdk: if line == Some(MIXED_LINE) { Sdk::ALL[index % Sdk::ALL.len()] } else { Sdk::Rust },
+            sdk: if line == Some(MIXED_LINE) { sdks[index % sdks.len()] } else { Sdk::Rust },
             lease: Mutex::new(()),
-            wanted: Cell::new(index < if line == Some(MIXED_LINE) { Sdk::ALL.len() } else { 2 }),
+            wanted: Cell::new(index < if line == Some(MIXED_LINE) { sdks.len() } else { 2 }),
             skew: Cell::new(0),
             process: RefCell::new(None),
         };

@@ -2,30 +2,40 @@
 //!
 //! `docs/reliability.md` has the method. `make chaos` runs the same two tests as `make test`, at a larger size.
 
+mod bulk;
+mod calendars;
 mod check;
 mod editor;
+mod election;
 mod evidence;
 mod faults;
 mod fleet;
 mod job;
 mod journal;
+mod kind;
 mod ledger;
 mod load;
+mod locker;
+mod operator;
 mod priority;
 mod probes;
 mod proxy;
 mod report;
+mod request;
+mod rust_line;
 mod schedule;
 mod sdk;
 mod skew;
 mod small_line;
 mod steps;
+mod timed;
+mod timings;
 mod trial;
 mod worker;
 
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use schedule::Mode;
+use schedule::{Kind, Mode};
 use trial::Settings;
 
 /// The test that this executable is asked for when it is started again as a worker.
@@ -36,14 +46,24 @@ fn faults_under_load_break_no_promise() {
     if worker::is_wanted() {
         worker::main();
     }
-    let (faults, runs) = (number("CHAOS_FAULTS", 18), number("CHAOS_RUNS", 1_000));
-    run(Settings { mode: Mode::Faults, seed: number("CHAOS_SEED", 1), faults, runs });
+    let only = schedule::named(&std::env::var("CHAOS_ONLY").unwrap_or_default());
+    let only = &*only.unwrap_or_else(|error| panic!("CHAOS_ONLY: {error}")).leak();
+    let is_light = match std::env::var("CHAOS_LOAD").unwrap_or_default().as_str() {
+        "" | "full" => false,
+        "light" => true,
+        other => panic!("CHAOS_LOAD is {other:?}; give full or light"),
+    };
+    let needs_no_sdk = !only.is_empty() && !only.iter().any(|kind| matches!(kind, Kind::OnSdk(..)));
+    assert!(!is_light || needs_no_sdk, "the light load has only Rust workers; name faults in CHAOS_ONLY, none on-sdk");
+    let faults = if only.is_empty() { number("CHAOS_FAULTS", 18) } else { only.len() };
+    let runs = if only.is_empty() { number("CHAOS_RUNS", 1_000) } else { 0 };
+    run(Settings { mode: Mode::Faults, seed: number("CHAOS_SEED", 1), faults, runs, only, is_light });
 }
 
 #[test]
 fn graceful_restarts_and_scaling_double_no_run() {
     let (faults, runs) = (number("CHAOS_GRACEFUL_FAULTS", 12), number("CHAOS_GRACEFUL_RUNS", 500));
-    run(Settings { mode: Mode::Graceful, seed: number("CHAOS_SEED", 1), faults, runs });
+    run(Settings { mode: Mode::Graceful, seed: number("CHAOS_SEED", 1), faults, runs, only: &[], is_light: false });
 }
 
 fn run(settings: Settings) {
@@ -51,7 +71,9 @@ fn run(settings: Settings) {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
     static WORKERS: LazyLock<anyhow::Result<()>> = LazyLock::new(sdk::build_workers);
-    WORKERS.as_ref().unwrap_or_else(|error| panic!("{error:#}"));
+    if !settings.is_light {
+        WORKERS.as_ref().unwrap_or_else(|error| panic!("{error:#}"));
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let dir = settings.dir();
     let findings = runtime.block_on(trial::run(settings)).unwrap_or_else(|error| panic!("{error:#}; see {dir:?}"));

@@ -19,11 +19,13 @@ pub(crate) struct Foreground {
 
 impl Foreground {
     /// Lowers the priority of this thread, and so of all else that it starts. Only Linux keeps one for each thread.
-    pub(crate) fn claim() -> Self {
+    ///
+    /// With no JVM among the workers it does not, as other programs on the machine would go first too.
+    pub(crate) fn claim(has_only_rust: bool) -> Self {
         let ((wanted, commands), (children, started)) = (mpsc::channel::<Command>(), mpsc::channel());
         thread::spawn(move || commands.iter().try_for_each(|mut command| children.send(command.spawn())));
         // SAFETY: the call takes a number, and touches no memory.
-        unsafe { nix::libc::nice(NICENESS) };
+        unsafe { nix::libc::nice(if has_only_rust { 0 } else { NICENESS }) };
         Self { wanted, started }
     }
 

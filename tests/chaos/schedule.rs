@@ -1,12 +1,12 @@
 //! Which faults strike, in what order and for how long: all of it follows from the seed.
 
-use std::fmt;
-
+use anyhow::{Context, Result};
 use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 
 use crate::job::Millis;
+pub(crate) use crate::kind::{Blow, Kind, Role, Server};
 use crate::sdk::Sdk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,147 +14,6 @@ pub(crate) enum Mode {
     Faults,
     /// Only graceful restarts and scaling.
     Graceful,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Role {
-    Scanner,
-    Dispatcher,
-    Tracker,
-    Worker,
-}
-
-impl Role {
-    pub(crate) const SERVICES: [Self; 3] = [Self::Scanner, Self::Dispatcher, Self::Tracker];
-    const ALL: [Self; 4] = [Self::Scanner, Self::Dispatcher, Self::Tracker, Self::Worker];
-}
-
-impl fmt::Display for Role {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Server {
-    Mysql,
-    Kafka,
-}
-
-impl fmt::Display for Server {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Mysql { "MySQL" } else { "Kafka" })
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Kind {
-    Kill(Role),
-    KillBoth(Role),
-    Freeze(Role),
-    Abort,
-    ClockAhead(Role),
-    ClockBehind(Role),
-    ServerRestart(Server),
-    ServerCrash(Server),
-    BrokerLoss,
-    TopicsDeleted,
-    Cut(Server),
-    Stall(Server),
-    Slow(Server),
-    /// A line has no worker for long enough that its jobs misfire.
-    WorkersAway,
-    Restart(Role),
-    ScaleUp(Role),
-    ScaleDown(Role),
-    /// Aimed at that SDK's worker in the mixed line.
-    OnSdk(Sdk, Blow),
-}
-
-/// The faults that a worker on any SDK can be given. A wrong clock is not one: libfaketime cannot move Go's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Blow {
-    Kill,
-    Freeze,
-    Abort,
-    Restart,
-    ScaleUp,
-    ScaleDown,
-}
-
-impl Blow {
-    /// The same fault on any other worker.
-    pub(crate) fn kind(self) -> Kind {
-        match self {
-            Self::Kill => Kind::Kill(Role::Worker),
-            Self::Freeze => Kind::Freeze(Role::Worker),
-            Self::Abort => Kind::Abort,
-            Self::Restart => Kind::Restart(Role::Worker),
-            Self::ScaleUp => Kind::ScaleUp(Role::Worker),
-            Self::ScaleDown => Kind::ScaleDown(Role::Worker),
-        }
-    }
-}
-
-impl Kind {
-    /// Whether it may cause a duplicate.
-    pub(crate) fn is_harsh(self) -> bool {
-        match self {
-            Self::OnSdk(_, blow) => blow.kind().is_harsh(),
-            _ => !matches!(self, Self::Restart(_) | Self::ScaleUp(_) | Self::ScaleDown(_) | Self::WorkersAway),
-        }
-    }
-
-    /// Whether nothing can be done about it until it is over, so that recovery counts from its end.
-    pub(crate) fn is_outage(self) -> bool {
-        matches!(self, Self::ServerRestart(_) | Self::ServerCrash(_) | Self::Cut(_) | Self::Stall(_) | Self::Slow(_))
-    }
-
-    /// The shortest and the longest that it is kept up. A fault that is alone takes the longest.
-    fn lasts(self) -> (Millis, Millis) {
-        match self {
-            // On both sides of Kafka's session timeout and of a worker's grace.
-            Self::Freeze(_) => (1_000, 14_000),
-            Self::Kill(_) | Self::ServerCrash(_) => (0, 3_000),
-            Self::ClockAhead(_) | Self::ClockBehind(_) => (4_000, 6_000),
-            Self::BrokerLoss => (8_000, 12_000),
-            Self::Cut(_) | Self::Stall(_) | Self::Slow(_) => (2_000, 8_000),
-            Self::WorkersAway => (80_000, 80_000),
-            Self::ScaleUp(_) | Self::ScaleDown(_) => (2_000, 4_000),
-            Self::KillBoth(_) | Self::Abort | Self::ServerRestart(_) | Self::TopicsDeleted | Self::Restart(_) => (0, 0),
-            Self::OnSdk(_, blow) => blow.kind().lasts(),
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Kill(role) => write!(f, "SIGKILL of one {role} of two"),
-            Self::KillBoth(role) => write!(f, "SIGKILL of both {role}s"),
-            Self::Freeze(role) => write!(f, "SIGSTOP of a {role}"),
-            Self::Abort => write!(f, "A handler aborts its process"),
-            Self::ClockAhead(role) => write!(f, "A {role}'s clock 2 minutes ahead"),
-            Self::ClockBehind(role) => write!(f, "A {role}'s clock 2 minutes behind"),
-            Self::ServerRestart(server) => write!(f, "Restart of {server}"),
-            Self::ServerCrash(server) => write!(f, "SIGKILL of {server}"),
-            Self::BrokerLoss => write!(f, "Loss of one broker of three"),
-            Self::TopicsDeleted => write!(f, "All topics deleted"),
-            Self::Cut(server) => write!(f, "Connections to {server} cut"),
-            Self::Stall(server) => write!(f, "Connections to {server} stalled"),
-            Self::Slow(server) => write!(f, "Connections to {server} slow"),
-            Self::WorkersAway => write!(f, "A line without workers for 80 s"),
-            Self::Restart(role) => write!(f, "Graceful restart of a {role}"),
-            Self::ScaleUp(role) => write!(f, "A third {role}, and back"),
-            Self::ScaleDown(role) => write!(f, "One {role} fewer, and back"),
-            Self::OnSdk(sdk, Blow::Kill) => write!(f, "SIGKILL of the {sdk} worker"),
-            Self::OnSdk(sdk, Blow::Freeze) => write!(f, "SIGSTOP of the {sdk} worker"),
-            Self::OnSdk(sdk, Blow::Abort) => write!(f, "A handler aborts the {sdk} worker"),
-            Self::OnSdk(sdk, Blow::Restart) => write!(f, "Graceful restart of the {sdk} worker"),
-            Self::OnSdk(sdk, Blow::ScaleUp) => write!(f, "A second {sdk} worker, and back"),
-            Self::OnSdk(sdk, Blow::ScaleDown) => write!(f, "No {sdk} worker, and back"),
-        }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -214,7 +73,7 @@ impl Schedule {
             Fault {
                 kind,
                 target: rng.random_range(0..12),
-                lasts: rng.random_range(if is_alone { longest } else { shortest }..=longest),
+                lasts: if is_alone { kind.lasts_alone() } else { rng.random_range(shortest..=longest) },
                 gap: rng.random_range(if lull { 12_000..20_000 } else { 0..if is_long { 3_400 } else { 2_000 } }),
             }
         };
@@ -225,15 +84,42 @@ impl Schedule {
         }
     }
 
+    /// Each of `kinds` alone, in that order. A kind that is named again strikes the next process or broker.
+    pub(crate) fn only(kinds: &[Kind], seed: u64) -> Self {
+        let fault = |(index, &kind): (usize, &Kind)| {
+            let repeats = kinds[..index].iter().filter(|earlier| **earlier == kind).count();
+            Fault { kind, target: (seed % 12) as usize + repeats, lasts: kind.lasts_alone(), gap: 0 }
+        };
+        Self {
+            alone: kinds.iter().enumerate().map(fault).collect(),
+            mixed: Vec::new(),
+            brokers: if kinds.iter().any(|kind| kind.needs_three_brokers()) { 3 } else { 1 },
+        }
+    }
+
     /// The runs a second while faults strike alone, and afterwards, for about `runs` in all.
     ///
     /// The first is half the second: a time to recover means nothing on a machine that is already behind.
     pub(crate) fn rates(&self, runs: usize) -> (usize, usize) {
-        let alone = self.alone.iter().map(|fault| fault.lasts + if fault.kind.is_harsh() { 10_000 } else { 4_000 });
+        let alone = self.alone.iter().map(|fault| fault.lasts + if fault.kind.is_harsh() { 13_000 } else { 7_000 });
         let mixed = self.mixed.iter().map(|fault| fault.gap).sum::<Millis>() + 15_000;
         let full = runs * 1_000 / (alone.sum::<Millis>() / 2 + mixed) as usize;
         (full / 2, full)
     }
+}
+
+/// The kinds in a list of names with commas between them.
+pub(crate) fn named(names: &str) -> Result<Vec<Kind>> {
+    let mut all = for_roles(&[Kind::Kill, Kind::KillBoth, Kind::Freeze, Kind::ClockAhead, Kind::ClockBehind]);
+    all.extend(for_roles(&[Kind::Restart, Kind::ScaleUp, Kind::ScaleDown]));
+    all.extend([Kind::Abort, Kind::WorkersAway].into_iter().chain(on_servers()).chain(on_sdks(Mode::Faults)));
+    let find = |name: &str| {
+        all.iter().copied().find(|kind| kind.name() == name).with_context(|| {
+            let known: Vec<String> = all.iter().map(|kind| kind.name()).collect();
+            format!("no fault is called {name:?}; choose from {}", known.join(", "))
+        })
+    };
+    names.split(',').map(str::trim).filter(|name| !name.is_empty()).map(find).collect()
 }
 
 fn for_roles(kinds: &[fn(Role) -> Kind]) -> Vec<Kind> {
@@ -272,6 +158,18 @@ fn sample() -> Vec<Kind> {
     kinds.extend([Kind::Cut(Server::Kafka), Kind::Slow(Server::Mysql), Kind::Freeze(Role::Worker), Kind::Abort]);
     kinds.extend([Kind::ClockAhead(Role::Dispatcher), Kind::ClockAhead(Role::Worker)]);
     kinds
+}
+
+#[test]
+fn named_faults_strike_alone_with_the_brokers_that_they_need() {
+    let schedule = Schedule::only(&named("kill-tracker, server-crash-mysql,kill-tracker").unwrap(), 0);
+    let struck: Vec<_> = schedule.alone.iter().map(|fault| (fault.kind, fault.target)).collect();
+    let kill = Kind::Kill(Role::Tracker);
+    assert_eq!(struck, [(kill, 0), (Kind::ServerCrash(Server::Mysql), 0), (kill, 1)]);
+    assert_eq!((schedule.mixed.len(), schedule.brokers), (0, 1));
+    assert_eq!(Schedule::only(&named("broker-loss").unwrap(), 0).brokers, 3);
+    let error = named("kill").unwrap_err().to_string();
+    assert!(error.starts_with(r#"no fault is called "kill"; choose from kill-scanner, "#), "{error}");
 }
 
 #[test]

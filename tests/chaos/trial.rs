@@ -1,6 +1,6 @@
 //! One trial from start to verdict.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -12,12 +12,12 @@ use crate::faults::{Faults, Servers};
 use crate::fleet::Fleet;
 use crate::job::{Millis, now, sleep};
 use crate::ledger::Ledger;
-use crate::load::Load;
+use crate::load::{LEAD, Load};
 use crate::priority::Foreground;
 use crate::probes::{AHEAD, Probes};
-use crate::schedule::{Mode, Schedule};
+use crate::schedule::{Kind, Mode, Schedule};
 use crate::sdk::Sdk;
-use crate::{check, editor, journal, report, worker};
+use crate::{check, editor, journal, report, timed, worker};
 
 /// How long the system gets to catch up. What is still open after that is the checker's to report.
 const PATIENCE: Millis = 120_000;
@@ -31,11 +31,16 @@ pub(crate) struct Settings {
     pub(crate) faults: usize,
     /// The load goes on until so many runs have made their effect.
     pub(crate) runs: usize,
+    /// If there are any, these strike alone, in place of the seed's faults.
+    pub(crate) only: &'static [Kind],
+    /// Only the probes and the timed jobs run, and only on Rust workers.
+    pub(crate) is_light: bool,
 }
 
 impl Settings {
     pub(crate) fn dir(&self) -> PathBuf {
-        let name = format!("{:?}-{}-seed-{}", self.mode, self.faults, self.seed).to_lowercase();
+        let what = self.only.first().map_or(format!("{:?}", self.mode), |kind| kind.name());
+        let name = format!("{what}-{}-seed-{}", self.faults, self.seed).to_lowercase();
         let profile_dir = Path::new(env!("CARGO_BIN_EXE_tickline")).parent().unwrap();
         profile_dir.with_file_name("chaos").join(name)
     }
@@ -51,7 +56,10 @@ pub(crate) async fn run(settings: Settings) -> Result<usize> {
     for sdk in Sdk::ALL {
         fs::create_dir_all(dir.join(worker::JOURNALS).join(sdk.folder()))?;
     }
-    let schedule = Schedule::new(settings.mode, settings.seed, settings.faults);
+    let schedule = match settings.only {
+        [] => Schedule::new(settings.mode, settings.seed, settings.faults),
+        kinds => Schedule::only(kinds, settings.seed),
+    };
     let evidence = gather(settings, &schedule, &dir).await?;
     let verdict = check::check(&evidence);
     let summary = report::summary(settings, &evidence, &verdict, now() - began);
@@ -68,11 +76,11 @@ pub(crate) async fn run(settings: Settings) -> Result<usize> {
 }
 
 async fn gather(settings: Settings, schedule: &Schedule, dir: &Path) -> Result<Evidence> {
-    let foreground = Foreground::claim();
+    let foreground = Foreground::claim(settings.is_light);
     let servers = Servers::start(dir, schedule.brokers).await?;
-    let fleet = Fleet::new(dir, servers.proxied_url.clone(), servers.brokers.clone(), foreground)?;
+    let fleet = Fleet::new(dir, servers.proxied_url.clone(), servers.brokers.clone(), foreground, settings.is_light)?;
     fleet.migrate()?;
-    let load = Load { ledger: Ledger::connect(&servers.direct_url).await?, jobs: RefCell::default() };
+    let load = Load::new(Ledger::connect(&servers.direct_url).await?);
     load.prepare().await?;
     let (faults, probes) = (Faults::new(dir, &servers, &fleet, &load)?, Probes::default());
     let trial = Trial { settings, schedule, fleet: &fleet, load: &load, faults: &faults, probes: &probes };
@@ -83,6 +91,7 @@ async fn gather(settings: Settings, schedule: &Schedule, dir: &Path) -> Result<E
     }
     Ok(Evidence {
         jobs: load.jobs.take(),
+        requests: load.requests.take(),
         faults: faults.struck.take(),
         probes: probes.all.take(),
         executions: journal::read(&dir.join(worker::JOURNALS))?,
@@ -91,6 +100,7 @@ async fn gather(settings: Settings, schedule: &Schedule, dir: &Path) -> Result<E
         deaths: load.ledger.deaths().await?,
         versions: load.ledger.versions().await?,
         exits: fleet.exits.take(),
+        has_only_rust: settings.is_light,
     })
 }
 
@@ -108,7 +118,12 @@ impl Trial<'_> {
         // Fifteen processes that start at once can keep cold servers from answering one of them in time.
         self.fleet.during_start(self.workers_online()).await?;
         let (first_rate, full_rate) = self.schedule.rates(self.settings.runs);
-        self.load.begin(first_rate).await?;
+        if !self.settings.is_light {
+            self.load.begin(first_rate).await?;
+        }
+        if !self.schedule.alone.is_empty() {
+            self.load.add(timed::jobs(now() + LEAD)).await?;
+        }
         let over = Cell::new(false);
         let disturb = async {
             self.recovered().await;
@@ -121,7 +136,12 @@ impl Trial<'_> {
             over.set(true);
             Ok(())
         };
-        let edit = editor::edit(self.load, self.settings.seed, &over);
+        let edit = async {
+            if self.settings.is_light {
+                return Ok(());
+            }
+            editor::edit(self.load, self.settings.seed, &over).await
+        };
         tokio::try_join!(disturb, edit, self.probes.send(self.load, &over))?;
         self.recovered().await;
         let until = self.load.end().await?;
@@ -143,10 +163,13 @@ impl Trial<'_> {
     }
 
     async fn strike_alone(&self) -> Result<()> {
+        if !self.schedule.alone.is_empty() {
+            self.at_rest().await;
+        }
         for fault in &self.schedule.alone {
             println!("{} alone: {}", report::stamp(now()), fault.kind);
             self.faults.strike(*fault, true).await?;
-            self.recovered().await;
+            self.at_rest().await;
         }
         Ok(())
     }
@@ -163,6 +186,12 @@ impl Trial<'_> {
             }
         });
         strikes.collect::<FuturesUnordered<_>>().try_collect().await
+    }
+
+    /// A process that comes back disturbs its group once more, which must not be put down to the next fault.
+    async fn at_rest(&self) {
+        self.recovered().await;
+        self.recovered().await;
     }
 
     async fn recovered(&self) {
