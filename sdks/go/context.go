@@ -37,8 +37,8 @@ type Run struct {
 	ParentStates map[string]string
 	// WorkflowPayload was given to the manual run that this run is, or follows from. It is nil if there is none.
 	WorkflowPayload json.RawMessage
-	// Worker is this worker's id, as the history shows it.
-	Worker string
+	// WorkerID is this worker's id, as the history shows it.
+	WorkerID string
 	// Traceparent is the W3C trace context that the run came with.
 	Traceparent string
 }
@@ -62,7 +62,7 @@ func describe(run *wire.Run, worker string) *Run {
 		Parents:         run.Parents,
 		ParentStates:    run.ParentStates,
 		WorkflowPayload: run.WorkflowPayload,
-		Worker:          worker,
+		WorkerID:        worker,
 		Traceparent:     run.Traceparent,
 	}
 }

@@ -22,7 +22,7 @@ type Job struct {
 	// Payload goes to the handler as JSON, of at most 256 KiB and 64 levels. A json.RawMessage is JSON already.
 	Payload any
 
-	// These shape a [Cron] schedule. Dialect is "unix", "quartz" or "spring". DayOff is "skip", "next" or "previous".
+	// These shape a [Schedule]. Dialect is "unix", "quartz" or "spring". DayOff is "skip", "next" or "previous".
 	Timezone, Dialect, Calendar, DayOff string
 	StartsAt, EndsAt                    time.Time
 	WorkingDay                          int
@@ -52,7 +52,7 @@ type Job struct {
 	Paused *bool
 }
 
-// When says when a job fires. Make one with [At], [After] or [Cron].
+// When says when a job fires. Make one with [At], [After] or [Schedule].
 type When struct {
 	kind     whenKind
 	at       time.Time
@@ -65,7 +65,7 @@ type whenKind int
 const (
 	whenAt whenKind = iota + 1
 	whenAfter
-	whenCron
+	whenSchedule
 )
 
 // At fires once at t, rounded up to a millisecond, from March 1973 to the year 9999. A past time fires now.
@@ -74,9 +74,9 @@ func At(t time.Time) When { return When{kind: whenAt, at: t} }
 // After fires once, this long from now by the database's clock.
 func After(delay time.Duration) When { return When{kind: whenAfter, delay: delay} }
 
-// Cron fires by a cron expression, or by "@daily", "@every 90s", "@fixed_delay 90s" or an RRULE. One that Tickline cannot
-// read makes the job invalid, with the reason in its row.
-func Cron(schedule string) When { return When{kind: whenCron, schedule: schedule} }
+// Schedule fires by a cron expression, or by "@daily", "@every 90s", "@fixed_delay 90s" or an RRULE. One that Tickline
+// cannot read makes the job invalid, with the reason in its row.
+func Schedule(schedule string) When { return When{kind: whenSchedule, schedule: schedule} }
 
 const (
 	firstMillis = 100_000_000_000
@@ -161,7 +161,7 @@ func (r *row) when(w When) {
 		at = millis
 	case whenAfter:
 		delay = ceilMillis(max(w.delay, 0))
-	case whenCron:
+	case whenSchedule:
 		if w.schedule == "" {
 			r.refuse("its schedule is empty")
 		}

@@ -80,13 +80,14 @@ func (j Jobs) Schedule(ctx context.Context, tx Querier, jobs ...Job) error {
 	return nil
 }
 
-// Move changes when the job fires, and tells whether there is one of that name. A one-shot that has fired fires again.
-func (j Jobs) Move(ctx context.Context, tx Querier, name string, when When) (found bool, err error) {
+// Reschedule changes when the job fires, and tells whether there is one of that name. A one-shot that has fired fires
+// again.
+func (j Jobs) Reschedule(ctx context.Context, tx Querier, name string, when When) (found bool, err error) {
 	table, err := j.table()
 	if err != nil {
 		return false, err
 	}
-	fail := func(err error) (bool, error) { return false, fmt.Errorf("cannot move job %.200q: %w", name, err) }
+	fail := func(err error) (bool, error) { return false, fmt.Errorf("cannot reschedule job %.200q: %w", name, err) }
 	var r row
 	if r.when(when); r.err != nil {
 		return fail(r.err)
@@ -115,7 +116,7 @@ func (j Jobs) Cancel(ctx context.Context, tx Querier, names ...string) (deleted 
 	if err != nil {
 		return 0, err
 	}
-	// In the order of Schedule.
+	// In the order of Jobs.Schedule.
 	for names := range slices.Chunk(slices.Sorted(slices.Values(names)), statementJobs) {
 		values := []any{j.Line}
 		for _, name := range names {

@@ -36,7 +36,7 @@ func TestJobs(t *testing.T) {
 	t.Run("every column that users write has a field", func(t *testing.T) {
 		jobs := tickline.Jobs{Line: "columns"}
 		cron := tickline.Job{
-			Name: "it's 对账 ?", Handler: "h", When: tickline.Cron("0 9 * * *"),
+			Name: "it's 对账 ?", Handler: "h", When: tickline.Schedule("0 9 * * *"),
 			Payload:  json.RawMessage(`{"z": 123456789012345678901234567890, "a": "<\\'>"}`),
 			Timezone: "Europe/Paris", Dialect: "unix", Calendar: "bank", DayOff: "next", WorkingDay: -1,
 			StartsAt: instant, EndsAt: instant.Add(time.Hour + 5*time.Millisecond), Misfire: "skip", Overlap: "queue",
@@ -89,7 +89,7 @@ func TestJobs(t *testing.T) {
 			rig.Must(t, jobs.Schedule(ctx, db,
 				tickline.Job{Name: "after", Handler: "h", When: tickline.After(time.Hour)},
 				tickline.Job{Name: "last", Handler: "h", When: tickline.At(last)},
-				tickline.Job{Name: "cron", Handler: "h", When: tickline.Cron("@daily"), StartsAt: instant}))
+				tickline.Job{Name: "cron", Handler: "h", When: tickline.Schedule("@daily"), StartsAt: instant}))
 			of := " FROM tickline_jobs WHERE line = '" + jobs.Line + "' AND name = "
 			r.Expect(t, "SELECT run_at_ms / 1000 - UNIX_TIMESTAMP(NOW(3)) BETWEEN 3500 AND 3601"+of+"'after'", "1")
 			r.Expect(t, "SELECT run_at_ms"+of+"'last'", "253402300799999")
@@ -149,13 +149,13 @@ func TestJobs(t *testing.T) {
 		jobs := tickline.Jobs{Line: "moves"}
 		r.Exec(t, "INSERT INTO tickline_jobs (line, name, handler, run_at, tenant) VALUES ('moves', 'a', 'h', NOW(), 't')")
 		for _, name := range []string{"a", "a", "unknown"} {
-			found, err := jobs.Move(ctx, db, name, tickline.At(instant))
+			found, err := jobs.Reschedule(ctx, db, name, tickline.At(instant))
 			rig.Must(t, err)
 			expect(t, found, name == "a")
 		}
 		const row = "SELECT run_at, run_at_ms, schedule, tenant FROM tickline_jobs WHERE line = 'moves'"
 		r.Expect(t, row, fmt.Sprint("NULL ", instant.UnixMilli(), " NULL t"))
-		_, err := jobs.Move(ctx, db, "a", tickline.Cron("@hourly"))
+		_, err := jobs.Reschedule(ctx, db, "a", tickline.Schedule("@hourly"))
 		rig.Must(t, err)
 		r.Expect(t, row, "NULL NULL @hourly t")
 	})
@@ -179,8 +179,8 @@ func TestJobs(t *testing.T) {
 			"timeout must be from 0":         {Timeout: -time.Second},
 			"between March 1973":             {When: tickline.At(time.Time{})},
 			"the end of the year 9999":       {When: tickline.At(time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC))},
-			"19 January 2038":                {When: tickline.Cron("@daily"), EndsAt: instant.AddDate(10, 0, 0)},
-			"schedule is empty":              {When: tickline.Cron("")},
+			"19 January 2038":                {When: tickline.Schedule("@daily"), EndsAt: instant.AddDate(10, 0, 0)},
+			"schedule is empty":              {When: tickline.Schedule("")},
 			"it is not JSON":                 {Payload: math.NaN()},
 			"over the limit of 256 KiB":      {Payload: strings.Repeat("x", 256<<10)},
 			"tickline_overlap_is_allow":      {Overlap: "sometimes"},

@@ -21,7 +21,7 @@ import (
 //
 // Each call holds one connection of the store's pool. If MySQL is away before fn is called, or the commit's fate is
 // unknown, the run is snoozed and uses no attempt.
-func Once[P any](store *Store, fn func(ctx Context, tx *sql.Tx, payload P) error) func(Context, P) error {
+func Once[P any](store *OnceStore, fn func(ctx Context, tx *sql.Tx, payload P) error) func(Context, P) error {
 	return func(ctx Context, payload P) error {
 		if !ctx.attempt.KeepAll() {
 			return attempt.Permanentf("a run can go through tickline.Once only once, and before it emits any subtask")
@@ -56,7 +56,7 @@ func Once[P any](store *Store, fn func(ctx Context, tx *sql.Tx, payload P) error
 	}
 }
 
-func (s *Store) commit(ctx Context, tx *sql.Tx, took time.Duration) error {
+func (s *OnceStore) commit(ctx Context, tx *sql.Tx, took time.Duration) error {
 	done, _ := ctx.attempt.Completion()
 	err := complete(ctx, tx, ctx.Key, done)
 	if err == nil {

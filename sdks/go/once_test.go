@@ -23,15 +23,15 @@ func TestOnce(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t)
 	r.Exec(t, "CREATE TABLE credits (run_key VARCHAR(100))")
-	newStore := func(t *testing.T) (*tickline.Store, *sql.DB) {
+	newStore := func(t *testing.T) (*tickline.OnceStore, *sql.DB) {
 		db := rig.Open(t, r.DSN(func(config *mysql.Config) { config.Params = map[string]string{"wait_timeout": "777"} }))
-		store, err := tickline.NewStore(t.Context(), db)
+		store, err := tickline.NewOnceStore(t.Context(), db)
 		rig.Must(t, err)
 		return store, db
 	}
 	store, _ := newStore(t)
 	// credit writes a row for the key, and then goes on with then.
-	credit := func(ctx context.Context, store *tickline.Store, key string, then func(tickline.Context, *sql.Tx) error) ticklinetest.Report {
+	credit := func(ctx context.Context, store *tickline.OnceStore, key string, then func(tickline.Context, *sql.Tx) error) ticklinetest.Report {
 		handler := tickline.Once(store, func(ctx tickline.Context, tx *sql.Tx, _ any) error {
 			if _, err := tx.ExecContext(ctx, "INSERT INTO credits VALUES (?)", ctx.Key); err != nil {
 				return err
@@ -120,7 +120,7 @@ func TestOnce(t *testing.T) {
 	t.Run("the table and its rows are those of the Rust SDK", func(t *testing.T) {
 		rust, err := os.ReadFile("../../worker-sdk/src/mysql/store.rs")
 		rig.Must(t, err)
-		expect(t, strings.Contains(string(rust), `"`+tickline.CreateTable+`"`), true)
+		expect(t, strings.Contains(string(rust), `"`+tickline.CreateOnceTable+`"`), true)
 		const row = `{"result":123456789012345678901234567890,"subtasks":[{"handler":"a","payload":null}],"reduce":"b"}`
 		r.Exec(t, "INSERT INTO tickline_idempotency VALUES ('rust', 0, 1, ?, UTC_TIMESTAMP())", row)
 		got := credit(t.Context(), store, "rust", succeed)
@@ -142,7 +142,7 @@ func TestOnce(t *testing.T) {
 		credited(t, "frozen", "1")
 
 		db.SetMaxOpenConns(1)
-		hasty, err := tickline.NewStore(t.Context(), db)
+		hasty, err := tickline.NewOnceStore(t.Context(), db)
 		rig.Must(t, err)
 		timeouts := [2]int{}
 		credit(t.Context(), hasty, "timeouts", func(_ tickline.Context, tx *sql.Tx) error {

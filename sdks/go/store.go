@@ -16,11 +16,12 @@ import (
 	"tickline.invalid/tickline/internal/wire"
 )
 
-// CreateTable is the statement that makes a [Store]'s table, for a DBA who runs it by hand. Every SDK has the same.
+// CreateOnceTable is the statement that makes a [OnceStore]'s table, for a DBA who runs it by hand. Every SDK has the
+// same.
 //
 // What a run did is JSON, cut into parts so that no statement nears max_allowed_packet. Part 0 is also the key's lock,
 // and its completion is NULL until the work is done.
-const CreateTable = `CREATE TABLE IF NOT EXISTS tickline_idempotency (
+const CreateOnceTable = `CREATE TABLE IF NOT EXISTS tickline_idempotency (
   run_key VARCHAR(400) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin NOT NULL,
   part INT UNSIGNED NOT NULL,
   parts INT UNSIGNED NOT NULL DEFAULT 1,
@@ -36,9 +37,9 @@ const (
 	sweepRows  = 200
 )
 
-// A Store keeps the keys of succeeded runs in the table tickline_idempotency, beside the data that handlers write. See
-// [Once]. Set its fields before you use it; one that is zero takes its default.
-type Store struct {
+// A OnceStore keeps the keys of succeeded runs in the table tickline_idempotency, beside the data that handlers write.
+// See [Once]. Set its fields before you use it; one that is zero takes its default.
+type OnceStore struct {
 	// Retention is how long a key is kept. A run that comes again after that runs again. All stores on one table should
 	// have the same, as each removes what is too old for it. The default is 30 days.
 	Retention time.Duration
@@ -51,29 +52,29 @@ type Store struct {
 	sweptAt time.Time
 }
 
-// NewStore returns a store in db's schema, and creates its table if that is missing. If it is there, the rights SELECT,
-// INSERT, UPDATE and DELETE on it are enough.
-func NewStore(ctx context.Context, db *sql.DB) (*Store, error) {
+// NewOnceStore returns a store in db's schema, and creates its table if that is missing. If it is there, the rights
+// SELECT, INSERT, UPDATE and DELETE on it are enough.
+func NewOnceStore(ctx context.Context, db *sql.DB) (*OnceStore, error) {
 	probe := func() error {
 		_, err := db.ExecContext(ctx, "SELECT run_key, part, parts, completion, created_at FROM tickline_idempotency LIMIT 0")
 		return err
 	}
 	err := probe()
 	if err != nil {
-		if _, err = db.ExecContext(ctx, CreateTable); err == nil {
+		if _, err = db.ExecContext(ctx, CreateOnceTable); err == nil {
 			err = probe()
 		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the table tickline_idempotency: %w; this user needs SELECT, INSERT, UPDATE and "+
-			"DELETE on it, and CREATE unless tickline.CreateTable has been run", err)
+			"DELETE on it, and CREATE unless tickline.CreateOnceTable has been run", err)
 	}
-	return &Store{db: db}, nil
+	return &OnceStore{db: db}, nil
 }
 
 // RemoveExpired removes the keys that are past the retention, in short transactions, and returns how many rows went. A
 // store that is in use does this by itself once a minute.
-func (s *Store) RemoveExpired(ctx context.Context) (removed int, err error) {
+func (s *OnceStore) RemoveExpired(ctx context.Context) (removed int, err error) {
 	if s.Retention < 0 {
 		return 0, errors.New("the store's Retention cannot be negative")
 	}
@@ -99,7 +100,7 @@ func (s *Store) RemoveExpired(ctx context.Context) (removed int, err error) {
 	return removed, nil
 }
 
-func (s *Store) expired(ctx context.Context, tx *sql.Tx) (keys [][]any, err error) {
+func (s *OnceStore) expired(ctx context.Context, tx *sql.Tx) (keys [][]any, err error) {
 	rows, err := tx.QueryContext(ctx, "SELECT run_key, part FROM tickline_idempotency "+
 		"WHERE created_at < UTC_TIMESTAMP() - INTERVAL ? SECOND ORDER BY created_at, run_key, part LIMIT ?",
 		int64(cmp.Or(s.Retention, 30*24*time.Hour)/time.Second), sweepRows)
@@ -118,7 +119,7 @@ func (s *Store) expired(ctx context.Context, tx *sql.Tx) (keys [][]any, err erro
 	return keys, rows.Err()
 }
 
-func (s *Store) sweepDue() bool {
+func (s *OnceStore) sweepDue() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if time.Since(s.sweptAt) < sweepEvery {
@@ -128,13 +129,13 @@ func (s *Store) sweepDue() bool {
 	return true
 }
 
-func (s *Store) idleTimeout() time.Duration {
+func (s *OnceStore) idleTimeout() time.Duration {
 	return min(max(cmp.Or(s.IdleTimeout, 30*time.Second), time.Second), 2_000_000*time.Second).Truncate(time.Second)
 }
 
 // transact calls work in a transaction that MySQL ends if this process falls silent, and rolls it back unless work has
 // committed it. The connection goes back to the pool with its own timeouts, or not at all.
-func (s *Store) transact(ctx context.Context, work func(*sql.Tx) error) error {
+func (s *OnceStore) transact(ctx context.Context, work func(*sql.Tx) error) error {
 	conn, err := s.db.Conn(ctx)
 	if err != nil {
 		return err

@@ -65,8 +65,9 @@ type Worker struct {
 }
 
 // FromEnv returns a worker for the line, set up by TICKLINE_KAFKA_BROKERS and TICKLINE_TOPIC_PREFIX. It reads any other
-// TICKLINE_KAFKA_FOO_BAR as the other SDKs read the property foo.bar, as far as franz-go has a counterpart. Each
-// of them may be in a file instead, which its name with _FILE points to.
+// TICKLINE_KAFKA_FOO_BAR as the other SDKs read the property foo.bar, as far as franz-go has a counterpart.
+// TICKLINE_CONCURRENCY, TICKLINE_DRAIN_TIMEOUT and TICKLINE_GRACE set the fields of those names, with durations such as
+// 30s. Each variable may be in a file instead, which its name with _FILE points to.
 func FromEnv(line string) (*Worker, error) {
 	variables, err := kafka.Variables(os.Environ())
 	if err != nil {
@@ -76,6 +77,9 @@ func FromEnv(line string) (*Worker, error) {
 	w.Brokers = strings.Fields(strings.ReplaceAll(variables["TICKLINE_KAFKA_BROKERS"], ",", " "))
 	if len(w.Brokers) == 0 {
 		return nil, errors.New("TICKLINE_KAFKA_BROKERS is not set; set it to Kafka's address, such as localhost:9092")
+	}
+	if err := w.readSettings(variables); err != nil {
+		return nil, err
 	}
 	if w.Kafka, w.ignored, err = kafka.OptionsFromEnv(variables); err != nil {
 		return nil, err

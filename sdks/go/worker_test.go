@@ -86,7 +86,7 @@ func testWorkflow(t *testing.T, r *rig.Rig) {
 		}
 		return ctx.ReduceWith("total")
 	})
-	tickline.Handle(w, "square", func(ctx tickline.Context, n int) error { return ctx.SetResult(n * n) }, tickline.Limit(4))
+	tickline.Handle(w, "square", func(ctx tickline.Context, n int) error { return ctx.SetResult(n * n) }, tickline.Concurrency(4))
 	tickline.Handle(w, "total", func(ctx tickline.Context, _ int) error {
 		sum := 0
 		for n, err := range tickline.Results[int](ctx) {
@@ -108,10 +108,13 @@ func testWorkflow(t *testing.T, r *rig.Rig) {
 	rig.Must(t, tickline.Jobs{Line: "flow"}.Schedule(t.Context(), tx,
 		tickline.Job{Name: "map", Handler: "split", Payload: 100, When: tickline.After(3 * time.Second)},
 		tickline.Job{Name: "then", Handler: "unknown", DependsOn: []string{"map"}},
-		tickline.Job{Name: "script", Handler: "split", Script: "text", DependsOn: []string{"map"}}))
+		tickline.Job{Name: "script", Handler: "split", Script: "text", DependsOn: []string{"map"}},
+		tickline.Job{Name: "without", Handler: "square", MaxAttempts: 3, DependsOn: []string{"map"}}))
 	rig.Must(t, tx.Commit())
-	r.Await(t, "SELECT name, state, result FROM tickline_run_history WHERE line = 'flow' AND name <> 'map' ORDER BY name",
+	r.Await(t, "SELECT name, state, result FROM tickline_run_history WHERE line = 'flow' AND name IN ('script', 'then') ORDER BY name",
 		`script succeeded "text", then succeeded "unknown328350"`)
+	r.Await(t, "SELECT state, reason, error LIKE '%it is missing%' FROM tickline_run_history WHERE line = 'flow' AND name = 'without'",
+		"failed bad_payload 1")
 }
 
 func testTrace(t *testing.T, r *rig.Rig) {
@@ -265,7 +268,7 @@ func TestAWrongSettingIsAnErrorThatNamesIt(t *testing.T) {
 		"cannot be negative":        func(w *tickline.Worker) { w.DrainTimeout = -1 },
 		"two handlers are named":    func(w *tickline.Worker) { tickline.Handle(w, "a", nothing) },
 		"1 to 191 characters":       func(w *tickline.Worker) { tickline.Handle(w, "", nothing) },
-		"its limit must be":         func(w *tickline.Worker) { tickline.Handle(w, "b", nothing, tickline.Limit(0)) },
+		"its Concurrency must be":   func(w *tickline.Worker) { tickline.Handle(w, "b", nothing, tickline.Concurrency(0)) },
 		"Kafka options are refused": func(w *tickline.Worker) { w.Kafka = []kgo.Opt{kgo.SessionTimeout(time.Millisecond)} },
 		"must not create":           func(w *tickline.Worker) { w.Kafka = []kgo.Opt{kgo.AllowAutoTopicCreation()} },
 		"cannot reach Kafka": func(w *tickline.Worker) {

@@ -88,7 +88,7 @@ func Call[P any](ctx context.Context, handler func(tickline.Context, P) error, p
 		var decoded P
 		text, err := wire.MarshalWithin(payload, wire.PayloadBytes)
 		if err == nil {
-			err = wire.Unmarshal(text, &decoded)
+			decoded, err = wire.Payload[P](text)
 		}
 		if err != nil {
 			return &attempt.Failure{Outcome: wire.BadPayload, Err: fmt.Errorf("the payload is refused: %w", err)}

@@ -25,7 +25,7 @@ from tickline import (
     StopReason,
     Worker,
 )
-from tickline.testing import FakeRun
+from tickline.testing import TestRun
 
 HUGE = 10**400 + 1
 
@@ -80,7 +80,7 @@ def parcel(ctx: Context, payload: Parcel) -> Parcel:
     ],
 )
 def test_a_payload_is_decoded_to_its_annotation(handler: Any, payload: object, result: object) -> None:
-    ended = FakeRun().call(handler, payload)
+    ended = TestRun().call(handler, payload)
     assert (ended.outcome, ended.error, ended.result) == ("succeeded", None, result)
 
 
@@ -95,7 +95,7 @@ def test_a_payload_is_decoded_to_its_annotation(handler: Any, payload: object, r
     ],
 )
 def test_a_payload_that_does_not_fit_fails_for_good(handler: Any, payload: object, words: str) -> None:
-    ended = FakeRun().call(handler, payload)
+    ended = TestRun().call(handler, payload)
     assert ended.outcome == "bad_payload"
     assert words in str(ended.error)
 
@@ -105,7 +105,7 @@ def test_an_integer_beyond_pythons_own_limit_is_refused_unless_it_is_taken_raw()
         return len(payload)
 
     digits = msgspec.Raw(b"9" * 5000)
-    assert (FakeRun().call(untyped, digits).outcome, FakeRun().call(length, digits).result) == ("bad_payload", 5000)
+    assert (TestRun().call(untyped, digits).outcome, TestRun().call(length, digits).result) == ("bad_payload", 5000)
 
 
 @pytest.mark.parametrize("is_async", [False, True])
@@ -132,16 +132,16 @@ def test_an_exception_says_how_the_run_ends(
         await ctx.emit("dropped")
         raise error
 
-    ended = FakeRun().call(async_handler if is_async else handler)
+    ended = TestRun().call(async_handler if is_async else handler)
     assert (ended.outcome, ended.error, ended.retry_after, ended.subtasks) == (outcome, text, delay, [])
     assert (ended.exception, ended.nothing_to_do) == (error, isinstance(error, NothingToDo))
     assert ("Traceback" in ended.log) == isinstance(error, KeyError | SystemExit)
 
 
 def test_a_large_result_is_cut_and_one_that_is_not_json_fails_for_good() -> None:
-    cut = FakeRun().call(lambda _: '"订' * 40_000).result
+    cut = TestRun().call(lambda _: '"订' * 40_000).result
     assert (cut["cut"], cut["bytes"], len(msgspec.json.encode(cut)) <= 65536) == (True, 200_002, True)
-    ended = FakeRun().call(lambda _: sys.stdout)
+    ended = TestRun().call(lambda _: sys.stdout)
     assert (ended.outcome, "result is not JSON" in str(ended.error)) == ("failed_permanently", True)
 
 
@@ -163,7 +163,7 @@ def nested(levels: int) -> object:
     ],
 )
 def test_what_is_past_a_limit_is_refused_at_once(action: Any, words: str) -> None:
-    ended = FakeRun(shard=0, shards=1, checkpoint="text").call(action)
+    ended = TestRun(shard=0, shards=1, checkpoint="text").call(action)
     assert (ended.outcome, words in str(ended.error)) == ("failed_permanently", True)
 
 
@@ -177,9 +177,9 @@ def test_a_map_step_emits_in_order_and_a_reduce_step_reads_every_page() -> None:
     async def total(ctx: AsyncContext) -> list[int]:
         return [each.id async for each in ctx.results(Order)]
 
-    ended = FakeRun().call(split)
+    ended = TestRun().call(split)
     assert (ended.subtasks[:-1], ended.reduce) == ([("count", page) for page in range(9000)], "total")
-    assert FakeRun(results=[Order(index) for index in range(5)]).call(total).result == [0, 1, 2, 3, 4]
+    assert TestRun(results=[Order(index) for index in range(5)]).call(total).result == [0, 1, 2, 3, 4]
 
 
 def test_a_handler_reads_its_workflow() -> None:
@@ -187,13 +187,13 @@ def test_a_handler_reads_its_workflow() -> None:
         parents = [ctx.parent("load", Order), ctx.parent("other/silent", Order), ctx.parent("none")]
         return [*parents, ctx.parent_states, ctx.workflow_payload(int)]
 
-    run = FakeRun(parents={"load": Order(1), "other/silent": None}, parent_states={"load": "failed"})
+    run = TestRun(parents={"load": Order(1), "other/silent": None}, parent_states={"load": "failed"})
     run.workflow_payload = HUGE
     assert run.call(step).result == [{"id": 1, "due": None}, None, None, {"test/load": "failed"}, HUGE]
 
 
 def test_a_stop_reaches_a_def_handler_after_its_checkpoint_and_only_once() -> None:
-    run = FakeRun(checkpoint=3)
+    run = TestRun(checkpoint=3)
 
     def export(ctx: Context) -> None:
         try:
@@ -212,7 +212,7 @@ def test_a_stop_reaches_a_def_handler_after_its_checkpoint_and_only_once() -> No
 
 
 def test_a_handler_that_finished_without_hearing_of_the_stop_has_succeeded() -> None:
-    run = FakeRun()
+    run = TestRun()
     run.stop(StopReason.TIMED_OUT)
     assert run.call(lambda ctx: 7).result == 7
     assert run.call(lambda ctx: ctx.stop_reason and 7).outcome == "timed_out"
@@ -220,7 +220,7 @@ def test_a_handler_that_finished_without_hearing_of_the_stop_has_succeeded() -> 
 
 
 def test_a_stop_cancels_an_async_handler_even_one_that_swallows_it() -> None:
-    run = FakeRun()
+    run = TestRun()
 
     async def handler(ctx: AsyncContext) -> str:
         run.stop()
@@ -244,7 +244,7 @@ def test_log_records_carry_their_runs_key_and_reach_its_log_alone(caplog: pytest
         await asyncio.to_thread(logger.warning, "and its thread")
 
     async def both() -> list[str]:
-        return [(await FakeRun(key=key).acall(handler)).log for key in "ab"]
+        return [(await TestRun(key=key).acall(handler)).log for key in "ab"]
 
     assert asyncio.run(both()) == [f"INFO shop: here is {key} ?\nWARNING shop: and its thread\n" for key in "ab"]
     logger.info("outside")

@@ -61,7 +61,7 @@ def test_jobs_are_scheduled_moved_and_cancelled_with_the_callers_transaction(tab
         jobs.schedule(tx, Job("rolled-back", "close", at=NOON))
         raise InterruptedError
     with transaction(tables, kind) as tx:
-        jobs.schedule_many(tx, [Job(name, "close", [10**30, name], schedule="@daily"), Job("paid", "close", at=NOON)])
+        jobs.schedule_all(tx, [Job(name, "close", [10**30, name], schedule="@daily"), Job("paid", "close", at=NOON)])
         jobs.schedule(tx, Job("soon", "close", after=timedelta(minutes=30)))
         assert tables.sql("SELECT name FROM tickline_jobs") == []
         assert [jobs.cancel(tx, "paid"), jobs.cancel(tx, "paid")] == [True, False]
@@ -100,7 +100,7 @@ def test_a_team_writes_through_its_view(tables: Rig) -> None:
     tables.sql("CREATE VIEW `team``s` AS SELECT * FROM tickline_jobs WHERE line = 'team' WITH CHECK OPTION")
     team = Jobs("team", schema=tables.name, table="team`s")
     with transaction(tables) as tx:
-        team.schedule_many(tx, [Job("kept", "h"), Job("gone", "h")])
+        team.schedule_all(tx, [Job("kept", "h"), Job("gone", "h")])
         assert (team.reschedule(tx, "kept", at=NOON), team.cancel(tx, "gone")) == (True, True)
         with pytest.raises(pymysql.Error, match="CHECK OPTION"):
             Jobs("other", table="team`s").schedule(tx, Job("foreign", "h"))
@@ -115,7 +115,7 @@ def test_a_job_has_a_field_for_every_column(tables: Rig) -> None:
     assert {field.name for field in fields(Job)} - {"at", "after"} == columns - written_otherwise
 
 
-def test_every_field_reaches_its_column(tables: Rig) -> None:
+def test_every_field_reaches_its_column_and_leaves_it_once_it_is_not_set(tables: Rig) -> None:
     same: dict[str, Any] = {
         "schedule": "0 2 * * *",
         "timezone": "Asia/Shanghai",
@@ -150,32 +150,41 @@ def test_every_field_reaches_its_column(tables: Rig) -> None:
     job = Job("all", "h", starts_at=NOON, ends_at=NOON + timedelta(microseconds=1), **same)
     with transaction(tables) as tx:
         jobs.schedule(tx, replace(job, **{column: given for column, (given, _) in changed.items()}))
-        jobs.schedule_many(tx, [Job("b", "h", broadcast=True), Job("c", "h", shards=3)])
+        jobs.schedule_all(tx, [Job("b", "h", broadcast=True), Job("c", "h", shards=3)])
     columns = ", ".join([*same, *changed, "UNIX_TIMESTAMP(starts_at) * 1000", "UNIX_TIMESTAMP(ends_at) * 1000"])
     expected = (*same.values(), *(stored for _, stored in changed.values()), NOON_MS, NOON_MS + 1)
     assert tables.sql(f"SELECT {columns} FROM tickline_jobs WHERE name = 'all'") == [expected]
     assert tables.sql("SELECT broadcast, shards FROM tickline_jobs ORDER BY name") == [(0, None), (1, None), (0, 3)]
 
+    with transaction(tables) as tx:
+        jobs.schedule_all(tx, [Job(name, "h") for name in ("all", "b", "c")])
+    tables.sql("INSERT INTO tickline_jobs (line, name, handler) VALUES ('orders', 'bare', 'h')")
+    replaced = {field.name for field in fields(Job)} - {"name", "at", "after", "paused", "managed_by"}
+    assert len(tables.sql(f"SELECT DISTINCT {', '.join(replaced)} FROM tickline_jobs")) == 1
 
-def test_scheduling_again_changes_the_job_and_leaves_an_operators_columns(tables: Rig) -> None:
+
+def test_scheduling_again_replaces_the_definition_and_leaves_the_pause_and_the_manager(tables: Rig) -> None:
     tables.sql(
-        "INSERT INTO tickline_jobs (line, name, handler, run_at, timeout, paused, owner) "
-        "VALUES ('orders', 'a', 'old', NOW(), '5s', TRUE, 'ops')"
+        "INSERT INTO tickline_jobs (line, name, handler, run_at, timeout, paused, owner, managed_by) "
+        "VALUES ('orders', 'a', 'old', NOW(), '5s', TRUE, 'ops', 'git')"
     )
     with closing(tables.connect(database=None, autocommit=True)) as elsewhere:
         far = datetime(9999, 12, 31, tzinfo=timezone.utc)
         Jobs("orders", schema=tables.name).schedule(elsewhere, Job("a", "new", at=far))
-    row = tables.sql("SELECT handler, run_at, run_at_ms, timeout, paused, owner FROM tickline_jobs")
-    assert row == [("new", None, 253_402_214_400_000, None, 1, "ops")]
+    row = tables.sql("SELECT handler, run_at, run_at_ms, timeout, paused, owner, managed_by FROM tickline_jobs")
+    assert row == [("new", None, 253_402_214_400_000, None, 1, None, "git")]
+    with transaction(tables) as tx:
+        jobs.schedule(tx, Job("a", "new", paused=False, managed_by="me"))
+    assert tables.sql("SELECT paused, managed_by FROM tickline_jobs") == [(0, "me")]
 
 
 def test_many_jobs_are_written_and_cancelled_in_their_own_line_only(tables: Rig) -> None:
     many = [Job(f"{index}", "h", "x" * (200_000 if index < 9 else 1), after=60) for index in range(1200)]
     with transaction(tables) as tx:
-        jobs.schedule_many(tx, [*many, Job("7", "last", tenant="t")])
-        jobs.schedule_many(tx, [])
+        jobs.schedule_all(tx, [*many, Job("7", "last", tenant="t")])
+        jobs.schedule_all(tx, [])
         Jobs("other").schedule(tx, many[0])
-        assert jobs.cancel_many(tx, [job.name for job in many if job.name != "7"] + ["none"]) == 1199
+        assert jobs.cancel_all(tx, [job.name for job in many if job.name != "7"] + ["none"]) == 1199
     assert tables.sql("SELECT line, handler FROM tickline_jobs ORDER BY line") == [("orders", "last"), ("other", "h")]
 
 
@@ -199,5 +208,5 @@ def test_many_jobs_are_written_and_cancelled_in_their_own_line_only(tables: Rig)
 )
 def test_one_wrong_job_is_named_before_any_is_written(tables: Rig, wrong: dict[str, Any], words: str) -> None:
     with transaction(tables) as tx, pytest.raises(ValueError, match=f"cannot schedule 'bad'.*{words}"):
-        jobs.schedule_many(tx, [Job("a", "h"), Job("bad", "h", **wrong)])
+        jobs.schedule_all(tx, [Job("a", "h"), Job("bad", "h", **wrong)])
     assert tables.sql("SELECT name FROM tickline_jobs") == []

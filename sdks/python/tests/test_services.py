@@ -25,7 +25,7 @@ from tickline.mysql import Job, Jobs
 
 def add(rig: Rig, line: str, *jobs: Job) -> None:
     with closing(rig.connect(autocommit=True)) as connection:
-        Jobs(line).schedule_many(connection, jobs)
+        Jobs(line).schedule_all(connection, jobs)
 
 
 def history(line: str, columns: str = "name, state") -> str:

@@ -26,6 +26,37 @@ def test_variables_become_settings_unless_they_are_kubernetes_own(monkeypatch: p
     assert worker.kafka == {"sasl.username": "me", "client.id": "b"}
 
 
+def test_variables_set_the_concurrency_the_drain_and_the_grace_unless_the_code_does(
+    monkeypatch: pytest.MonkeyPatch, tmp_path: Path
+) -> None:
+    def settings(worker: Worker) -> tuple[object, ...]:
+        return worker.concurrency, worker.drain_timeout, worker.grace
+
+    monkeypatch.setenv("TICKLINE_CONCURRENCY", "")
+    assert settings(Worker.from_env("orders")) == (64, 25, 10)
+    (tmp_path / "grace").write_text("1d 1h30m500 ms\n")
+    for name, value in {"CONCURRENCY": "8", "DRAIN_TIMEOUT": "0s", "GRACE_FILE": str(tmp_path / "grace")}.items():
+        monkeypatch.setenv(f"TICKLINE_{name}", value)
+    assert settings(Worker.from_env("orders")) == (8, 0, 91_800.5)
+    assert settings(Worker.from_env("orders", concurrency=1, drain_timeout=2, grace=3)) == (1, 2, 3)
+    assert settings(Worker("orders", "kafka:1")) == (64, 25, 10)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("CONCURRENCY", "0"),
+        ("CONCURRENCY", "many"),
+        ("GRACE", "499ms"),
+        *(("DRAIN_TIMEOUT", value) for value in ("30", "1.5s", "-1s", "5M", "36525d1ms")),
+    ],
+)
+def test_a_wrong_setting_is_named_by_its_variable(monkeypatch: pytest.MonkeyPatch, name: str, value: str) -> None:
+    monkeypatch.setenv(f"TICKLINE_{name}", value)
+    with pytest.raises(WorkerError, match=f"TICKLINE_{name} must be .* not '{value}'"):
+        Worker.from_env("orders")
+
+
 def test_a_variable_may_be_a_file_unless_its_property_ends_so(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> None:
     (tmp_path / "secret").write_bytes("\ufeff a \r\n".encode())
     monkeypatch.delenv("TICKLINE_KAFKA_BROKERS", raising=False)
@@ -121,6 +152,15 @@ def test_the_command_says_what_is_wrong(tmp_path: Path, target: str, words: str)
     (tmp_path / "needy.py").write_text("import absent")
     done = subprocess.run([command("tickline-worker"), target], cwd=tmp_path, env={}, capture_output=True, text=True)
     assert (done.returncode, words in done.stderr) == (1, True), done.stderr
+
+
+def test_the_commands_flags_win_over_variables_and_take_either_form_of_a_duration(tmp_path: Path) -> None:
+    source = "import tickline\nworker = w = tickline.Worker.from_env('a')\n"
+    (tmp_path / "tasks.py").write_text(source + "w.run = lambda: print(w.concurrency, w.drain_timeout, w.grace)")
+    environment = {"TICKLINE_CONCURRENCY": "8", "TICKLINE_DRAIN_TIMEOUT": "1s", "TICKLINE_GRACE": "1s"}
+    words = [command("tickline-worker"), "tasks", "--drain-timeout=5m", "--grace=2.5"]
+    done = subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True)
+    assert done.stdout == b"8 300.0 2.5\n", done.stderr
 
 
 def test_the_command_sets_django_up_before_it_imports_the_module(tmp_path: Path) -> None:

@@ -21,7 +21,7 @@ from rig import CHECKOUT, PATIENCE, Rig
 from tickline import AsyncContext, Context, NothingToDo
 from tickline.mysql import MySqlStore
 from tickline.mysql._sql import execute
-from tickline.testing import FakeRun
+from tickline.testing import TestRun
 
 CREDIT = "INSERT INTO credits VALUES (1)"
 
@@ -54,11 +54,11 @@ def test_the_table_is_the_one_that_the_rust_sdk_makes_and_is_made_on_first_use(t
     assert MySqlStore.CREATE_TABLE in (CHECKOUT / "worker-sdk/src/mysql/store.rs").read_text()
     tables.sql("DROP TABLE IF EXISTS tickline_idempotency")
     handler = MySqlStore(tables.connect).transactional(lambda ctx, tx: ctx.reduce_with("r") or ctx.emit("h", 1) or 2)
-    FakeRun(key="ours").call(handler)
+    TestRun(key="ours").call(handler)
     [(stored,)] = tables.sql("SELECT completion FROM tickline_idempotency WHERE run_key = 'ours'")
     assert json.loads(stored) == {"result": 2, "subtasks": [{"handler": "h", "payload": 1}], "reduce": "r"}
     tables.sql("INSERT INTO tickline_idempotency VALUES ('theirs', 0, 1, '{}', UTC_TIMESTAMP())")
-    ended = FakeRun(key="theirs").call(handler)
+    ended = TestRun(key="theirs").call(handler)
     assert (ended.outcome, ended.result, ended.subtasks) == ("succeeded", None, [])
 
 
@@ -71,14 +71,14 @@ def test_a_duplicate_gets_the_stored_result_and_subtasks(tables: Rig, connect: C
         ctx.reduce_with("total")
         return amount * ctx.delivery
 
-    run = FakeRun()
+    run = TestRun()
     first, run.delivery = run.call(credit, 10**30), 2
     assert (first.error, first.result, len(first.subtasks)) == (None, 10**30, 6)
     assert (run.call(credit, 10**30), credits_in(tables)) == (first, 1)
 
 
 def test_an_error_or_a_stop_rolls_back_and_frees_the_key(tables: Rig, connect: Callable[[], Any]) -> None:
-    run = FakeRun()
+    run = TestRun()
 
     @MySqlStore(connect).transactional
     def credit(ctx: Context, tx: object, how: str) -> None:
@@ -94,7 +94,7 @@ def test_an_error_or_a_stop_rolls_back_and_frees_the_key(tables: Rig, connect: C
         "cancelled",
     ]
     assert credits_in(tables) == 0
-    assert (FakeRun(key=run.key).call(credit, "well").outcome, credits_in(tables)) == ("succeeded", 1)
+    assert (TestRun(key=run.key).call(credit, "well").outcome, credits_in(tables)) == ("succeeded", 1)
 
 
 @pytest.mark.parametrize("max_age", [0, None])
@@ -109,7 +109,7 @@ def test_django_with_autocommit_off_commits_and_rolls_back(
     django.db.connection.close()
     monkeypatch.setitem(django.db.connection.settings_dict, "AUTOCOMMIT", False)
     monkeypatch.setitem(django.db.connection.settings_dict, "CONN_MAX_AGE", max_age)
-    run = FakeRun()
+    run = TestRun()
     with closing(django.db.connection):
         assert (run.call(credit, True).outcome, credits_in(tables)) == ("failed", 0)
         if django.db.connection.connection:
@@ -128,9 +128,9 @@ def test_of_two_workers_with_one_run_the_second_waits_and_does_nothing(tables: R
         return ctx.delivery
 
     with ThreadPoolExecutor() as pool:
-        first = pool.submit(FakeRun(key="race", delivery=1).call, credit)
+        first = pool.submit(TestRun(key="race", delivery=1).call, credit)
         assert inside.wait(PATIENCE)
-        second = pool.submit(FakeRun(key="race", delivery=2).call, credit)
+        second = pool.submit(TestRun(key="race", delivery=2).call, credit)
         waiting = "information_schema.processlist WHERE db = DATABASE() AND info LIKE 'INSERT INTO tickline_idem%'"
         tables.until(f"SELECT COUNT(*) FROM {waiting}", (1,))
         go_on.set()
@@ -142,10 +142,10 @@ def test_a_frozen_handler_loses_its_key_to_the_next_delivery(tables: Rig) -> Non
     def credit(ctx: Context, tx: object) -> None:
         execute(tx, CREDIT)
         if ctx.delivery == 1:
-            assert FakeRun(key=ctx.key, delivery=2).call(patient).outcome == "succeeded"
+            assert TestRun(key=ctx.key, delivery=2).call(patient).outcome == "succeeded"
 
     patient = MySqlStore(tables.connect).transactional(lambda ctx, tx: execute(tx, CREDIT).count_of_rows)
-    ended = FakeRun().call(credit)
+    ended = TestRun().call(credit)
     assert (ended.outcome, "raise the store's idle_timeout" in str(ended.error)) == ("failed", True)
     assert credits_in(tables) == 1
 
@@ -163,13 +163,13 @@ def test_a_transaction_that_was_rolled_back_under_the_handler_is_no_success(tabl
         (MySqlStore[Any](tables.connect), swallow),
         (MySqlStore(lambda: django.db.connection), doom),
     ]:
-        ended = FakeRun().call(store.transactional(function))
+        ended = TestRun().call(store.transactional(function))
         assert (ended.outcome, "rolled back" in str(ended.error), credits_in(tables)) == ("failed", True, 0)
 
 
 def test_a_database_that_cannot_be_used_costs_no_attempt(tables: Rig) -> None:
     store = MySqlStore(lambda: tables.connect(database=f"{tables.name}_absent"))
-    ended = FakeRun().call(store.transactional(lambda ctx, tx: None))
+    ended = TestRun().call(store.transactional(lambda ctx, tx: None))
     assert (ended.outcome, "Unknown database" in str(ended.error)) == ("snoozed", True)
 
 
@@ -182,17 +182,17 @@ def test_an_orm_session_joins_the_transaction_and_the_pool_gets_its_connection_b
             session.execute(text(CREDIT))
         assert not fails
 
-    assert [FakeRun().call(credit, fails).outcome for fails in (True, False)] == ["failed", "succeeded"]
+    assert [TestRun().call(credit, fails).outcome for fails in (True, False)] == ["failed", "succeeded"]
     with closing(engine.connect()) as connection:
         assert connection.scalar(text("SELECT @@SESSION.wait_timeout = @@GLOBAL.wait_timeout")) == 1
     assert credits_in(tables) == 1
-    refused = FakeRun().call(MySqlStore(sessionmaker(engine)).transactional(lambda ctx, tx: None))
+    refused = TestRun().call(MySqlStore(sessionmaker(engine)).transactional(lambda ctx, tx: None))
     assert (refused.outcome, "engine.connect" in str(refused.error)) == ("failed", True)
     engine.dispose()
 
 
 def test_an_async_handler_commits_once_and_rolls_back_on_a_stop(tables: Rig) -> None:
-    engine, stopped = create_async_engine(tables.url("aiomysql")), FakeRun(key="async", delivery=1)
+    engine, stopped = create_async_engine(tables.url("aiomysql")), TestRun(key="async", delivery=1)
 
     @MySqlStore(engine.connect).transactional
     async def credit(ctx: AsyncContext, tx: AsyncConnection) -> int:
@@ -203,7 +203,7 @@ def test_an_async_handler_commits_once_and_rolls_back_on_a_stop(tables: Rig) -> 
         return ctx.delivery
 
     async def deliver() -> list[tuple[str, object]]:
-        runs = [stopped, FakeRun(key="async", delivery=2), FakeRun(key="async", delivery=3)]
+        runs = [stopped, TestRun(key="async", delivery=2), TestRun(key="async", delivery=3)]
         endings = [await run.acall(credit) for run in runs]
         await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
         await engine.dispose()
@@ -219,5 +219,5 @@ def test_a_store_in_use_removes_only_the_keys_that_are_past_its_retention(tables
     rows = ", ".join(f"('{key}', 0, 1, '{{}}', UTC_TIMESTAMP() - INTERVAL {days} DAY)" for key, days in ages)
     tables.sql(f"INSERT INTO tickline_idempotency VALUES {rows}")
     handler = MySqlStore(tables.connect).transactional(lambda ctx, tx: None)
-    assert [FakeRun().call(handler).outcome for _ in range(2)] == ["succeeded"] * 2
+    assert [TestRun().call(handler).outcome for _ in range(2)] == ["succeeded"] * 2
     tables.until("SELECT run_key FROM tickline_idempotency WHERE run_key LIKE 'aged-%'", ("aged-0",))

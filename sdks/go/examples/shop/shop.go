@@ -17,7 +17,7 @@ var errNotOpen = errors.New("the order is not open")
 
 type shop struct {
 	db    *sql.DB
-	store *tickline.Store
+	store *tickline.OnceStore
 }
 
 func openShop(ctx context.Context, db *sql.DB) (*shop, error) {
@@ -30,7 +30,7 @@ func openShop(ctx context.Context, db *sql.DB) (*shop, error) {
 			return nil, err
 		}
 	}
-	store, err := tickline.NewStore(ctx, db)
+	store, err := tickline.NewOnceStore(ctx, db)
 	return &shop{db, store}, err
 }
 

@@ -16,7 +16,7 @@ const maxFileBytes = 1 << 20
 
 var (
 	// inFile matches the name of a variable that gives another as a file.
-	inFile = regexp.MustCompile(`^(TICKLINE_KAFKA_.+|TICKLINE_TOPIC_PREFIX)_FILE$`)
+	inFile = regexp.MustCompile(`^(TICKLINE_(?:KAFKA_.+|TOPIC_PREFIX|CONCURRENCY|DRAIN_TIMEOUT|GRACE))_FILE$`)
 	// ownFile matches the variables of properties whose own names end in .file.
 	ownFile = regexp.MustCompile(`_SASL_OAUTHBEARER_(TOKEN|ASSERTION(_PRIVATE_KEY|(_JWT)?_TEMPLATE)?)_FILE$`)
 )

@@ -6,16 +6,19 @@ from argparse import ArgumentParser, ArgumentTypeError
 from importlib import import_module
 from importlib.metadata import version
 
+from ._environment import parse_duration
 from ._errors import WorkerError, seconds
 from ._logging import configure_if_bare
 from ._worker import Worker
 
 
 def _duration(text: str) -> float:
+    if (with_units := parse_duration(text)) is not None:
+        return with_units
     try:
         return seconds(float(text))
     except ValueError:
-        raise ArgumentTypeError(f"{text!r} is no number of seconds") from None
+        raise ArgumentTypeError(f"{text!r} is no number of seconds, and no duration such as 1h30m") from None
 
 
 def _parser() -> ArgumentParser:
@@ -25,8 +28,8 @@ def _parser() -> ArgumentParser:
         "target", metavar="MODULE:WORKER", help="where the Worker is, such as shop.tasks:worker; WORKER may be left out"
     )
     add("--concurrency", type=int, metavar="N", help="how many handlers run at once")
-    add("--grace", type=_duration, metavar="SECONDS", help="how long it may be silent before its runs go to others")
-    add("--drain-timeout", type=_duration, metavar="SECONDS", help="how long it waits for handlers when it leaves")
+    add("--grace", type=_duration, metavar="DURATION", help="how long it may be silent before its runs go to others")
+    add("--drain-timeout", type=_duration, metavar="DURATION", help="how long it waits for handlers when it leaves")
     add(
         "--log-level",
         type=str.upper,

@@ -15,6 +15,7 @@ from typing import TypedDict, TypeVar
 
 from typing_extensions import Unpack
 
+from ._environment import count_in, duration_in
 from ._errors import Duration, WorkerError, seconds
 from ._handler import Handler
 from ._kafka.settings import Settings, properties_from
@@ -27,6 +28,7 @@ from ._telemetry import Telemetry
 from ._wire import check_handler_name, check_line
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
+_LEAST_GRACE = 0.5
 
 
 class _Options(TypedDict, total=False):
@@ -87,13 +89,20 @@ class Worker:
     def from_env(cls, line: str, **options: Unpack[_Options]) -> "Worker":
         """Reads `TICKLINE_KAFKA_BROKERS`, `TICKLINE_TOPIC_PREFIX`, and any `TICKLINE_KAFKA_FOO_BAR` as `foo.bar`.
 
-        Each may be in a file instead, which its name with `_FILE` points to.
+        `TICKLINE_CONCURRENCY`, `TICKLINE_DRAIN_TIMEOUT` and `TICKLINE_GRACE` set the options of those names, with
+        durations such as `30s`. Each variable may be in a file instead, which its name with `_FILE` points to.
 
         `options` are the constructor's, and win. A missing address is an error only when the worker is run, so tests
         can import a worker's module without one.
         """
         variables = with_files(os.environ)
         options.setdefault("topic_prefix", variables.get("TICKLINE_TOPIC_PREFIX", "").strip() or "tickline")
+        if (concurrency := count_in(variables, "TICKLINE_CONCURRENCY")) is not None:
+            options.setdefault("concurrency", concurrency)
+        if (drain_timeout := duration_in(variables, "TICKLINE_DRAIN_TIMEOUT")) is not None:
+            options.setdefault("drain_timeout", drain_timeout)
+        if (grace := duration_in(variables, "TICKLINE_GRACE", _LEAST_GRACE)) is not None:
+            options.setdefault("grace", grace)
         options["kafka"] = {**properties_from(variables), **options.get("kafka", {})}
         return cls(line, variables.get("TICKLINE_KAFKA_BROKERS", ""), **options)
 
@@ -210,8 +219,8 @@ class Worker:
             raise WorkerError("the worker has no handler; add one with @worker.handler before running it")
         if self.concurrency < 1:
             raise WorkerError(f"the worker's concurrency must be 1 or more, not {self.concurrency}")
-        if seconds(self.grace) < 0.5:
-            raise WorkerError(f"the worker's grace must be 0.5 s or more, not {self.grace}")
+        if seconds(self.grace) < _LEAST_GRACE:
+            raise WorkerError(f"the worker's grace must be {_LEAST_GRACE} s or more, not {self.grace}")
         host = socket.gethostname()
         return Profile(
             id=f"{host:.100}-{os.getpid()}-{secrets.token_hex(4)}",

@@ -1,6 +1,6 @@
 """Running a handler with no server.
 
-ended = FakeRun(attempt=2).call(close, {"order": 42})
+ended = TestRun(attempt=2).call(close, {"order": 42})
 assert (ended.outcome, ended.log) == ("succeeded", "closing order 42\\n")
 """
 
@@ -27,7 +27,7 @@ from ._logging import capture_logs
 from ._protocol.runs import Ending, News
 from ._wire import Arrival, Outcome, Record, ResultsPage, Run
 
-__all__ = ["Ended", "FakeRun"]
+__all__ = ["Ended", "TestRun"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +49,10 @@ class Ended:
 
 
 @dataclass(kw_only=True)
-class FakeRun:
+class TestRun:
     """A run to call handlers with. Its fields are what the context then gives."""
+
+    __test__ = False  # By its name, pytest would collect it.
 
     line: str = "test"
     name: str = "test"

@@ -48,7 +48,7 @@ func newJournal() *journal {
 func (j *journal) start(ctx tickline.Context, revision int) entry {
 	j.opening.Do(func() {
 		var err error
-		j.file, err = os.OpenFile(filepath.Join("journals", "go", ctx.Worker), os.O_CREATE|os.O_EXCL|os.O_WRONLY|os.O_APPEND, 0o644)
+		j.file, err = os.OpenFile(filepath.Join("journals", "go", ctx.WorkerID), os.O_CREATE|os.O_EXCL|os.O_WRONLY|os.O_APPEND, 0o644)
 		must(err)
 	})
 	trace.SpanFromContext(ctx).SetAttributes(attribute.Bool(called, true))

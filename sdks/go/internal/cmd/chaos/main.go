@@ -63,7 +63,7 @@ func main() {
 	w.Main()
 }
 
-func openStore(address string) (*tickline.Store, error) {
+func openStore(address string) (*tickline.OnceStore, error) {
 	parts, err := url.Parse(address)
 	if err != nil || parts.Path == "" {
 		return nil, errors.New("TICKLINE_DATABASE_URL must be a mysql:// URL with a schema")
@@ -79,7 +79,7 @@ func openStore(address string) (*tickline.Store, error) {
 	db := sql.OpenDB(connector)
 	db.SetMaxOpenConns(connections)
 	db.SetMaxIdleConns(connections)
-	return tickline.NewStore(context.Background(), db)
+	return tickline.NewOnceStore(context.Background(), db)
 }
 
 // takeSteps goes on from the run's checkpoint. An attempt that is to fail gets halfway.

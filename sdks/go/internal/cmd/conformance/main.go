@@ -29,7 +29,7 @@ func main() {
 	tickline.Handle(w, "context", noted(describe))
 	tickline.Handle(w, "sum", noted(sum))
 	tickline.Handle(w, "act", noted(act))
-	tickline.Handle(w, "limited", noted(act), tickline.Limit(2))
+	tickline.Handle(w, "limited", noted(act), tickline.Concurrency(2))
 	w.Main()
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from .._errors import WorkerError
 
 _MOST_BYTES = 1 << 20
-_IN_FILE = re.compile(r"(TICKLINE_KAFKA_.+|TICKLINE_TOPIC_PREFIX)_FILE")
+_IN_FILE = re.compile(r"(TICKLINE_(?:KAFKA_.+|TOPIC_PREFIX|CONCURRENCY|DRAIN_TIMEOUT|GRACE))_FILE")
 _OWN_FILE = re.compile(r"_SASL_OAUTHBEARER_(TOKEN|ASSERTION(_PRIVATE_KEY|(_JWT)?_TEMPLATE)?)_FILE$")
 """Properties whose own names end in `.file`."""
 

@@ -14,7 +14,8 @@ _MILLISECOND = timedelta(milliseconds=1)
 _RUN_AT_MS = range(100_000_000_000, 253_402_300_800_000)
 _TIMESTAMP_MS = range(1000, 2**31 * 1000)
 
-_ALWAYS_WRITTEN = {"payload", "timezone", "max_attempts", "backoff", "timeout", "expires_after", "routing_key"}
+# Unless a job sets these, they stay: a deploy must not undo an operator's pause, or take a job from its manager.
+_KEPT = {"paused", "managed_by"}
 _DURATIONS = {"jitter", "timeout", "backoff", "expires_after", "deadline"}
 # Outside strict mode the server would cut or clamp these in silence. Its constraints refuse all else.
 _CHARACTERS = {
@@ -33,6 +34,10 @@ _BYTES = {"description": 64 * KIB - 1, "tags": 64 * KIB - 1, "depends_on": 64 * 
 class Cell(NamedTuple):
     value: object
     sql: str = "%s"
+
+
+DEFAULT = Cell(None, "DEFAULT")
+"""The one cell that binds no value."""
 
 
 @dataclass(frozen=True)
@@ -94,8 +99,8 @@ def cells_of(job: Job) -> dict[str, Cell]:
         for column in _PLAIN_FIELDS:
             if (value := getattr(job, column)) is not None:
                 cells[column] = Cell(_stored(column, value))
-            elif column in _ALWAYS_WRITTEN:
-                cells[column] = Cell(None)
+            elif column not in _KEPT:
+                cells[column] = DEFAULT
     except ValueError as error:
         raise ValueError(f"cannot schedule {job.name!r:.200}: {error}") from None
     return cells

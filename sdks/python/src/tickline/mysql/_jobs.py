@@ -6,7 +6,7 @@ from itertools import groupby
 
 from .._errors import Duration
 from .._wire import check_line
-from ._job import Cell, Job, cells_of, timing
+from ._job import DEFAULT, Cell, Job, cells_of, timing
 from ._sql import execute
 
 _ROWS = 500
@@ -47,17 +47,16 @@ class Jobs:
         self._table = _quoted(table) if schema is None else f"{_quoted(schema)}.{_quoted(table)}"
 
     def schedule(self, connection: object, job: Job) -> None:
-        """Adds the job, or changes the one of its name.
+        """Adds the job, or replaces the definition of the one with its name.
 
-        A change sets the time, `handler`, `payload`, `timezone`, `max_attempts`, `backoff`, `timeout`, `expires_after`
-        and `routing_key`, and whatever else `job` gives. The other columns stay, such as an operator's pause.
+        Columns that `job` does not set go back to their defaults, except `paused` and `managed_by`.
 
         Raises:
             ValueError: The job is refused, and nothing was sent. The table's constraints raise the driver's errors.
         """
-        self.schedule_many(connection, [job])
+        self.schedule_all(connection, [job])
 
-    def schedule_many(self, connection: object, jobs: Iterable[Job]) -> None:
+    def schedule_all(self, connection: object, jobs: Iterable[Job]) -> None:
         """As `schedule`, with hundreds to a statement. All are checked first. Of two with one name, the last counts."""
         by_name = {job.name: {"line": Cell(self._line), **cells_of(job)} for job in jobs}
         # Callers that lock rows in one order do not deadlock.
@@ -66,7 +65,7 @@ class Jobs:
             for rows in _batches(alike):
                 marks = ", ".join(f"({', '.join(cell.sql for cell in row.values())})" for row in rows)
                 statement = f"{_in_utc('INSERT')} INTO {self._table} ({', '.join(columns)}) VALUES {marks}"
-                values = [cell.value for row in rows for cell in row.values()]
+                values = [cell.value for row in rows for cell in row.values() if cell is not DEFAULT]
                 execute(connection, f"{statement} ON DUPLICATE KEY UPDATE {changes}", values)
 
     def reschedule(
@@ -94,12 +93,12 @@ class Jobs:
 
         Its unreleased runs and pending retries are withdrawn. A running attempt goes on to its end.
         """
-        return self.cancel_many(connection, [name]) > 0
+        return self.cancel_all(connection, [name]) > 0
 
-    def cancel_many(self, connection: object, names: Iterable[str]) -> int:
+    def cancel_all(self, connection: object, names: Iterable[str]) -> int:
         """As `cancel`, with hundreds to a statement. Returns how many jobs there were."""
         if isinstance(names, str):
-            raise TypeError("cancel_many takes a list of names; for one, call cancel")
+            raise TypeError("cancel_all takes a list of names; for one, call cancel")
         # As text: compared with a number, MySQL would read every name as a number, and match far too many.
         ordered, count = sorted({str(name) for name in names}), 0
         for start in range(0, len(ordered), _ROWS):
