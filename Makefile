@@ -11,25 +11,27 @@ ON_MYSQL = TICKLINE_MYSQLD="$(or $(TICKLINE_MYSQLD),$(if $(MICROMAMBA),micromamb
 # The tests must not reach the developer's own installation.
 unexport TICKLINE_SERVER TICKLINE_TOKEN
 
-.PHONY: run test lint console docs reference bench chaos upgrade
+.PHONY: run test lint console docs reference bench chaos upgrade soak
 
 # With exec, no shell stands between Ctrl-C and Tickline.
 run:
 	@scripts/setup
 	@exec cargo run --locked -- dev --data-dir .tickline
 
-# Most tests spend their time waiting for a fire time, so more run at once than there are cores.
+# Most tests spend their time waiting for a fire time, so more run at once than there are cores. Those of the bridge
+# fill a small machine with executors, and run apart.
 RUST_TEST_THREADS ?= 6
 test:
 	@scripts/setup test
-	$(ON_MYSQL) RUST_TEST_THREADS=$(RUST_TEST_THREADS) cargo test --workspace --locked --no-fail-fast
+	$(ON_MYSQL) RUST_TEST_THREADS=$(RUST_TEST_THREADS) cargo test --workspace --locked --no-fail-fast -- --skip bridge::
+	$(ON_MYSQL) RUST_TEST_THREADS=2 cargo test --workspace --locked --no-fail-fast --tests -- bridge::
 	$(ON_MYSQL) sdks/with-servers console/run test
 	$(ON_MYSQL) sdks/with-servers sdks/check
 
 lint:
 	@scripts/setup lint
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets --test upgrade --locked -- -D warnings
+	cargo clippy --workspace --all-targets --test upgrade --test soak --locked -- -D warnings
 	git grep --untracked -lzE '^#!.*[/ ](ba)?sh$$' -- ':!*.md' ':!*.rs' | xargs -0 shellcheck
 	tools="$$(scripts/example-dependencies python)/bin" && cd examples/python && \
 		"$$tools/ruff" format --check && "$$tools/ruff" check && "$$tools/mypy" && \
@@ -70,6 +72,13 @@ chaos:
 	$(ON_MYSQL) CHAOS_SEED=$(SEED) CHAOS_FAULTS=$(FAULTS) CHAOS_RUNS=$(RUNS) \
 		CHAOS_GRACEFUL_FAULTS=$$(($(FAULTS) / 5)) CHAOS_GRACEFUL_RUNS=$$(($(RUNS) / 10)) \
 		cargo test --release --workspace --locked --test chaos -- --nocapture --test-threads 1
+
+# Whether memory, descriptors, threads and tables level off, at RATE runs a second: see docs/reliability.md.
+MINUTES = 60
+RATE = 16
+soak:
+	@scripts/setup test
+	$(ON_MYSQL) SOAK_MINUTES=$(MINUTES) SOAK_RATE=$(RATE) cargo test --workspace --locked --test soak -- --nocapture
 
 # A live upgrade from the first release, which is built from its commit: see docs/upgrading.md.
 upgrade:

@@ -152,7 +152,10 @@ impl Delivery<'_> {
             let answer = self.bridge.executors.beat(&address).await;
             let mut silent = self.bridge.chooser.silent();
             if answer.as_ref().is_err_and(timed_out) {
-                let silence = silent.entry(address.clone()).or_insert(Silence { since: asked_at, until: 0 });
+                let silence = silent.entry(address.clone()).or_insert_with(|| {
+                    tracing::warn!(address, "an executor is slow to answer, so runs may pass it over");
+                    Silence { since: asked_at, until: 0 }
+                });
                 silence.until = now();
                 if !self.is_too_long(silence) {
                     continue;

@@ -132,15 +132,16 @@ impl Job {
             .unwrap();
     }
 
-    /// Each app has the executors `a` and `b`, or `c` and `d`.
-    fn check(&self, mut calls: Vec<String>) {
+    /// Each app has the executors `a` and `b`, or `c` and `d`. The bridge has found those in `slow` slow to answer.
+    fn check(&self, mut calls: Vec<String>, slow: &[&str]) {
         let [first, last] = if self.id.is_multiple_of(2) { ["a", "b"] } else { ["c", "d"] };
         let (on_first, on_last) = (format!("0/1 {first}"), format!("0/1 {last}"));
         calls.dedup();
         let is_right = match (self.kind, self.route) {
             (Kind::Stopped, _) => calls.is_empty(),
             (_, "SHARDING_BROADCAST") => calls == [format!("0/2 {first}"), format!("1/2 {last}")],
-            (_, "FIRST" | "FAILOVER") => calls == [on_first],
+            (_, "FIRST") => calls == [on_first],
+            (_, "FAILOVER") if !slow.contains(&first) => calls == [on_first],
             (_, "LAST") => calls == [on_last],
             (_, "CONSISTENT_HASH") => calls == [on_first] || calls == [on_last],
             // These have been called at least three times.
@@ -207,6 +208,8 @@ async fn four_commands_move_400_jobs_of_every_kind() {
         let (mut shell, tickline) = (Command::new("sh"), rig.command(&[]));
         shell.current_dir(rig.dir.path()).envs(tickline.get_envs().filter_map(|(name, value)| Some((name, value?))));
         shell.env("TICKLINE", tickline.get_program()).env("TOKEN", &token).env("XXL_JOB_DATABASE", source.url());
+        // No executor dies here. One that compiles Groovy on a busy machine is silent for longer than the default.
+        shell.env("TICKLINE_BRIDGE_EXECUTOR_GRACE", format!("{}s", PATIENCE.as_secs()));
         let line = line.replace("0.0.0.0:8081", &format!("127.0.0.1:{port}"));
         shell
             .arg("-c")
@@ -215,8 +218,8 @@ async fn four_commands_move_400_jobs_of_every_kind() {
     };
     let bridge = Bridge::ready(rig.spawn(shell(&bridge)), port).await;
     let admins = &bridge.admin();
-    let _executors = [("a", APPS[0]), ("b", APPS[0]), ("c", APPS[1]), ("d", APPS[1])]
-        .map(|(name, app)| site.stage.start(name, Properties { app, token: &token, admins, ip: "127.0.0.1" }));
+    let executors = [("a", APPS[0]), ("b", APPS[0]), ("c", APPS[1]), ("d", APPS[1])]
+        .map(|(name, app)| (name, site.stage.start(name, Properties { app, token: &token, admins, ip: "127.0.0.1" })));
     tokio::join!(bridge.until_executors(APPS[0], 2), bridge.until_executors(APPS[1], 2));
     let mut said = String::new();
     for line in [import, start, apply] {
@@ -230,15 +233,21 @@ async fn four_commands_move_400_jobs_of_every_kind() {
         let jobs = format!("SELECT line, name, 'run' FROM tickline_jobs WHERE name LIKE '% {kind:?} %'");
         rig.sql(&format!("INSERT INTO tickline_requests (line, name, action) {jobs}")).await;
     };
-    let check = |job: &Job| job.check(site.stage.calls(&job.tag()).shards());
+    let check = |job: &Job| {
+        let (calls, log) = (site.stage.calls(&job.tag()).shards(), bridge.process.output());
+        let is_slow = |address: &str| log.lines().any(|line| line.contains("slow to answer") && line.contains(address));
+        let slow = executors.iter().filter(|(_, executor)| is_slow(&executor.address)).map(|(name, _)| *name);
+        job.check(calls, &slow.collect::<Vec<_>>());
+    };
     run_now(Kind::Manual).await;
     until_all_have_succeeded(rig).await;
     jobs.iter().filter(|job| job.kind != Kind::Groovy).for_each(check);
     let children = "SELECT DISTINCT source FROM tickline_run_history WHERE name LIKE '% Child %' AND kind = 'job'";
     assert_eq!(rig.value(children).await, "workflow");
-    // Where two runs of a job meet, these strategies fail one of them.
-    let failed = "SELECT name, error FROM tickline_run_history \
-        WHERE state = 'failed' AND COALESCE(error, '') NOT REGEXP 'COVER_EARLY|BUSYOVER'";
+    // Where two runs of a job meet, these strategies fail an attempt of one. If that is a shard, its parent fails too.
+    let failed = "SELECT run_key, error FROM tickline_run_history \
+        WHERE state = 'failed' AND NOT reason <=> 'child_failed' AND run_key NOT IN \
+        (SELECT run_key FROM tickline_attempt_history WHERE error REGEXP 'COVER_EARLY|BUSYOVER')";
     assert_eq!(rig.value(failed).await, "");
 
     run_now(Kind::Groovy).await;
