@@ -25,9 +25,6 @@ pub use route::{Route, RouteSettings, routes};
 
 /// Starts a task for each route. With none, it starts nothing.
 pub fn start(context: &Context, routes: Vec<Route>) {
-    if !routes.is_empty() {
-        context.repeat(round::Tidy);
-    }
     if routes.iter().any(|route| route.wants(news::Event::DeadlineMissed)) {
         context.repeat(deadlines::Deadlines::new(context.store.now()));
     }

@@ -18,7 +18,6 @@ use crate::{Route, troubles};
 
 pub(crate) const ROUND: Duration = Duration::from_secs(1);
 pub(crate) const BUSY_PAUSE: Duration = Duration::from_millis(50);
-const TIDY_EVERY: Duration = Duration::from_secs(60);
 const READ_EVERY: TimeDelta = TimeDelta::seconds(2);
 const LOOK_EVERY: TimeDelta = TimeDelta::seconds(5);
 /// A failure's time is taken before its transaction commits, so reads overlap: a little each time, and now and then
@@ -183,17 +182,6 @@ impl Round {
 
 pub(crate) fn names(lines: &[Line], keep: impl Fn(&Line) -> bool) -> Vec<&str> {
     lines.iter().filter(|line| keep(line)).map(|line| line.name.as_str()).collect()
-}
-
-/// Removes the notes that no route needs any more.
-pub(crate) struct Tidy;
-
-impl RepeatedTask for Tidy {
-    const WHAT: &'static str = "removing alerts' old notes";
-
-    async fn run(&mut self, context: &Context) -> Result<Duration> {
-        Ok(if context.store.purge_alert_notes(context.store.now()).await? { BUSY_PAUSE } else { TIDY_EVERY })
-    }
 }
 
 #[cfg(test)]

@@ -49,6 +49,10 @@ impl RepeatedTask for Retention {
         }
         if self.leftovers_purged.is_none_or(|at| at.elapsed() >= LEFTOVERS_EVERY) {
             store.purge_leftovers(now).await?;
+            // Invalid jobs and drifting clocks are noted even where no alert has a route.
+            if store.purge_alert_notes(now).await? {
+                return Ok(Duration::ZERO);
+            }
             self.leftovers_purged = Some(Instant::now());
         }
         Ok(if fullest >= BATCH_ROWS { Duration::ZERO } else { ROUND })

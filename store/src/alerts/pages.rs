@@ -1,10 +1,16 @@
 //! What a PagerDuty route has yet to send. It has one row for each alert, however often that comes and goes.
 
+use std::collections::BTreeSet;
+
+use chrono::TimeDelta;
 use tickline_core::Time;
 
 use super::LockedRoute;
 use crate::Result;
 use crate::db::{Raw, by_name, sql};
+
+/// Without it, a route that PagerDuty refuses would keep a row for each job that has ever failed.
+const KEEP_UNSENT: TimeDelta = TimeDelta::days(7);
 
 /// One event for PagerDuty.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +25,11 @@ pub struct Page {
 impl LockedRoute {
     /// A trigger takes the place of all that waits under its key. A resolve goes behind a trigger that waits.
     pub async fn queue_pages(&mut self, pages: &[Page], now: Time) -> Result<()> {
+        for line in BTreeSet::from_iter(pages.iter().map(|page| page.line.as_str())) {
+            let old = sql!("route = {} AND line = {} AND queued_at < {}", self.route, line, now - KEEP_UNSENT);
+            let delete = Raw("DELETE FROM tickline_alert_pages WHERE");
+            self.session.execute(sql!("{} {} ORDER BY queued_at LIMIT {}", delete, old, 2 * pages.len())).await?;
+        }
         let row = |Page { dedup_key, line, resolves, news }: &Page| {
             let (firing, resolved) = ((!resolves).then_some(news), resolves.then_some(news));
             sql!("({},{},{},{},{},{})", self.route, dedup_key, line, firing, resolved, now)

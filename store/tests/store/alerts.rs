@@ -177,6 +177,10 @@ async fn pages_go_line_by_line_and_each_alerts_last_word_goes_last() {
         sent.push(taken);
     }
     assert_eq!(sent, ["+a1 again", "+b1", "-a1", "+a2"].map(page));
+
+    route.queue_pages(&["+a3"].map(page), time(2)).await.unwrap();
+    route.queue_pages(&["+a4"].map(page), time(8 * 24 * 3600)).await.unwrap();
+    assert_eq!(route.take_page("").await.unwrap(), Some(page("+a4")), "a week later, the older is given up");
 }
 
 #[tokio::test]

@@ -162,3 +162,13 @@ async fn only_a_last_attempt_is_told_and_its_error_mentions_nobody() {
     rig.sql("DELETE FROM tickline_runs").await;
     assert_eq!(noted(4).await, 0);
 }
+
+#[tokio::test]
+async fn the_note_of_an_invalid_job_goes_with_the_job_even_without_a_route() {
+    let rig = Rig::new().await;
+    let _services = rig.serve(&[]);
+    rig.sql("INSERT INTO tickline_jobs (line, name, handler, schedule) VALUES ('a', 'j', 'h', 'at noon')").await;
+    rig.until("SELECT name FROM tickline_invalid_jobs", "j").await;
+    rig.sql("DELETE FROM tickline_jobs").await;
+    rig.until("SELECT COUNT(*) FROM tickline_invalid_jobs", "0").await;
+}
