@@ -12,9 +12,11 @@ use sqlx::{AssertSqlSafe, Executor};
 use crate::rig::{PATIENCE, Rig};
 
 /// With their retention. The first has the shortest there is. The second's lets alerts and operators see a run.
-pub(crate) const LINES: [(&str, &str); 2] = [("brief", "1s"), ("longer", "20s")];
-/// A fan-out counts once.
-pub(crate) const RUNS_A_ROUND: f64 = 23.0;
+pub(crate) const LINES: [(&str, &str); 2] = [("brief", "1s"), ("longer", "30s")];
+/// Of one-shots, in a round. Runs that are due together share their transactions, which keeps the soak cheap.
+const SETS: usize = 8;
+/// Of the sets, and of the jobs that stay. A fan-out counts once.
+pub(crate) const RUNS_A_ROUND: f64 = SETS as f64 * 16.0 + 7.0;
 
 /// Jobs that fire once in each round of their line.
 const RECURRING: [(&str, &str); 4] = [
@@ -24,10 +26,10 @@ const RECURRING: [(&str, &str); 4] = [
     ("flapping", "handler = 'flapping', alert_after = 2, tags = '[\"paged\"]'"),
 ];
 
-/// The one-shots of a round, whose number takes the place of `#`.
+/// The one-shots of a set, whose number takes the place of `#`.
 const ONE_SHOTS: [(&str, &str); 15] = [
     ("a", "handler = 'note', payload = '{\"order\": #}'"),
-    ("b", "handler = 'note', jitter = '1s', timeout = '1m'"),
+    ("b", "handler = 'note', timeout = '1m'"),
     ("c", "handler = 'note', priority = #"),
     ("d", "handler = 'note', tenant = 'd-#'"),
     ("e", "handler = 'note', routing_key = 'e-#'"),
@@ -73,6 +75,29 @@ const KEPT_FOR_DAYS: [(&str, &str); 9] = [
     ("replies", "created_at"),        // For an `Idempotency-Key`: a day.
 ];
 
+/// The statements that add a set, and that tidy up after earlier ones.
+fn set_of_jobs(line: &str, set: usize) -> String {
+    let job = |name: &str, more: &str| {
+        let insert = format!("INSERT INTO tickline_jobs SET line = '{line}', name = '{name}-#', {more};");
+        insert.replace('#', &set.to_string())
+    };
+    let one_shots = ONE_SHOTS.map(|(name, more)| job(name, &format!("run_at = @now + INTERVAL 3 SECOND, {more}")));
+    let (earlier, long_ago) = (set as i64 - SETS as i64, set as i64 - 2 * SETS as i64);
+    let action = ["retry", "discard"][set % 2];
+    [
+        one_shots.concat(),
+        job("step", "handler = 'note', depends_on = '[\"parent-#\"]'"),
+        job("unwanted", "handler = 'note', run_at = @now + INTERVAL 40 SECOND, deadline = '1m'"),
+        // Retention leaves a step and an invalid job to whoever wrote them.
+        format!(
+            "DELETE FROM tickline_jobs WHERE line = '{line}' \
+             AND name IN ('unwanted-{earlier}', 'step-{long_ago}', 'invalid-{long_ago}'); \
+             INSERT INTO tickline_requests (line, name, action) VALUES ('{line}', 'dead-{earlier}', '{action}');"
+        ),
+    ]
+    .concat()
+}
+
 pub(crate) struct Load<'a> {
     rig: &'a Rig,
     url: String,
@@ -99,7 +124,7 @@ impl<'a> Load<'a> {
                 format!("UPDATE tickline_lines SET retention = '{retention}' WHERE line = '{line}'"),
                 format!(
                     "INSERT INTO tickline_limits (line, handler, each_tenant, rate, per, concurrency) \
-                     VALUES ('{line}', 'limited', TRUE, 1, '3s', NULL), ('{line}', 'limited', FALSE, NULL, '1s', 100)"
+                     VALUES ('{line}', 'limited', TRUE, 1, '1s', NULL), ('{line}', 'limited', FALSE, NULL, '1s', 100)"
                 ),
             ];
             statements
@@ -114,27 +139,9 @@ impl<'a> Load<'a> {
     /// The lines take turns.
     pub(crate) async fn round(&self, number: usize) -> Result<()> {
         let ((line, _), turn) = (LINES[number % LINES.len()], number / LINES.len());
-        let (earlier, long_ago) = (turn.saturating_sub(2), turn.saturating_sub(10));
-        let job = |name: &str, more: &str| {
-            let insert = format!("INSERT INTO tickline_jobs SET line = '{line}', name = '{name}-#', {more};");
-            insert.replace('#', &turn.to_string())
-        };
-        let one_shots =
-            ONE_SHOTS.map(|(name, more)| job(name, &format!("run_at = NOW(3) + INTERVAL 2 SECOND, {more}")));
-        let action = ["retry", "discard"][turn % 2];
-        // Retention leaves a step and an invalid job to whoever wrote them.
-        let statements = [
-            one_shots.concat(),
-            job("step", "handler = 'note', depends_on = '[\"parent-#\"]'"),
-            job("unwanted", "handler = 'note', run_at = NOW(3) + INTERVAL 40 SECOND, deadline = '1m'"),
-            format!(
-                "DELETE FROM tickline_jobs WHERE line = '{line}' \
-                 AND name IN ('unwanted-{earlier}', 'step-{long_ago}', 'invalid-{long_ago}'); \
-                 INSERT INTO tickline_requests (line, name, action) VALUES ('{line}', 'dead-{earlier}', '{action}')"
-            ),
-        ];
+        let statements = String::from_iter((turn * SETS..(turn + 1) * SETS).map(|set| set_of_jobs(line, set)));
         let mut transaction = self.rig.pool.begin().await?;
-        transaction.execute(AssertSqlSafe(statements.concat())).await?;
+        transaction.execute(AssertSqlSafe(format!("SET @now = NOW(3); {statements}"))).await?;
         transaction.commit().await?;
 
         self.write(Method::PATCH, &format!("jobs/{line}/edited"), json!({"payload": turn})).await?;
@@ -149,7 +156,7 @@ impl<'a> Load<'a> {
                 self.write(
                     Method::POST,
                     "silences",
-                    json!({"line": line, "name": format!("dead-{turn}"), "duration": "10s"}),
+                    json!({"line": line, "name": format!("dead-{}", turn * SETS), "duration": "10s"}),
                 )
                 .await
             }

@@ -68,17 +68,17 @@ impl Samples {
     /// Prints the table, and returns the names of the figures that grow.
     pub(crate) fn report(&self) -> Vec<&str> {
         let (mut growing, mut small, mut empty) = (Vec::new(), Vec::new(), Vec::new());
-        println!("{:<28}{:>32}{:>8}", "", "medians of the last four sixths", "peak");
+        println!("{:<28}{:>32}{:>8}", "", "in the last four sixths", "peak");
         for (index, Figure { name, slack, .. }) in self.all[0].iter().enumerate() {
             let series = Vec::from_iter(self.all.iter().map(|figures| figures[index].value));
-            let Verdict { medians, is_level } = judge(&series, *slack);
+            let Verdict { levels, is_level } = judge(&series, *slack);
             let peak = series.into_iter().fold(0.0, f64::max);
             match name.strip_prefix("tickline_") {
                 Some(table) if peak == 0.0 => empty.push(table),
-                Some(table) if is_level && medians.iter().all(|rows| *rows < 20.0) => small.push(table),
+                Some(table) if is_level && levels.iter().all(|rows| *rows < 20.0) => small.push(table),
                 _ => {
-                    let medians = medians.map(|median| format!("{median:>8.1}")).concat();
-                    println!("{name:<28}{medians}{peak:>8.1}  {}", if is_level { "level" } else { "GROWS" });
+                    let levels = levels.map(|level| format!("{level:>8.1}")).concat();
+                    println!("{name:<28}{levels}{peak:>8.1}  {}", if is_level { "level" } else { "GROWS" });
                 }
             }
             growing.extend((!is_level).then_some(name.as_str()));

@@ -8,8 +8,8 @@ pub(crate) struct Slack {
 }
 
 pub(crate) struct Verdict {
-    /// Of the last four sixths of the samples. The first two are the warm-up.
-    pub(crate) medians: [f64; 4],
+    /// Of the last four sixths of the samples, each the mean of its middle third by size. The first two are the warm-up.
+    pub(crate) levels: [f64; 4],
     pub(crate) is_level: bool,
 }
 
@@ -18,14 +18,15 @@ const ONE_STEP: f64 = 0.25;
 
 /// It takes six samples or more.
 pub(crate) fn judge(samples: &[f64], slack: Slack) -> Verdict {
-    let medians = [2, 3, 4, 5].map(|sixth| {
+    let levels = [2, 3, 4, 5].map(|sixth| {
         let mut window = samples[samples.len() * sixth / 6..samples.len() * (sixth + 1) / 6].to_vec();
         window.sort_by(f64::total_cmp);
-        window[window.len() / 2]
+        let middle = &window[window.len() / 3..window.len() - window.len() / 3];
+        middle.iter().sum::<f64>() / middle.len() as f64
     });
-    let [first, .., last] = medians;
-    let step = medians.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max).min(first * ONE_STEP);
-    Verdict { medians, is_level: last - first - step <= slack.fixed + slack.share * first }
+    let [first, .., last] = levels;
+    let step = levels.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max).min(first * ONE_STEP);
+    Verdict { levels, is_level: last - first - step <= slack.fixed + slack.share * first }
 }
 
 #[cfg(test)]

@@ -36,7 +36,7 @@ async fn handle(run: Context, _: IgnoredAny) -> Result<u32> {
             bail!("failing once");
         }
         "broken" => bail!("{} fails for good", run.name()),
-        "flapping" => ensure!(run.fire_at().timestamp() % 30 < 15, "failing for a while"),
+        "flapping" => ensure!(run.fire_at().timestamp() % 120 < 75, "failing for a while"),
         "map" => {
             run.emit("note", 0).await?;
             run.reduce_with("note");
