@@ -85,7 +85,7 @@ public final class Handler {
         return new Handler(body, concurrency, interval, Worker.positive("a handler's burst", starts));
     }
 
-    /** The code without its limits, for wrapping it in other code. */
+    /** Internal: it is public only for the SDK's other packages, and may change in any release. */
     public Body body() {
         return body;
     }

@@ -1,6 +1,6 @@
 package tickline;
 
-/** How a delivery of a run ended. */
+/** How a delivery of a run ended. Later releases may add values, so give a switch over it a default. */
 public enum Outcome {
     SUCCEEDED,
     /** See {@link Failure#nothingToDo}. */

@@ -20,6 +20,7 @@ import tickline.internal.KafkaSettings;
 import tickline.internal.Limits;
 import tickline.internal.Registration;
 import tickline.internal.Session;
+import tickline.internal.SettingVariables;
 import tickline.internal.Signals;
 import tickline.internal.Variables;
 
@@ -36,8 +37,6 @@ public final class Worker {
     public interface Listener {
         void ended(Context ctx, Outcome outcome, Duration took);
     }
-
-    private static final Duration LEAST_GRACE = Duration.ofMillis(500);
 
     private final String line;
     private final String brokers;
@@ -67,8 +66,9 @@ public final class Worker {
 
     /**
      * Reads {@code TICKLINE_KAFKA_BROKERS}, {@code TICKLINE_TOPIC_PREFIX}, and any other {@code TICKLINE_KAFKA_FOO_BAR}
-     * as the {@linkplain #kafkaProperty property} {@code foo.bar}. Each may be in a file instead, which its name
-     * with {@code _FILE} points to.
+     * as the {@linkplain #kafkaProperty property} {@code foo.bar}. {@code TICKLINE_CONCURRENCY},
+     * {@code TICKLINE_DRAIN_TIMEOUT} and {@code TICKLINE_GRACE} give the settings of those names, with durations such as
+     * {@code 30s}. Each variable may be in a file instead, which its name with {@code _FILE} points to.
      */
     public static Worker fromEnv(String line) {
         Map<String, String> variables = Variables.withFiles(System.getenv());
@@ -79,6 +79,10 @@ public final class Worker {
         }
         Worker worker = new Worker(line, brokers);
         worker.kafkaProperties.putAll(KafkaSettings.propertiesOf(variables));
+        SettingVariables settings = SettingVariables.of(variables);
+        settings.concurrency().ifPresent(worker::concurrency);
+        settings.drainTimeout().ifPresent(worker::drainTimeout);
+        settings.grace().ifPresent(worker::grace);
         String prefix = variables.getOrDefault("TICKLINE_TOPIC_PREFIX", "");
         return prefix.isBlank() ? worker : worker.topicPrefix(prefix.strip());
     }
@@ -127,7 +131,7 @@ public final class Worker {
 
     /** How long the worker may be silent before its runs go to others. The default is 10 s, and the least 500 ms. */
     public Worker grace(Duration silence) {
-        if (silence.compareTo(LEAST_GRACE) < 0) {
+        if (silence.compareTo(SettingVariables.LEAST_GRACE) < 0) {
             throw new IllegalArgumentException(
                     "the worker's grace must be 500 ms or more, not " + silence.toMillis() + " ms");
         }

@@ -38,9 +38,11 @@ public record TicklineProperties(
      * The worker.
      *
      * @param enabled Whether this process runs its handlers.
-     * @param concurrency How many handlers run at once.
-     * @param grace How long the worker may be silent before its runs go to others.
-     * @param drainTimeout How long a leaving worker waits for its handlers before it stops them.
+     * @param concurrency How many handlers run at once. The default is TICKLINE_CONCURRENCY, or else 64.
+     * @param grace How long the worker may be silent before its runs go to others. The default is TICKLINE_GRACE, or
+     *     else 10s.
+     * @param drainTimeout How long a leaving worker waits for its handlers before it stops them. The default is
+     *     TICKLINE_DRAIN_TIMEOUT, or else 25s.
      * @param cleanupTime How long an interrupted handler may take to end.
      * @param virtualThreads Whether handlers get virtual threads on Java 21 and later.
      * @param captureLogs Whether what a handler logs through Logback goes to its run's log too.
@@ -48,9 +50,9 @@ public record TicklineProperties(
      */
     public record Worker(
             @DefaultValue("true") boolean enabled,
-            @DefaultValue("64") int concurrency,
-            @DefaultValue("10s") Duration grace,
-            @DefaultValue("25s") Duration drainTimeout,
+            Integer concurrency,
+            Duration grace,
+            Duration drainTimeout,
             @DefaultValue("5s") Duration cleanupTime,
             @DefaultValue("true") boolean virtualThreads,
             @DefaultValue("true") boolean captureLogs,

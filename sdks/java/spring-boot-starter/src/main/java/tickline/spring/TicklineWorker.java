@@ -15,6 +15,7 @@ import tickline.JsonCodec;
 import tickline.RunningWorker;
 import tickline.Worker;
 import tickline.internal.KafkaSettings;
+import tickline.internal.SettingVariables;
 import tickline.internal.Variables;
 import tickline.jdbc.ExactlyOnce;
 import tickline.jdbc.Jobs;
@@ -114,14 +115,15 @@ public final class TicklineWorker implements SmartLifecycle, DisposableBean {
                                 "tickline.kafka.brokers or TICKLINE_KAFKA_BROKERS",
                                 "Kafka's address"))
                 .topicPrefix(fromFile.apply("TICKLINE_TOPIC_PREFIX", properties.topicPrefix()))
-                .concurrency(settings.concurrency())
-                .grace(settings.grace())
-                .drainTimeout(settings.drainTimeout())
                 .cleanupTime(settings.cleanupTime())
                 .virtualThreads(settings.virtualThreads())
                 .captureLogs(settings.captureLogs())
                 .failFast(settings.failFast())
                 .json(beans.getBean(JsonCodec.class));
+        SettingVariables otherwise = SettingVariables.of(variables);
+        Optional.ofNullable(settings.concurrency()).or(otherwise::concurrency).ifPresent(builder::concurrency);
+        Optional.ofNullable(settings.drainTimeout()).or(otherwise::drainTimeout).ifPresent(builder::drainTimeout);
+        Optional.ofNullable(settings.grace()).or(otherwise::grace).ifPresent(builder::grace);
         beans.getBeanProvider(OpenTelemetry.class).ifUnique(builder::openTelemetry);
 
         properties.kafka().properties().forEach(builder::kafkaProperty);

@@ -34,7 +34,7 @@ record WorkerMetrics(ObjectProvider<MeterRegistry> registries, TicklineWorker be
 
     private void gauge(MeterRegistry registry, String name, String description, ToIntFunction<Status> value) {
         Gauge.builder(
-                        "tickline.worker." + name,
+                        "tickline.handlers." + name,
                         () -> bean.worker()
                                 .map(worker -> value.applyAsInt(worker.status()))
                                 .orElse(0))

@@ -16,7 +16,8 @@ import java.util.regex.Pattern;
 /** Variables that are given as files: {@code TICKLINE_X_FILE} names a file that holds {@code TICKLINE_X}. */
 public final class Variables {
     private static final int MOST_BYTES = 1 << 20;
-    private static final Pattern IN_FILE = Pattern.compile("(TICKLINE_KAFKA_.+|TICKLINE_TOPIC_PREFIX)_FILE");
+    private static final Pattern IN_FILE =
+            Pattern.compile("(TICKLINE_(?:KAFKA_.+|TOPIC_PREFIX|CONCURRENCY|DRAIN_TIMEOUT|GRACE))_FILE");
     /** Properties whose own names end in {@code .file}. */
     private static final Pattern OWN_FILE =
             Pattern.compile("_SASL_OAUTHBEARER_(TOKEN|ASSERTION(_PRIVATE_KEY|(_JWT)?_TEMPLATE)?)_FILE$");

@@ -162,8 +162,10 @@ public final class Jobs {
     }
 
     /**
-     * Makes these the jobs that the manager has in this line. Any number of processes may do so at once. A job that is
-     * as it should be is not changed, and one that is paused stays so.
+     * Internal: it is public only for the Spring Boot starter, and may change in any release.
+     *
+     * <p>Makes these the jobs that the manager has in this line. Any number of processes may do so at once. A job that
+     * is as it should be is not changed, and one that is paused stays so.
      *
      * @param prune whether to delete the manager's other jobs
      * @throws TicklineException if one of the names belongs to another manager, before anything is written

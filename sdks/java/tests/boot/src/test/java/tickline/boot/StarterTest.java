@@ -12,6 +12,7 @@ import java.sql.Statement;
 import java.time.Duration;
 import java.time.LocalDate;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.CyclicBarrier;
@@ -27,6 +28,7 @@ import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.core.env.StandardEnvironment;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.DelegatingDataSource;
 import org.springframework.jdbc.datasource.SingleConnectionDataSource;
@@ -201,7 +203,7 @@ class StarterTest {
                                             .timer()
                                             .count()))
                             .containsExactly(1L, 1L);
-                    assertThat(meters.get("tickline.worker.running")
+                    assertThat(meters.get("tickline.handlers.running")
                                     .tag("line", "orders")
                                     .gauge()
                                     .value())
@@ -312,6 +314,35 @@ class StarterTest {
                 .withPropertyValues("tickline.kafka.brokers=")
                 .run(context -> assertThat(context).getFailure().hasStackTraceContaining("set tickline.kafka.brokers"));
         assertThat(sql("SELECT name FROM tickline_jobs WHERE line = 'wrong'")).isEmpty();
+    }
+
+    @Test
+    void theWorkersVariablesHoldWhereNoPropertyIsSet() {
+        application("tuned", Orders.class)
+                .withInitializer(context -> {
+                    StandardEnvironment environment = new StandardEnvironment() {
+                        @Override
+                        public Map<String, Object> getSystemEnvironment() {
+                            return Map.of(
+                                    "TICKLINE_CONCURRENCY",
+                                    "7",
+                                    "TICKLINE_DRAIN_TIMEOUT",
+                                    "5m",
+                                    "TICKLINE_GRACE",
+                                    "1m");
+                        }
+                    };
+                    environment.merge(context.getEnvironment());
+                    context.setEnvironment(environment);
+                })
+                .withPropertyValues("tickline.worker.grace=20s")
+                .withBean(
+                        TicklineWorkerCustomizer.class,
+                        () -> worker -> assertThat(worker)
+                                .extracting("concurrency", "drainTimeout", "grace")
+                                .containsExactly(7, Duration.ofMinutes(5), Duration.ofSeconds(20)))
+                .run(context -> assertThat(context.getBean(TicklineWorker.class).worker())
+                        .isPresent());
     }
 
     @Test
