@@ -21,7 +21,8 @@ ADMIN_HOST = "tickline.example.test"
 OWN_WORKER = """
 import os
 from tickline import Worker
-worker = Worker.from_env(os.environ["TICKLINE_LINE"], drain_timeout=int(os.environ["TICKLINE_DRAIN_SECONDS"]))
+worker = Worker.from_env(os.environ["TICKLINE_LINE"])
+assert worker.drain_timeout == 1, "the chart's drainSeconds has not reached the SDK"
 worker.handler("whoami")(lambda ctx, payload: [os.getuid(), open(os.environ["TICKLINE_KAFKA_CLIENT_ID_FILE"]).read()])
 worker.run()
 """

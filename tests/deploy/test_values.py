@@ -75,7 +75,7 @@ def worker(**values: Json) -> Json:
         (worker(handlers={"a": {"command": "true", "http": "http://shop"}}), "workers.shop.handlers.a"),
         (worker(**COMMAND, command=["java"]), "workers.shop.command is for a worker of your own"),
         (worker(**COMMAND, args=["--drain-timeout", "5m"]), "set workers.shop.drainSeconds"),
-        (worker(image="shop", args=["--drain-timeout=300"]), r"pass --drain-timeout=\$\(TICKLINE_DRAIN_SECONDS\)"),
+        (worker(image="shop", args=["--drain-timeout=300"]), r"pass --drain-timeout=\$\(TICKLINE_DRAIN_TIMEOUT\)"),
         (worker(**COMMAND, pod={"env": [{"name": "TICKLINE_DRAIN_TIMEOUT", "value": "5m"}]}), "the chart sets"),
         (worker(**COMMAND, pod={"env": [{"name": "TICKLINE_HTTP_SECRET", "value": "hunter2"}]}), "is a secret"),
         (worker(**COMMAND, pod={"terminationGracePeriodSeconds": 1}), "terminationGracePeriodSeconds.* not allowed"),
@@ -109,7 +109,7 @@ def test_the_manuals_values_render_together_and_pass_helms_linter() -> None:
 @pytest.mark.parametrize(("drain", "grace", "own_grace"), [(0, 20, 45), (25, 45, 45), (3600, 3620, 3620)])
 def test_a_grace_period_follows_the_drain_time(drain: int, grace: int, own_grace: int) -> None:
     bridge = {"enabled": True, "accessTokenSecret": {"name": "token"}, "drainSeconds": drain}
-    workers = {"shop": COMMAND, "own": {"image": "shop"}}
+    workers = {"shop": COMMAND, "own": {"image": "shop", "args": ["--drain-timeout=$(TICKLINE_DRAIN_TIMEOUT)"]}}
     objects = render({"workerDefaults": {"drainSeconds": drain}, "workers": workers, "bridge": bridge})
     for name, seconds in [("worker-shop", grace), ("worker-own", own_grace), ("bridge", grace + 5)]:
         assert env_of(objects[f"Deployment/{name}"])["TICKLINE_DRAIN_TIMEOUT"] == f"{drain}s"

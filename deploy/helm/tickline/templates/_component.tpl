@@ -129,14 +129,13 @@ https://{{ $ingress.host }}
 {{- /* For a component that drains, and has drainSeconds and args among its values. */ -}}
 {{- define "tickline.withDrain" -}}
 {{- range concat (.values.command | default list) .values.args -}}
-{{- if and (contains "--drain-timeout" .) (not (and $.foreign (contains "--drain-timeout=$(TICKLINE_DRAIN_" .))) -}}
-{{- $remedy := empty $.foreign | ternary "" ", and pass --drain-timeout=$(TICKLINE_DRAIN_SECONDS)" -}}
+{{- if and (contains "--drain-timeout" .) (not (and $.foreign (contains "--drain-timeout=$(TICKLINE_DRAIN_TIMEOUT)" .))) -}}
+{{- $remedy := empty $.foreign | ternary "" ", and drop the flag or pass --drain-timeout=$(TICKLINE_DRAIN_TIMEOUT)" -}}
 {{- fail (printf "%s has a --drain-timeout, which its pods' grace period would not follow; set %s.drainSeconds%s" $.path $.path $remedy) -}}
 {{- end -}}
 {{- end -}}
 {{- $_ := set .env "TICKLINE_DRAIN_TIMEOUT" (printf "%ds" (int .values.drainSeconds)) -}}
-{{- if .foreign }}{{ $_ := set .env "TICKLINE_DRAIN_SECONDS" (int .values.drainSeconds) }}{{ end -}}
-{{- /* A worker of the user's own may ignore the variables, and then has the SDKs' 25 s. */ -}}
+{{- /* A worker of the user's own may ignore the variable, and then has the SDKs' 25 s. */ -}}
 {{- $drain := max .values.drainSeconds (empty .foreign | ternary 0 25) -}}
 {{- /* After that, a handler has 5 s to clean up and 3 s to go, the last report 6 s, and the collector 2 s. */ -}}
 {{- $_ := set . "stopSeconds" (add $drain 20) -}}
