@@ -1,6 +1,5 @@
 //! `tickline bridge`: runs jobs on the unchanged workers of another scheduler.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -27,12 +26,10 @@ struct XxlJob {
     /// Where executors call, as HOST:PORT; it also serves /healthz, /readyz and /metrics
     #[arg(long, env = "TICKLINE_BRIDGE_LISTEN", value_name = "ADDR")]
     listen: String,
-    /// The executors' xxl.job.accessToken. Prefer the variable or the file, as others can see a process's arguments
+    /// The executors' xxl.job.accessToken. Prefer the variable, or a file that its name with _FILE points to, as
+    /// others can see a process's arguments
     #[arg(long, env = "TICKLINE_BRIDGE_ACCESS_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     access_token: Option<String>,
-    /// A file that holds the access token
-    #[arg(long, env = "TICKLINE_BRIDGE_ACCESS_TOKEN_FILE", value_name = "FILE")]
-    access_token_file: Option<PathBuf>,
     /// Serve only this app; may be repeated [default: any app, in the line that the importer names for it]
     #[arg(long, env = "TICKLINE_BRIDGE_APPS", value_delimiter = ',', value_name = "NAME[=LINE]")]
     app: Vec<String>,
@@ -118,17 +115,9 @@ impl XxlJob {
     }
 
     fn token(&self) -> Result<Token> {
-        match (&self.access_token, &self.access_token_file) {
-            (Some(token), None) => Token::new(token),
-            (None, Some(path)) => {
-                let unreadable = |why| anyhow::anyhow!("cannot read the access token from {}: {why}", path.display());
-                Token::new(&tickline_bus::read_value(path).map_err(unreadable)?)
-            }
-            (Some(_), Some(_)) => bail!("both --access-token and --access-token-file are set; keep one"),
-            (None, None) => bail!(
-                "no access token is set, so anyone could register and get runs; set TICKLINE_BRIDGE_ACCESS_TOKEN or \
-                 --access-token to the executors' xxl.job.accessToken"
-            ),
-        }
+        Token::new(self.access_token.as_deref().context(
+            "no access token is set, so anyone could register and get runs; set TICKLINE_BRIDGE_ACCESS_TOKEN or \
+             --access-token to the executors' xxl.job.accessToken",
+        )?)
     }
 }

@@ -11,7 +11,7 @@ use clap::{Arg, Command};
 fn is_a_setting(command: &Command, variable: &str) -> bool {
     let families = ["TICKLINE_KAFKA_", "TICKLINE_ALERTS_", "TICKLINE_DATABASE_PASSWORD"];
     let is_read = families.iter().any(|start| variable.starts_with(start)) || flag_of(command, variable).is_some();
-    is_read && variable != "TICKLINE_LOG" && flag_of(command, &format!("{variable}_FILE")).is_none()
+    is_read && variable != "TICKLINE_LOG"
 }
 
 /// A wrapper has done `X=$(cat "$X_FILE")`.

@@ -52,7 +52,7 @@ pub(crate) struct Caller {
     #[serde(skip_serializing_if = "Option::is_none")]
     grants: Option<Rights>,
     /// False for a person whose groups do not let them make tokens, which also takes the admin role on all lines.
-    pub(crate) creates_tokens: bool,
+    pub(crate) create_tokens: bool,
     /// Differs between two tokens that had one name in turn.
     #[serde(skip)]
     pub(crate) id: String,
@@ -61,14 +61,14 @@ pub(crate) struct Caller {
 impl Caller {
     pub(crate) fn unrestricted(name: &str) -> Self {
         let (name, id) = (name.to_owned(), name.to_owned());
-        Self { name, role: Role::Admin, lines: None, payloads: true, grants: None, creates_tokens: true, id }
+        Self { name, role: Role::Admin, lines: None, payloads: true, grants: None, create_tokens: true, id }
     }
 
     /// A role that a later version wrote counts as the weakest.
     pub(crate) fn of(token: Token, hash: String) -> Self {
         let role = [Role::Operator, Role::Admin].into_iter().find(|role| role.as_str() == token.role);
         let (name, role) = (format!("token:{}", token.name), role.unwrap_or(Role::Viewer));
-        Self { name, role, lines: token.lines, payloads: token.payloads, grants: None, creates_tokens: true, id: hash }
+        Self { name, role, lines: token.lines, payloads: token.payloads, grants: None, create_tokens: true, id: hash }
     }
 
     /// A person, for one call: see [`Rights::reach`].
@@ -76,12 +76,12 @@ impl Caller {
         name: &str,
         hash: String,
         rights: Rights,
-        creates_tokens: bool,
+        create_tokens: bool,
         is_write: bool,
         about: Option<&str>,
     ) -> Self {
         let Reach { role, lines, payloads } = rights.reach(is_write, about);
-        Self { name: person_name(name), role, lines, payloads, grants: Some(rights), creates_tokens, id: hash }
+        Self { name: person_name(name), role, lines, payloads, grants: Some(rights), create_tokens, id: hash }
     }
 
     pub(crate) fn needs(&self, role: Role) -> Result<()> {

@@ -77,7 +77,7 @@ pub(crate) struct Chosen {
     filters: Filters,
     /// In place of a filter: every job
     #[arg(long)]
-    all: bool,
+    everything: bool,
     /// Only count, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -122,11 +122,12 @@ pub(super) async fn run(session: &Session, verb: Verb) -> Result<()> {
 
 /// `more` has what only some actions take.
 async fn start(session: &Session, action: &str, chosen: Chosen, more: BulkFields) -> Result<()> {
-    let Chosen { scope, filters, all, dry_run, note, no_wait } = chosen;
+    let Chosen { scope, filters, everything, dry_run, note, no_wait } = chosen;
     let (OfJob { line, name }, Matching { q, prefix, tag, owner, handler, tenant }) =
         (scope.of_job(), filters.matching());
     let action = action.to_owned();
-    let fields = BulkFields { action, line, name, q, prefix, tag, owner, handler, tenant, all, dry_run, note, ..more };
+    let fields =
+        BulkFields { action, line, name, q, prefix, tag, owner, handler, tenant, everything, dry_run, note, ..more };
     let reply = session.api.send(calls::start_bulk_action(fields)).await?;
     if no_wait { session.say(&reply, &sentence(&reply.value)) } else { finish(session, reply).await }
 }

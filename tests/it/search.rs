@@ -30,7 +30,7 @@ async fn jobs_are_found_foreseen_and_paused_in_bulk_with_no_server() {
     assert!(out(&rig, "upcoming reports/Daily").await.contains("bob"));
 
     let refused = tokio::process::Command::from(rig.command(&["bulk", "pause"])).output().await.unwrap();
-    assert!(refused.status.code() == Some(2) && String::from_utf8_lossy(&refused.stderr).contains("--all"));
+    assert!(refused.status.code() == Some(2) && String::from_utf8_lossy(&refused.stderr).contains("--everything"));
     assert_eq!(out(&rig, "bulk pause --owner bob --dry-run").await, "would pause 1 job\n  reports/Daily\n");
     assert_eq!(out(&rig, "bulk pause -q close --note audit").await, "paused 1101 jobs\n");
     assert_eq!(listed(&rig, "upcoming", "name").await, "Daily");
@@ -59,7 +59,7 @@ async fn a_teams_jobs_are_run_and_their_dead_letters_found_replayed_and_discarde
 
     assert_eq!(out(&rig, "bulk discard --owner ada").await, "discarded 2 dead letters of 2 jobs\n");
     assert_eq!(listed(&rig, "run dead-letters", "name").await, "c");
-    assert_eq!(out(&rig, "bulk replay --all").await, "replayed 1 dead letter of 1 job\n");
+    assert_eq!(out(&rig, "bulk replay --everything").await, "replayed 1 dead letter of 1 job\n");
     rig.until(attempts, "a failed 1, b failed 1, c failed 2").await;
     let audit = "SELECT action FROM tickline_changes WHERE action NOT LIKE 'job.%' ORDER BY id";
     assert_eq!(rig.value(audit).await, "bulk.run, bulk.discard, bulk.replay");

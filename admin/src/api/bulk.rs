@@ -55,7 +55,7 @@ pub struct BulkFields {
     pub tenant: Option<String>,
     /// In place of a filter: every job of the token's lines.
     #[serde(default)]
-    pub all: bool,
+    pub everything: bool,
     /// For `replay` and `discard`: only dead letters with a fire time from here on.
     pub from_at: Option<DateTime<Utc>>,
     pub to_at: Option<DateTime<Utc>>,
@@ -84,7 +84,7 @@ impl BulkFields {
             owner,
             handler,
             tenant,
-            all,
+            everything,
             from_at,
             to_at,
             group,
@@ -100,10 +100,10 @@ impl BulkFields {
         // As from a script whose variable is not set. To pass over it would widen the action.
         if let Some((field, _)) = filters.iter().find(|(_, value)| value.is_empty()) {
             return Err(Problem::invalid(field, format!("{field} is empty; give it a value, or leave it out")));
-        } else if filters.is_empty() && !all {
+        } else if filters.is_empty() && !everything {
             let detail = "with no filter this would take every job; name a line, a tag, an owner, a handler or a part \
-                          of a name, or say `all` (on the command line, --all)";
-            return Err(Problem::invalid("all", detail));
+                          of a name, or say `everything` (on the command line, --everything)";
+            return Err(Problem::invalid("everything", detail));
         } else if latest && verb != Verb::Replay {
             return Err(Problem::invalid("latest", "latest goes only with replay"));
         } else if group.is_some() && !verb.takes_dead_letters() {

@@ -57,11 +57,9 @@ pub(crate) struct InState {
 #[derive(Default, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct RunSearch {
-    /// Only those with a fire time from here on. `from` means the same.
-    #[serde(alias = "from")]
+    /// Only those with a fire time from here on.
     pub from_at: Option<DateTime<Utc>>,
-    /// Only those with a fire time up to here. `to` means the same.
-    #[serde(alias = "to")]
+    /// Only those with a fire time up to here.
     pub to_at: Option<DateTime<Utc>>,
     /// Only those that this worker has, or had last.
     pub worker: Option<String>,

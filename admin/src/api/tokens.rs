@@ -66,7 +66,7 @@ pub struct CreatedToken {
 #[utoipa::path(post, path = "/tokens", tag = "access", request_body = TokenFields, responses((status = 201, description = "The token and its secret", body = CreatedToken)))]
 async fn create_token(writer: Writer, Body(fields): Body<TokenFields>) -> Result<Response> {
     writer.caller.needs_everything()?;
-    if !writer.caller.creates_tokens {
+    if !writer.caller.create_tokens {
         return Err(Problem::forbidden(
             "a token would outlast your session, so creating one needs a grant with `create_tokens = true`",
         ));

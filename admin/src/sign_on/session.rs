@@ -69,8 +69,8 @@ pub(crate) async fn caller(admin: &Admin, secret: &str, is_write: bool, about: O
     let grants: Vec<&Grant> = sign_on.grants_of(&session.groups);
     let rights =
         Rights::of(&grants).ok_or_else(|| unauthenticated("your groups have lost their rights; sign in again"))?;
-    let creates_tokens = grants.iter().any(|grant| grant.create_tokens);
-    Ok(Caller::person(&session.name, hash, rights, creates_tokens, is_write, about))
+    let create_tokens = grants.iter().any(|grant| grant.create_tokens);
+    Ok(Caller::person(&session.name, hash, rights, create_tokens, is_write, about))
 }
 
 /// Needs no rights, and succeeds for a session that has already ended.

@@ -29,20 +29,20 @@ async fn with_jobs(each: usize) -> Api {
 async fn a_selection_that_could_be_wider_than_was_meant_is_refused() {
     let api = with_jobs(2).await;
     for (body, field) in [
-        (json!({ "action": "pause" }), "all"),
-        (json!({ "action": "pause", "dry_run": true }), "all"),
+        (json!({ "action": "pause" }), "everything"),
+        (json!({ "action": "pause", "dry_run": true }), "everything"),
         (json!({ "action": "pause", "line": "a", "tag": "" }), "tag"),
         (json!({ "action": "pause", "line": "a", "tags": ["x"] }), "tags"),
         (json!({ "action": "pause", "line": "a", "from_at": "2026-01-01T00:00:00Z" }), "from_at"),
         (json!({ "action": "run", "line": "a", "latest": true }), "latest"),
         (json!({ "action": "pause", "line": "a", "note": "n".repeat(1001) }), "note"),
-        (json!({ "action": "delete", "all": true }), "action"),
+        (json!({ "action": "delete", "everything": true }), "action"),
     ] {
         let answer = api.call("POST bulk-actions", &body.to_string()).await;
         assert_eq!((answer.status, &answer.json["field"]), (422, &json!(field)), "{}", answer.text);
     }
     assert_eq!(api.value(PAUSED).await + &api.value(AUDIT).await, "");
-    assert_eq!(api.ok("POST bulk-actions", r#"{"action": "pause", "all": true}"#).await["jobs"], 4);
+    assert_eq!(api.ok("POST bulk-actions", r#"{"action": "pause", "everything": true}"#).await["jobs"], 4);
 }
 
 #[tokio::test]
@@ -74,16 +74,19 @@ async fn a_token_acts_on_its_own_lines_and_sees_no_action_that_reaches_others() 
     let (operator, viewer) =
         (api.new_token("o", "operator", Some("a")).await, api.new_token("v", "viewer", None).await);
     let call = async |token: &str, route: &str, body: &str| send(api.request(route, body).bearer_auth(token)).await;
-    assert_eq!(call(&viewer, "POST bulk-actions", r#"{"action": "pause", "all": true}"#).await.status, 403);
+    assert_eq!(call(&viewer, "POST bulk-actions", r#"{"action": "pause", "everything": true}"#).await.status, 403);
     assert_eq!(call(&operator, "POST bulk-actions", r#"{"action": "pause", "line": "b"}"#).await.status, 403);
     assert_eq!(call(&operator, "POST bulk-actions", r#"{"action": "run", "q": "-1", "note": "n"}"#).await.status, 202);
     let requests = "SELECT action, line, name, also_lines, requested_by, note FROM tickline_requests";
     assert_eq!(api.value(requests).await, "run a job-1 a token:o n");
-    assert_eq!(call(&operator, "POST bulk-actions", r#"{"action": "pause", "all": true}"#).await.json["jobs"], 2);
+    assert_eq!(
+        call(&operator, "POST bulk-actions", r#"{"action": "pause", "everything": true}"#).await.json["jobs"],
+        2
+    );
     assert_eq!(api.value(PAUSED).await, "a 2");
     assert_eq!(api.all("changes?line=a", "action").await, ["bulk.pause", "bulk.run"]);
 
-    api.ok("POST bulk-actions", r#"{"action": "resume", "all": true}"#).await;
+    api.ok("POST bulk-actions", r#"{"action": "resume", "everything": true}"#).await;
     for route in ["GET bulk-actions/3", "POST bulk-actions/3/stop", "POST bulk-actions/3/continue"] {
         assert_eq!(call(&operator, route, "").await.status, 404, "{route}");
     }

@@ -62,7 +62,7 @@ async fn each_of_many_attempts_has_its_own_log_which_can_be_followed_alone() {
         }
     }
     let run = format!("runs/{}", escaped(KEY));
-    let sizes = api.all(&format!("{run}/attempts"), "log_bytes").await;
+    let sizes = api.all(&format!("{run}/attempts"), "logged_bytes").await;
     assert_eq!(sizes, [vec!["6"; 22], vec!["null", "6"]].concat());
     let numbers: Vec<String> = (1..=24).rev().filter(|n| *n != 2).map(|n| n.to_string()).collect();
     assert_eq!(api.all(&format!("{run}/logs"), "attempt").await, numbers);

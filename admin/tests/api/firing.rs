@@ -44,6 +44,7 @@ async fn an_alert_is_listed_once_with_the_routes_that_have_told_of_it() {
     .await;
     assert_eq!(api.all("alerts", "line").await, ["null", "a", "a", "b", "a", "a", "b"]);
     assert_eq!(api.all("alerts?event=run_failed", "routes").await, [r#"["chat","mail"]"#, "[]", r#"["mail"]"#]);
+    assert!(api.ok("GET alerts?event=run_failed", "").await["items"][0]["first_at"].is_string());
     assert_eq!(api.all("alert-routes", "last_error").await, ["null", "refused"]);
     assert_eq!(api.call("GET alerts?event=fire", "").await.json["field"], "event");
 

@@ -12,7 +12,7 @@ import { Scroll } from './layout';
 import { toast } from './toasts';
 
 type Bulk = Schema<'BulkAction'>;
-export type BulkFilters = Omit<Schema<'BulkFields'>, 'action' | 'all' | 'dry_run' | 'latest' | 'note'>;
+export type BulkFilters = Omit<Schema<'BulkFields'>, 'action' | 'everything' | 'dry_run' | 'latest' | 'note'>;
 
 const KINDS = {
   pause: {
@@ -69,11 +69,11 @@ export function bulkOutcome({ action, jobs, runs, refused, refusal }: Bulk): str
   return `${done} ${t('{count, plural, one {# request was} other {# requests were}} refused: {why}', values)}`;
 }
 
-/** The API refuses an empty filter, and wants `all` in place of none. */
+/** The API refuses an empty filter, and wants `everything` in place of none. */
 function fieldsOf(action: BulkKind, filters: BulkFilters): Schema<'BulkFields'> {
   const given = Object.entries(filters).filter(([, value]) => value);
   const picksJobs = given.some(([name]) => name !== 'from_at' && name !== 'to_at');
-  return { action, ...Object.fromEntries(given), all: !picksJobs };
+  return { action, ...Object.fromEntries(given), everything: !picksJobs };
 }
 
 /** Tells how the action ends, on whatever page the person is by then. */

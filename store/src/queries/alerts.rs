@@ -17,10 +17,10 @@ use crate::{Result, Store};
 const REMOVED_AFTER: TimeDelta = TimeDelta::minutes(10);
 /// Each has the columns of [`Alert`], and a `place` that orders the alerts of one event.
 const SOURCES: [Raw; 2] = [
-    Raw("SELECT route, event, subject AS place, line, name, subject, run_key, began_at AS since, occurrences, \
+    Raw("SELECT route, event, subject AS place, line, name, subject, run_key, began_at AS first_at, occurrences, \
          detail AS error, told FROM tickline_alert_troubles FORCE INDEX (PRIMARY) WHERE raised"),
     Raw("SELECT route, event, CONCAT(line, '/', subject) AS place, NULLIF(line, '') AS line, \
-         IF(event = 'job_invalid', subject, NULL) AS name, subject, NULL AS run_key, NULL AS since, \
+         IF(event = 'job_invalid', subject, NULL) AS name, subject, NULL AS run_key, NULL AS first_at, \
          CAST(1 AS UNSIGNED) AS occurrences, NULL AS error, told FROM tickline_alert_conditions"),
 ];
 
@@ -37,7 +37,7 @@ pub struct Alert {
     pub subject: String,
     pub run_key: Option<String>,
     /// When the run failed or the deadline passed. Other events keep no time.
-    pub since: Option<DateTime<Utc>>,
+    pub first_at: Option<DateTime<Utc>>,
     pub occurrences: u32,
     /// What went wrong with the run or the deadline.
     pub error: Option<String>,

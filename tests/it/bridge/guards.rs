@@ -11,18 +11,22 @@ use crate::rig::Rig;
 async fn the_bridge_does_not_start_without_a_token_of_your_own() {
     let rig = Rig::new().await;
     std::fs::write(rig.dir.path().join("token"), "default_token\r\n").unwrap();
-    let cases: [(&[&str], &str); 5] = [
+    let cases: [(&[&str], &str); 4] = [
         (&[], "--access-token"),
         (&["--access-token", ""], "token"),
         (&["--access-token", " "], "token"),
         (&["--access-token", "default_token"], "default"),
-        (&["--access-token-file", "token"], "default"),
     ];
     for (flags, complaint) in cases {
         let mut bridge = rig.spawn(rig.command(&[&["bridge", "xxl-job", "--listen", "127.0.0.1:0"], flags].concat()));
         assert!(!bridge.exit().await.success(), "{flags:?}");
         assert_has(&bridge.output(), complaint);
     }
+    let mut from_a_file = rig.command(&["bridge", "xxl-job", "--listen", "127.0.0.1:0"]);
+    from_a_file.env("TICKLINE_BRIDGE_ACCESS_TOKEN_FILE", "token");
+    let mut bridge = rig.spawn(from_a_file);
+    assert!(!bridge.exit().await.success());
+    assert_has(&bridge.output(), "default");
 }
 
 pub(super) async fn an_executor_with_another_token_gets_nothing_done(site: &Site) {

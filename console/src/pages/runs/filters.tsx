@@ -11,7 +11,7 @@ import { t } from './words';
 
 export type RunSearch = Search & Partial<Record<'from_at' | 'to_at' | 'worker', string>>;
 
-/** Only the filters that are given. As in the API, `from` and `to` mean `from_at` and `to_at`. */
+/** Only the filters that are given. In an address, `from` and `to` also mean `from_at` and `to_at`. */
 export function useRunSearch(): RunSearch {
   const { from_at, from, to_at, to, worker } = useAddress().query;
   const own = Object.entries({ from_at: from_at || from, to_at: to_at || to, worker: worker?.trim() });

@@ -116,7 +116,7 @@ export function Log({ runKey, attempt }: { runKey: string; attempt: Attempt }): 
   const key = ['log', runKey, attempt.delivery];
   const known = (): Followed | undefined => cache.getQueryData(key);
   const isRunning = attempt.outcome === 'running';
-  const isWhole = !isRunning && !!known()?.isFinal && endOf(known()) >= (attempt.log_bytes ?? 0);
+  const isWhole = !isRunning && !!known()?.isFinal && endOf(known()) >= (attempt.logged_bytes ?? 0);
   const read = useLoad(key, () => readMore(runKey, attempt, known()), { every: !isWhole && EVERY_MS });
   const label = t('Log of attempt {number}', { number: attempt.attempt });
   return (

@@ -97,9 +97,9 @@ export default function Tokens(): VNode {
   return (
     <Fragment>
       <Heading title={t('Tokens')}>
-        {caller.me.creates_tokens && <NewToken onMade={(token) => setMade((all) => [token, ...all])} />}
+        {caller.me.create_tokens && <NewToken onMade={(token) => setMade((all) => [token, ...all])} />}
       </Heading>
-      {!caller.me.creates_tokens && (
+      {!caller.me.create_tokens && (
         <p class="muted">
           {t('A token would outlast your session, so your groups must be granted the right to create one.')}
         </p>

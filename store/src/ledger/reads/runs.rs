@@ -98,7 +98,7 @@ pub struct Attempt {
     pub finished_at: Option<DateTime<Utc>>,
     pub error: Option<String>,
     /// How many bytes it has logged. Null if it has no log.
-    pub log_bytes: Option<u64>,
+    pub logged_bytes: Option<u64>,
 }
 
 impl Store {
@@ -138,7 +138,7 @@ impl Store {
              WHERE state IN ('running', 'succeeded') AND worker IS NOT NULL",
         ];
         let mut select = Builder::new("SELECT a.*, (SELECT CAST(end_offset AS UNSIGNED) FROM tickline_logs l");
-        select.bind(" WHERE l.delivery = a.delivery AND l.run_key = ", key).push(") AS log_bytes FROM (");
+        select.bind(" WHERE l.delivery = a.delivery AND l.run_key = ", key).push(") AS logged_bytes FROM (");
         select.union(&sources, |select, source| {
             select.push(source).bind(" AND run_key = ", key);
             if let Some((delivery, worker)) = &before {

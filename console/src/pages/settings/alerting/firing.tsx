@@ -47,7 +47,7 @@ const COLUMNS: Column<Alert>[] = [
     ),
   },
   { title: t('About'), cell: subjectOf },
-  { title: t('Since'), look: 'nowrap', cell: ({ since }) => (since ? <At time={since} /> : null) },
+  { title: t('Since'), look: 'nowrap', cell: ({ first_at: since }) => (since ? <At time={since} /> : null) },
   { title: t('Detail'), look: 'wide', cell: detailOf },
   {
     title: t('Handed to'),
