@@ -18,7 +18,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use tokio::time::MissedTickBehavior;
+use tokio::time::{Interval, MissedTickBehavior};
 
 use crate::load::{LINES, Load, RUNS_A_ROUND};
 use crate::receivers::Receivers;
@@ -91,10 +91,16 @@ impl Site {
     }
 }
 
-/// Takes a step in each `period`, for ever. A stall or a deadlock may fail one, so failures are only counted.
-async fn repeat(period: Duration, failures: &Cell<u32>, step: impl AsyncFn(usize) -> anyhow::Result<()>) {
+/// It keeps its phase, so the samples fall evenly over the load's rounds however long one takes.
+fn every(period: Duration) -> Interval {
     let mut ticks = tokio::time::interval(period);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+    ticks
+}
+
+/// Takes a step in each `period`, for ever. A stall or a deadlock may fail one, so failures are only counted.
+async fn repeat(period: Duration, failures: &Cell<u32>, step: impl AsyncFn(usize) -> anyhow::Result<()>) {
+    let mut ticks = every(period);
     for number in 0..usize::MAX {
         ticks.tick().await;
         if let Err(error) = step(number).await {
@@ -130,9 +136,9 @@ async fn memory_descriptors_threads_and_tables_level_off() {
     let csv = site.output.join("samples.csv");
     let (mut samples, mut ended, failures) = (Samples::new(&csv), Vec::new(), Cell::new(0));
     let sample = async {
-        let started = Instant::now();
+        let (started, mut ticks) = (Instant::now(), every(SAMPLE_EVERY));
         while started.elapsed() < length {
-            tokio::time::sleep(SAMPLE_EVERY).await;
+            ticks.tick().await;
             let mut figures = Vec::from(samples::of_process("serve", &serve));
             figures.extend(samples::of_process("worker", &worker));
             figures.extend(samples::of_tables(&site.rig).await);
