@@ -1,6 +1,6 @@
 //! Quartz's JDBC job store. Each trigger becomes a job, whose handler is named after the job's class.
 
-mod java;
+pub mod java;
 mod triggers;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -118,7 +118,7 @@ impl<'a> Importer<'a> {
         calendar.set("name", &name);
         let working = WEEKDAYS.into_iter().zip(excluded.weekdays).filter_map(|(day, is_off)| (!is_off).then_some(day));
         calendar.set("weekdays", working.collect::<Vec<_>>().join(","));
-        let starts = excluded.holidays.into_iter().filter_map(Time::from_timestamp_millis);
+        let starts = excluded.holidays.into_iter();
         let dates: BTreeSet<_> = starts.map(|at| zone.clock_at(at + TimeDelta::hours(12)).date_naive()).collect();
         let day = |date| Record {
             table: Table::CalendarDays,
