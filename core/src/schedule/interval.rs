@@ -1,6 +1,6 @@
 //! The intervals of `@every` and `@fixed_delay`, and the arithmetic of a fixed rate.
 
-use chrono::{DateTime, NaiveDateTime, TimeDelta, Utc};
+use chrono::{DateTime, NaiveDateTime, TimeDelta, Timelike, Utc};
 
 use super::{NANOSECOND, Problem, Zone};
 use crate::duration;
@@ -23,7 +23,7 @@ pub(super) fn next_after(
 ) -> Option<DateTime<Utc>> {
     match latest_at(period, anchor, after) {
         Some(latest) => latest.checked_add_signed(period),
-        None => Some(anchor.unwrap_or(DateTime::UNIX_EPOCH)).filter(|first| *first > after),
+        None => Some(first_of(anchor)).filter(|first| *first > after),
     }
 }
 
@@ -47,13 +47,22 @@ pub(super) fn wall_time_from(
 }
 
 pub(super) fn latest_at(period: TimeDelta, anchor: Option<DateTime<Utc>>, at: DateTime<Utc>) -> Option<DateTime<Utc>> {
-    let first = anchor.unwrap_or(DateTime::UNIX_EPOCH);
+    let (first, at) = (first_of(anchor), without_leap_second(at));
     if at < first || period <= TimeDelta::zero() {
         return None;
     }
     let elapsed = nanoseconds(at - first);
     let whole = elapsed - elapsed % nanoseconds(period);
     first.checked_add_signed(TimeDelta::new((whole / SECOND).try_into().ok()?, (whole % SECOND).try_into().ok()?)?)
+}
+
+fn first_of(anchor: Option<DateTime<Utc>>) -> DateTime<Utc> {
+    anchor.map_or(DateTime::UNIX_EPOCH, without_leap_second)
+}
+
+/// RFC 3339 can write `23:59:60`, but sums and differences with such a time do not undo each other.
+fn without_leap_second(at: DateTime<Utc>) -> DateTime<Utc> {
+    at.with_nanosecond(at.nanosecond().min(999_999_999)).unwrap_or(at)
 }
 
 /// `TimeDelta::num_nanoseconds` overflows after 292 years.

@@ -125,3 +125,19 @@ fn a_job_that_is_decades_behind_finds_its_latest_second() {
         );
     }
 }
+
+#[test]
+fn a_rate_keeps_its_pace_from_and_across_a_leap_second() {
+    let (schedule, utc, leap) = (parse("@every 5s"), named("UTC"), time("2016-12-31T23:59:60.5Z"));
+    assert_eq!(schedule.next_after(leap, &utc, None), Some(time("2017-01-01T00:00:00Z")));
+    let first = schedule.next_after(time("2027-01-01T00:00:00Z"), &utc, Some(leap)).unwrap();
+    assert_eq!(schedule.next_after(first, &utc, Some(leap)), Some(first + TimeDelta::seconds(5)));
+}
+
+#[test]
+fn a_rule_that_starts_at_an_end_of_time_is_refused() {
+    for (start, zone) in [("+262142-12-31T23:59:59Z", "Asia/Tokyo"), ("-262143-01-01T00:00:00Z", "America/Lima")] {
+        let refusal = Schedule::parse_from("RRULE:FREQ=DAILY", None, &named(zone), Some(time(start))).unwrap_err();
+        assert!(refusal.to_string().contains("correct starts_at"), "{refusal}");
+    }
+}

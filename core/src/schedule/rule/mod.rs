@@ -21,6 +21,8 @@ use crate::Time;
 /// The end of a counted rule is found by counting, each time that it is read.
 const MAX_COUNT: u32 = 10_000;
 const MAX_COUNTED_YEARS: i32 = 400;
+/// Far from the ends of what a time can hold, so that any zone's clock can show it.
+const MAX_START_YEAR: i32 = 10_000;
 
 /// A recurrence rule, bound to its start and its zone. It fires on whole seconds.
 #[derive(Clone, Debug)]
@@ -39,6 +41,9 @@ impl Rule {
     pub(super) fn parse(text: &str, zone: &Zone, starts_at: Option<Time>) -> Result<Self, Problem> {
         let parts = Parts::read(text)?;
         let start = match (starts_at, parts.need_for_a_start()) {
+            (Some(at), _) if at.year().abs() > MAX_START_YEAR => {
+                return Err(Problem::Rule(format!("it starts in the year {}; correct starts_at", at.year())));
+            }
             // Rounded up, or the first occurrence would lie before the job's start.
             (Some(at), _) => whole_second_from(zone.clock_at(at.trunc_subsecs(3)).naive_local()),
             (None, Some(need)) => return Err(Problem::RuleWithoutStart(need)),
