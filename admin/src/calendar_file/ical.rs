@@ -10,6 +10,8 @@ use super::{DayKind, FileHints, Found, MAX_DAYS, quoted, words};
 
 /// The parser recurses. An alarm in an event in a calendar is three deep.
 const MAX_DEPTH: usize = 8;
+/// Reading a rule can take a long search, however few days it gives.
+const MAX_RULES: usize = 1_000;
 const SECOND: TimeDelta = TimeDelta::seconds(1);
 /// Apple's calendars mark days off and make-up days with this, and also list festivals that are neither.
 const APPLE_MARK: &str = "X-APPLE-SPECIAL-DAY";
@@ -23,8 +25,11 @@ pub(super) fn read(text: &str, hints: &FileHints, found: &mut Found) -> Result<(
     let zone = hints.timezone.as_deref().or_else(|| roots.iter().find_map(|root| value(root, "X-WR-TIMEZONE")));
     let events = roots.iter().flat_map(|root| &root.components);
     let events = Vec::from_iter(events.filter(|event| event.name.as_str().eq_ignore_ascii_case("VEVENT")));
+    if events.iter().flat_map(|event| properties(event, "RRULE")).count() > MAX_RULES {
+        return Err(format!("the file has over {MAX_RULES} RRULEs; export only the calendar that has the holidays"));
+    }
     let has_marks = events.iter().any(|event| value(event, APPLE_MARK).is_some());
-    let mut reader = Reader { hints, zone, has_marks, replaced: HashMap::new() };
+    let mut reader = Reader { hints, zone, has_marks, replaced: HashMap::new(), recurrences: 0 };
     let place =
         |index: usize, event| format!("event {} ({})", index + 1, quoted(value(event, "SUMMARY").unwrap_or_default()));
     for (index, event) in events.iter().enumerate() {
@@ -63,10 +68,12 @@ struct Reader<'a> {
     has_marks: bool,
     /// By UID: the days of a recurring event that other events stand in for.
     replaced: HashMap<&'a str, Vec<NaiveDate>>,
+    /// How many days all rules have given so far. Repeats and exceptions count too, which bounds the work.
+    recurrences: usize,
 }
 
 impl Reader<'_> {
-    fn event(&self, event: &Component<'_>, place: &str, found: &mut Found) -> Result<(), String> {
+    fn event(&mut self, event: &Component<'_>, place: &str, found: &mut Found) -> Result<(), String> {
         let name = value(event, "SUMMARY").unwrap_or_default();
         let is_cancelled = value(event, "STATUS").is_some_and(|status| status.eq_ignore_ascii_case("CANCELLED"));
         let kind = if is_cancelled { None } else { self.kind(event, name)? };
@@ -118,13 +125,18 @@ impl Reader<'_> {
         }
     }
 
-    fn first_days(&self, event: &Component<'_>, start: NaiveDateTime) -> Result<Vec<NaiveDate>, String> {
+    fn first_days(&mut self, event: &Component<'_>, start: NaiveDateTime) -> Result<Vec<NaiveDate>, String> {
         let days_of = |name| values(event, name).map(|text| self.local(text).map(|time| time.date()));
         let mut days = days_of("RDATE").chain([Ok(start.date())]).collect::<Result<Vec<_>, _>>()?;
-        for rule in properties(event, "RRULE") {
-            days.extend(self.recurrences(event, rule.val.as_str(), start)?);
-        }
         let mut excluded: HashSet<NaiveDate> = days_of("EXDATE").collect::<Result<_, _>>()?;
+        for rule in properties(event, "RRULE") {
+            let recurrences = self.recurrences(event, rule.val.as_str(), start)?;
+            self.recurrences += recurrences.len();
+            if self.recurrences > MAX_DAYS {
+                return Err(format!("the file's rules give over {MAX_DAYS} days; import fewer years"));
+            }
+            days.extend(recurrences);
+        }
         let uid = value(event, "UID").filter(|_| value(event, "RECURRENCE-ID").is_none());
         excluded.extend(uid.and_then(|uid| self.replaced.get(uid)).into_iter().flatten());
         days.retain(|day| excluded.insert(*day));

@@ -12,7 +12,7 @@ mod words;
 
 use std::collections::BTreeMap;
 
-use chrono::NaiveDate;
+use chrono::{Datelike, NaiveDate};
 use serde::{Deserialize, Serialize};
 use tickline_store::admin::CalendarDay;
 use utoipa::ToSchema;
@@ -115,6 +115,8 @@ impl Found {
     ) -> Result<(), String> {
         if !(0..MAX_SPAN_DAYS).contains(&(last - first).num_days()) {
             return Err(format!("{first} to {last} runs backwards, or is over a year long; correct its dates"));
+        } else if first.year() < 1000 || last.year() > 9999 {
+            return Err(format!("{first} to {last} is not within the years 1000 to 9999; correct its dates"));
         }
         let working = kind == DayKind::Working;
         let name = name.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());

@@ -180,7 +180,11 @@ fn a_broken_or_unclear_icalendar_file_is_refused() {
         (ical(&["DTSTART:20261231T160000Z"]), "--timezone"),
         (ical(&["SUMMARY:x"]), "no DTSTART"),
         (ical(&["DTSTART:20270230"]), "`20270230` is not a date"),
+        (ical(&["DTSTART:99991231|DURATION:P2D"]), "not within the years 1000 to 9999"),
+        (ical(&["DTSTART:00000101"]), "not within the years 1000 to 9999"),
         (ical(&["DTSTART:20270101|RRULE:FREQ=DAILY;UNTIL=29990101"]), "over 20000 days"),
+        (ical(&[&format!("DTSTART:20270101{}", "|RRULE:FREQ=DAILY;COUNT=9000".repeat(3))]), "over 20000 days"),
+        (ical(&["DTSTART:20270101|RRULE:FREQ=DAILY;COUNT=1"; 1_001]), "over 1000 RRULEs"),
     ] {
         assert!(refusal(&text).contains(cause), "{cause}: {}", refusal(&text));
     }
