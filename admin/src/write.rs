@@ -16,6 +16,9 @@ use crate::api::body;
 use crate::guard;
 use crate::problem::{Problem, Result};
 
+/// Of an `Idempotency-Key`.
+pub(crate) const MAX_KEY_BYTES: usize = 255;
+
 #[derive(Clone)]
 struct Idempotency {
     id: String,
@@ -32,8 +35,8 @@ pub(crate) async fn once(State(admin): State<Admin>, caller: Caller, request: Re
     let Some(key) = parts.headers.get("idempotency-key").map(HeaderValue::as_bytes) else {
         return Ok(next.run(Request::from_parts(parts, Body::from(body))).await);
     };
-    if !(1..=255).contains(&key.len()) {
-        return Err(Problem::malformed("an Idempotency-Key has 1 to 255 characters"));
+    if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
+        return Err(Problem::malformed(format!("an Idempotency-Key has 1 to {MAX_KEY_BYTES} characters")));
     }
     let idempotency = Idempotency {
         id: digest(&[caller.id.as_bytes(), key]),

@@ -35,10 +35,11 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use axum::routing::{any, get};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use utoipa::openapi::path::{ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, Required, ResponseBuilder};
-use utoipa::{IntoParams, OpenApi, PartialSchema};
+use utoipa::openapi::{Content, ObjectBuilder, Ref, Required, ResponseBuilder, Type};
+use utoipa::{IntoParams, OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::problem::Problem;
@@ -119,7 +120,9 @@ pub(crate) fn document() -> Router {
         ParameterBuilder::new().name("Idempotency-Key").parameter_in(ParameterIn::Header).required(Required::False);
     let key = key
         .description(Some("For a day, a call with the same key is answered as the first was"))
-        .schema(Some(String::schema()))
+        .schema(Some(
+            ObjectBuilder::new().schema_type(Type::String).min_length(Some(1)).max_length(Some(write::MAX_KEY_BYTES)),
+        ))
         .build();
     for path in document.paths.paths.values_mut() {
         for write in [&mut path.post, &mut path.put, &mut path.patch, &mut path.delete].into_iter().flatten() {
@@ -132,6 +135,21 @@ pub(crate) fn document() -> Router {
     }
     let mut json = serde_json::to_value(document).unwrap_or_default();
     crate::withhold::describe(&mut json["components"]["schemas"]);
+    keep_choices_apart(&mut json);
     let json = json.to_string();
     Router::new().route("/api/openapi.json", get(|| async { write::respond(StatusCode::OK, json) }))
+}
+
+/// An optional `AnyJson` is written as one of `null` and any JSON. A validator refuses a `null` for being both.
+fn keep_choices_apart(schema: &mut Value) {
+    for choice in schema.get_mut("oneOf").and_then(Value::as_array_mut).into_iter().flatten() {
+        if choice["$ref"] == "#/components/schemas/AnyJson" {
+            choice["not"] = json!({ "type": "null" });
+        }
+    }
+    match schema {
+        Value::Object(fields) => fields.values_mut().for_each(keep_choices_apart),
+        Value::Array(items) => items.iter_mut().for_each(keep_choices_apart),
+        _ => {}
+    }
 }

@@ -44,10 +44,17 @@ fn parts<'a>(document: &'a Value, schema: &'a Value) -> Vec<&'a Value> {
 }
 
 fn fault(document: &Value, schema: &Value, value: &Value) -> Option<String> {
+    if schema.get("not").is_some_and(|excluded| fault(document, excluded, value).is_none()) {
+        return Some(format!("is {value}"));
+    }
     let schema = resolved(document, schema);
-    if schema.get("oneOf").is_some() {
-        let faults: Option<Vec<_>> = items(&schema["oneOf"]).map(|one| fault(document, one, value)).collect();
-        return faults.map(|faults| faults.join(", and "));
+    if let Some(choices) = schema["oneOf"].as_array() {
+        let faults = Vec::from_iter(choices.iter().filter_map(|one| fault(document, one, value)));
+        return match choices.len() - faults.len() {
+            0 => Some(faults.join(", and ")),
+            1 => None,
+            _ => Some("fits more than one of its choices".to_owned()),
+        };
     }
     let kind = match value {
         Value::Null => "null",
@@ -77,4 +84,17 @@ fn fault(document: &Value, schema: &Value, value: &Value) -> Option<String> {
         Some(schema) => fault(document, schema, value).map(|fault| format!("{field} {fault}")),
         None => (!known.is_empty()).then(|| format!("has {field}")),
     })
+}
+
+#[tokio::test]
+async fn an_idempotency_key_is_taken_at_just_the_lengths_that_the_document_gives() {
+    let api = Api::start().await;
+    let document = send(api.request("GET /api/openapi.json", "")).await.json;
+    let parameters = &document["paths"]["/api/v1/tokens/{name}"]["delete"]["parameters"];
+    let schema = &items(parameters).find(|parameter| parameter["name"] == "Idempotency-Key").unwrap()["schema"];
+    let [shortest, longest] = ["minLength", "maxLength"].map(|bound| schema[bound].as_u64().unwrap() as usize);
+    for (length, status) in [(shortest - 1, 400), (shortest, 404), (longest, 404), (longest + 1, 400)] {
+        let request = api.request("DELETE tokens/none", "").bearer_auth(&api.token);
+        assert_eq!(send(request.header("idempotency-key", "k".repeat(length))).await.status, status, "{length}");
+    }
 }
