@@ -48,6 +48,8 @@ struct Process {
     born: Millis,
     /// It was frozen before it had started, and so is as young as its waking.
     frozen_young: bool,
+    /// It was cut off from a server before it had started.
+    was_cut_off: bool,
     asked: Option<(Signal, Millis)>,
 }
 
@@ -195,8 +197,10 @@ impl Fleet {
         let met_outage = self.had_outage(born, born + starting) && at < born + starting + 3 * STARTING;
         // Its time to reach the servers ran out while it was frozen.
         let met_freeze = process.frozen_young && at < born + STARTING;
+        let met_cut = process.was_cut_off && at < born + starting + 3 * STARTING;
         let has_worked = self.has_worked(slot, pid)?;
-        let could_not_start = is_error && !has_worked && (met_outage || met_freeze || self.is_starting.get());
+        let could_not_start =
+            is_error && !has_worked && (met_outage || met_freeze || met_cut || self.is_starting.get());
         let aborted = died_of(status, Signal::SIGABRT) && self.has_aborted(pid);
         let as_asked = process.asked.is_some_and(|(signal, asked)| {
             let could_not_hear = asked < born + starting && !has_worked;
@@ -241,7 +245,7 @@ impl Fleet {
         command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
         command.process_group(pid_of(&self.watchdog).as_raw());
         let child = if slot.role == Role::Worker { self.foreground.spawn(command) } else { command.spawn() }?;
-        Ok(Process { child, born: now(), frozen_young: false, asked: None })
+        Ok(Process { child, born: now(), frozen_young: false, was_cut_off: false, asked: None })
     }
 
     /// No setting of the caller's own installation reaches the program.
@@ -291,6 +295,14 @@ impl Lease<'_> {
                 _ => {}
             }
         }
+    }
+
+    /// Notes that the process is about to lose its way to a server, and returns its id.
+    pub(crate) fn cut_off(&self) -> u32 {
+        let mut process = self.slot.process.borrow_mut();
+        let process = process.as_mut().expect("only a spare's slot stays empty");
+        process.was_cut_off |= now() < process.born + STARTING;
+        process.child.id()
     }
 
     /// Sends SIGTERM or SIGKILL, and waits until the process is gone. The slot stays empty.

@@ -46,11 +46,21 @@ pub(crate) enum Kind {
     ClockBehind(Role),
     ServerRestart(Server),
     ServerCrash(Server),
+    Failover,
+    /// MySQL's, or one broker's.
+    FullDisk(Server),
+    /// Of the database's clock. Each is undone by the opposite step.
+    StepForward,
+    StepBack,
     BrokerLoss,
+    BrokerPartition,
     TopicsDeleted,
     Cut(Server),
     Stall(Server),
     Slow(Server),
+    /// One process of two cannot reach the server.
+    CutOff(Role, Server),
+    Flood,
     /// A line has no worker for long enough that its jobs misfire.
     WorkersAway,
     Restart(Role),
@@ -90,13 +100,15 @@ impl Kind {
     pub(crate) fn is_harsh(self) -> bool {
         match self {
             Self::OnSdk(_, blow) => blow.kind().is_harsh(),
-            _ => !matches!(self, Self::Restart(_) | Self::ScaleUp(_) | Self::ScaleDown(_) | Self::WorkersAway),
+            Self::Restart(_) | Self::ScaleUp(_) | Self::ScaleDown(_) | Self::WorkersAway | Self::Flood => false,
+            _ => true,
         }
     }
 
     /// Whether nothing can be done about it until it is over, so that recovery counts from its end.
     pub(crate) fn is_outage(self) -> bool {
         matches!(self, Self::ServerRestart(_) | Self::ServerCrash(_) | Self::Cut(_) | Self::Stall(_) | Self::Slow(_))
+            || matches!(self, Self::Failover | Self::FullDisk(Server::Mysql) | Self::StepBack)
     }
 
     /// What `CHAOS_ONLY` calls it, such as `kill-both-scanner` for `KillBoth(Scanner)`.
@@ -112,7 +124,7 @@ impl Kind {
     }
 
     pub(crate) fn needs_three_brokers(self) -> bool {
-        matches!(self, Self::BrokerLoss)
+        matches!(self, Self::BrokerLoss | Self::BrokerPartition | Self::FullDisk(Server::Kafka))
     }
 
     /// How long it is kept up when it is timed.
@@ -128,8 +140,13 @@ impl Kind {
     pub(crate) fn lasts(self) -> (Millis, Millis) {
         match self {
             // On both sides of Kafka's session timeout and of a worker's grace.
-            Self::Freeze(_) => (1_000, 14_000),
-            Self::Kill(_) | Self::ServerCrash(_) => (0, 3_000),
+            Self::Freeze(_) | Self::CutOff(..) => (1_000, 14_000),
+            Self::Kill(_) | Self::ServerCrash(_) | Self::Failover => (0, 3_000),
+            Self::FullDisk(_) => (2_000, 10_000),
+            // On both sides of the step itself.
+            Self::StepForward | Self::StepBack => (5_000, 25_000),
+            Self::BrokerPartition => (4_000, 20_000),
+            Self::Flood => (0, 0),
             Self::ClockAhead(_) | Self::ClockBehind(_) => (4_000, 6_000),
             Self::BrokerLoss => (8_000, 12_000),
             Self::Cut(_) | Self::Stall(_) | Self::Slow(_) => (2_000, 8_000),
@@ -153,6 +170,14 @@ impl fmt::Display for Kind {
             Self::ServerRestart(server) => write!(f, "Restart of {server}"),
             Self::ServerCrash(server) => write!(f, "SIGKILL of {server}"),
             Self::BrokerLoss => write!(f, "Loss of one broker of three"),
+            Self::BrokerPartition => write!(f, "One broker of three parted from the others"),
+            Self::Failover => write!(f, "Failover to MySQL's replica"),
+            Self::FullDisk(Server::Mysql) => write!(f, "MySQL's disk full"),
+            Self::FullDisk(Server::Kafka) => write!(f, "One broker's disk full"),
+            Self::StepForward => write!(f, "The database's clock 15 s forward, and back"),
+            Self::StepBack => write!(f, "The database's clock 15 s back, and forward"),
+            Self::CutOff(role, server) => write!(f, "One {role} of two cut off from {server}"),
+            Self::Flood => write!(f, "A flood in another line"),
             Self::TopicsDeleted => write!(f, "All topics deleted"),
             Self::Cut(server) => write!(f, "Connections to {server} cut"),
             Self::Stall(server) => write!(f, "Connections to {server} stalled"),

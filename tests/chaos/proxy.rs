@@ -1,33 +1,49 @@
-//! A TCP proxy on loopback whose connections can be cut, stalled and slowed.
+//! A TCP proxy on loopback whose connections can be cut, stalled and slowed: all of them, or one process's.
 //!
 //! It uses plain threads: they cost least in an unoptimised build, and go on while the harness itself is busy.
 
+use std::collections::HashMap;
 use std::io::{Read, Result, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread;
 use std::time::Duration;
+
+use crate::sockets::ports_to;
 
 const SLOW_DELAY: Duration = Duration::from_millis(150);
 const STALL_POLL: Duration = Duration::from_millis(50);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// In order of harm.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Link {
     #[default]
     Open,
-    /// Connections are closed, new ones too.
-    Cut,
-    /// Nothing passes and nothing is closed. What was held back passes when the link opens.
-    Stalled,
     /// Each piece of data waits, in either direction.
     Slow,
+    /// Nothing passes and nothing is closed. What was held back passes when the link opens.
+    Stalled,
+    /// Connections are closed, new ones too.
+    Cut,
 }
 
 #[derive(Default)]
 struct State {
+    /// The server's port, once it is known.
+    target: Option<u16>,
     link: Link,
-    sockets: Vec<Weak<TcpStream>>,
+    /// By the id of a process that has a fault of its own.
+    own_links: HashMap<u32, Link>,
+    connections: Vec<Weak<Connection>>,
     closed: bool,
+}
+
+struct Connection {
+    client: TcpStream,
+    server: TcpStream,
+    client_port: u16,
+    /// The client's process. It is looked for only among those with a fault of their own.
+    owner: OnceLock<u32>,
 }
 
 pub(crate) struct Proxy {
@@ -36,13 +52,15 @@ pub(crate) struct Proxy {
 }
 
 impl Proxy {
-    pub(crate) fn start(listener: TcpListener, target: u16) -> Result<Self> {
-        let proxy = Self { port: listener.local_addr()?.port(), state: Arc::default() };
-        let state = Arc::clone(&proxy.state);
+    /// It hangs up on clients until it is [aimed](Self::aim).
+    pub(crate) fn start() -> Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let (port, state) = (listener.local_addr()?.port(), Arc::<Mutex<State>>::default());
+        let proxy = Self { port, state: Arc::clone(&state) };
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !state.lock().unwrap().closed) {
                 // While the server is down, the client is just hung up on.
-                let _ = connect(client, target, &state);
+                let _ = connect(client, port, &state);
             }
         });
         Ok(proxy)
@@ -52,12 +70,28 @@ impl Proxy {
         self.port
     }
 
+    /// Sends new connections to this port.
+    pub(crate) fn aim(&self, target: u16) {
+        self.state.lock().unwrap().target = Some(target);
+    }
+
     pub(crate) fn set(&self, link: Link) {
         let mut state = self.state.lock().unwrap();
         state.link = link;
-        if link == Link::Cut {
-            state.sockets.drain(..).filter_map(|socket| socket.upgrade()).for_each(|socket| hang_up(&socket));
+        state.cut();
+    }
+
+    /// Sets the link of one process, and returns how many connections it has.
+    pub(crate) fn set_for(&self, pid: u32, link: Link) -> usize {
+        let mut state = self.state.lock().unwrap();
+        let ports = ports_to(self.port, pid);
+        for connection in state.connections().filter(|connection| ports.contains(&connection.client_port)) {
+            connection.owner.get_or_init(|| pid);
         }
+        state.own_links.insert(pid, link);
+        state.own_links.retain(|_, link| *link != Link::Open);
+        state.cut();
+        ports.len()
     }
 }
 
@@ -70,27 +104,52 @@ impl Drop for Proxy {
     }
 }
 
-fn connect(client: TcpStream, target: u16, state: &Arc<Mutex<State>>) -> Result<()> {
-    let (client, server) = (Arc::new(client), Arc::new(TcpStream::connect((Ipv4Addr::LOCALHOST, target))?));
+impl State {
+    fn connections(&self) -> impl Iterator<Item = Arc<Connection>> {
+        self.connections.iter().filter_map(Weak::upgrade)
+    }
+
+    fn link_of(&self, connection: &Connection) -> Link {
+        let own = connection.owner.get().and_then(|pid| self.own_links.get(pid));
+        self.link.max(own.copied().unwrap_or_default())
+    }
+
+    fn cut(&self) {
+        for connection in self.connections().filter(|connection| self.link_of(connection) == Link::Cut) {
+            hang_up(&connection.client);
+            hang_up(&connection.server);
+        }
+    }
+}
+
+fn connect(client: TcpStream, port: u16, state: &Arc<Mutex<State>>) -> Result<()> {
+    let Some(target) = state.lock().unwrap().target else { return Ok(()) };
+    let (client_port, server) = (client.peer_addr()?.port(), TcpStream::connect((Ipv4Addr::LOCALHOST, target))?);
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let connection = Arc::new(Connection { client, server, client_port, owner: OnceLock::new() });
     let mut known = state.lock().unwrap();
-    if known.link == Link::Cut {
+    if let Some(pid) = known.own_links.keys().find(|pid| ports_to(port, **pid).contains(&client_port)) {
+        connection.owner.get_or_init(|| *pid);
+    }
+    if known.link_of(&connection) == Link::Cut {
         return Ok(());
     }
-    known.sockets.retain(|socket| socket.strong_count() > 0);
-    for (from, to) in [(Arc::clone(&client), Arc::clone(&server)), (server, client)] {
-        from.set_nodelay(true)?;
-        known.sockets.push(Arc::downgrade(&from));
-        let state = Arc::clone(state);
+    known.connections.retain(|connection| connection.strong_count() > 0);
+    known.connections.push(Arc::downgrade(&connection));
+    for is_inward in [true, false] {
+        let (connection, state) = (Arc::clone(&connection), Arc::clone(state));
         thread::spawn(move || {
-            let _ = pump(&from, &to, &state);
-            hang_up(&to);
+            let Connection { client, server, .. } = &*connection;
+            let (from, to) = if is_inward { (client, server) } else { (server, client) };
+            let _ = pump(from, to, || state.lock().unwrap().link_of(&connection));
+            hang_up(to);
         });
     }
     Ok(())
 }
 
-fn pump(mut from: &TcpStream, mut to: &TcpStream, state: &Mutex<State>) -> Result<()> {
-    let link = || state.lock().unwrap().link;
+fn pump(mut from: &TcpStream, mut to: &TcpStream, link: impl Fn() -> Link) -> Result<()> {
     let mut buffer = vec![0; 256 << 10];
     loop {
         let read = from.read(&mut buffer);

@@ -45,7 +45,7 @@ impl Schedule {
                 let mut filler = for_roles(&[Kind::Kill, Kind::Freeze, Kind::ClockAhead, Kind::ClockBehind]);
                 filler.extend(graceful.into_iter().chain([Kind::Abort]));
                 if is_full {
-                    filler.extend(for_roles(&[Kind::KillBoth]));
+                    filler.extend(for_roles(&[Kind::KillBoth]).into_iter().chain(cut_offs()));
                     (tour(rng), on_servers(), filler)
                 } else {
                     (Vec::new(), sample(), filler)
@@ -97,6 +97,10 @@ impl Schedule {
         }
     }
 
+    pub(crate) fn has(&self, kinds: &[Kind]) -> bool {
+        self.alone.iter().chain(&self.mixed).any(|fault| kinds.contains(&fault.kind))
+    }
+
     /// The runs a second while faults strike alone, and afterwards, for about `runs` in all.
     ///
     /// The first is half the second: a time to recover means nothing on a machine that is already behind.
@@ -126,10 +130,17 @@ fn for_roles(kinds: &[fn(Role) -> Kind]) -> Vec<Kind> {
     kinds.iter().flat_map(|kind| Role::ALL.map(kind)).collect()
 }
 
+/// What strikes the servers, or the ways to them.
 fn on_servers() -> Vec<Kind> {
     let kinds = [Kind::ServerRestart, Kind::ServerCrash, Kind::Cut, Kind::Stall, Kind::Slow];
     let both = kinds.into_iter().flat_map(|kind| [Server::Mysql, Server::Kafka].map(kind));
-    both.chain([Kind::BrokerLoss, Kind::TopicsDeleted]).collect()
+    let on_mysql = [Kind::Failover, Kind::FullDisk(Server::Mysql), Kind::StepForward, Kind::StepBack];
+    let on_kafka = [Kind::BrokerLoss, Kind::BrokerPartition, Kind::FullDisk(Server::Kafka), Kind::TopicsDeleted];
+    both.chain(on_mysql).chain(on_kafka).chain(cut_offs()).chain([Kind::Flood]).collect()
+}
+
+fn cut_offs() -> Vec<Kind> {
+    for_roles(&[|role| Kind::CutOff(role, Server::Mysql), |role| Kind::CutOff(role, Server::Kafka)])
 }
 
 fn on_sdks(mode: Mode) -> Vec<Kind> {
@@ -189,6 +200,7 @@ fn a_seed_gives_one_schedule_and_a_full_one_has_every_server_fault_alone_and_mix
     for faults in [&schedule.alone, &schedule.mixed] {
         assert!(on_servers().iter().all(|kind| faults.iter().any(|fault| fault.kind == *kind)));
     }
+    assert!(!Schedule::new(Mode::Faults, 7, 99).has(&[Kind::Failover, Kind::Flood, Kind::StepBack]));
     let graceful = Schedule::new(Mode::Graceful, 7, 60);
     assert!(graceful.alone.iter().chain(&graceful.mixed).all(|fault| !fault.kind.is_harsh()));
 }

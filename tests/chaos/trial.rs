@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use futures_util::stream::{FuturesUnordered, TryStreamExt};
 
 use crate::evidence::Evidence;
-use crate::faults::{Faults, Servers};
+use crate::faults::Faults;
 use crate::fleet::Fleet;
 use crate::job::{Millis, now, sleep};
 use crate::ledger::Ledger;
@@ -17,7 +17,8 @@ use crate::priority::Foreground;
 use crate::probes::{AHEAD, Probes};
 use crate::schedule::{Kind, Mode, Schedule};
 use crate::sdk::Sdk;
-use crate::{check, editor, journal, report, timed, worker};
+use crate::servers::{self, Servers};
+use crate::{check, database_time, editor, journal, report, timed, timings, worker};
 
 /// How long the system gets to catch up. What is still open after that is the checker's to report.
 const PATIENCE: Millis = 120_000;
@@ -60,24 +61,24 @@ pub(crate) async fn run(settings: Settings) -> Result<usize> {
         [] => Schedule::new(settings.mode, settings.seed, settings.faults),
         kinds => Schedule::only(kinds, settings.seed),
     };
-    let evidence = gather(settings, &schedule, &dir).await?;
+    let mut evidence = gather(settings, &schedule, &dir).await?;
+    let timings = timings::tables(&evidence);
+    database_time::restate(&mut evidence);
     let verdict = check::check(&evidence);
-    let summary = report::summary(settings, &evidence, &verdict, now() - began);
+    let summary = report::summary(settings, &evidence, &verdict, now() - began) + &timings;
     fs::write(dir.join("report.md"), &summary)?;
     fs::write(dir.join("findings.txt"), report::findings(&verdict, usize::MAX))?;
     println!("\n{summary}\n{}", report::findings(&verdict, 5));
     if verdict.findings.is_empty() {
         ensure!(verdict.runs >= settings.runs, "only {} of {} runs were made", verdict.runs, settings.runs);
-        fs::remove_dir_all(dir.join("mysql/data"))?;
-        (0..schedule.brokers)
-            .try_for_each(|index| fs::remove_dir_all(dir.join(format!("kafka/broker-{index}/data"))))?;
+        servers::remove_data(&dir)?;
     }
     Ok(verdict.findings.len())
 }
 
 async fn gather(settings: Settings, schedule: &Schedule, dir: &Path) -> Result<Evidence> {
     let foreground = Foreground::claim(settings.is_light);
-    let servers = Servers::start(dir, schedule.brokers).await?;
+    let servers = Servers::start(dir, schedule).await?;
     let fleet = Fleet::new(dir, servers.proxied_url.clone(), servers.brokers.clone(), foreground, settings.is_light)?;
     fleet.migrate()?;
     let load = Load::new(Ledger::connect(&servers.direct_url).await?);

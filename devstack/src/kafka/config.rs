@@ -9,6 +9,8 @@ use anyhow::{Result, ensure};
 pub(super) const CLIENT: &str = "PLAINTEXT";
 const INTERNAL: &str = "INTERNAL";
 const CONTROLLER: &str = "CONTROLLER";
+/// The listeners on which brokers reach each other.
+pub(super) const PEERS: [&str; 2] = [INTERNAL, CONTROLLER];
 
 const FIXED: [(&str, &str); 23] = [
     ("process.roles", "broker,controller"),
@@ -49,6 +51,8 @@ pub struct KafkaOptions {
     pub heap_mib: u32,
     /// Empty, or a loopback port for each broker that clients are sent to in place of its own: a proxy's.
     pub advertised_ports: Vec<u16>,
+    /// The same for the two [ports](crate::Kafka::peer_ports) at which the other brokers reach each.
+    pub advertised_peer_ports: Vec<[u16; 2]>,
     /// More listeners on each broker, on free loopback ports.
     pub listeners: Vec<Listener>,
     /// More broker properties. They win over the defaults.
@@ -59,6 +63,8 @@ pub struct KafkaOptions {
     pub jvm_args: Vec<String>,
     /// A folder of more classes for the brokers, such as a policy.
     pub classes: Option<PathBuf>,
+    /// An `LD_PRELOAD` for the brokers, which run in the folders `broker-0` and so on.
+    pub preload: Option<String>,
 }
 
 impl Default for KafkaOptions {
@@ -67,11 +73,13 @@ impl Default for KafkaOptions {
             brokers: 1,
             heap_mib: 512,
             advertised_ports: Vec::new(),
+            advertised_peer_ports: Vec::new(),
             listeners: Vec::new(),
             properties: Vec::new(),
             format_args: Vec::new(),
             jvm_args: Vec::new(),
             classes: None,
+            preload: None,
         }
     }
 }
@@ -91,12 +99,13 @@ pub(super) type Ports = BTreeMap<String, u16>;
 impl KafkaOptions {
     pub(super) fn check(&self) -> Result<()> {
         ensure!(self.brokers > 0, "a Kafka cluster needs at least one broker");
-        let advertised = self.advertised_ports.len();
-        ensure!(
-            advertised == 0 || advertised == self.brokers,
-            "{advertised} advertised ports for {} brokers: give one for each, or none",
-            self.brokers
-        );
+        for advertised in [self.advertised_ports.len(), self.advertised_peer_ports.len()] {
+            ensure!(
+                advertised == 0 || advertised == self.brokers,
+                "{advertised} advertised ports for {} brokers: give one for each, or none",
+                self.brokers
+            );
+        }
         ensure!(
             self.protocols().len() == self.listeners.len() + 3,
             "each listener needs a name of its own, other than {CLIENT}, {INTERNAL} and {CONTROLLER}"
@@ -112,7 +121,10 @@ impl KafkaOptions {
 
     /// The port that broker `index` tells others to use for `listener`, which listens on `port`.
     pub(super) fn advertised(&self, index: usize, listener: &str, port: u16) -> u16 {
-        self.advertised_ports.get(index).copied().filter(|_| listener == CLIENT).unwrap_or(port)
+        match PEERS.iter().position(|peer| *peer == listener) {
+            Some(peer) => self.advertised_peer_ports.get(index).map_or(port, |ports| ports[peer]),
+            None => self.advertised_ports.get(index).copied().filter(|_| listener == CLIENT).unwrap_or(port),
+        }
     }
 
     /// The `server.properties` of broker `index`, whose node id is one more.
@@ -122,7 +134,9 @@ impl KafkaOptions {
         let listeners = own.iter().map(|(name, &port)| address(name, port));
         let advertised = own.iter().map(|(name, &port)| address(name, self.advertised(index, name, port)));
         let protocols = self.protocols().into_iter().map(|(name, protocol)| format!("{name}:{protocol}"));
-        let voters = cluster.iter().zip(1..).map(|(ports, id)| format!("{id}@127.0.0.1:{}", ports[CONTROLLER]));
+        let voters = cluster.iter().enumerate().map(|(index, ports)| {
+            format!("{}@127.0.0.1:{}", index + 1, self.advertised(index, CONTROLLER, ports[CONTROLLER]))
+        });
         let copies = self.brokers.min(3);
         let in_sync = (copies - 1).max(1);
         let derived = [

@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
-use self::config::{CLIENT, Ports, commas};
+use self::config::{CLIENT, PEERS, Ports, commas};
 pub use self::config::{KafkaOptions, Listener};
 use self::program::{Program, jvm_command};
 use crate::data_dir::DataDir;
@@ -57,6 +57,11 @@ pub struct Kafka {
 impl Kafka {
     /// Returns once every broker serves clients. Data in `dir` is kept, and so are the ports that are still free.
     pub async fn start(dir: impl AsRef<Path>, options: KafkaOptions) -> Result<Self> {
+        Self::start_behind(dir, options, |_| {}).await
+    }
+
+    /// As [`start`](Self::start). `aim` is called once the ports are chosen, for proxies that stand between brokers.
+    pub async fn start_behind(dir: impl AsRef<Path>, options: KafkaOptions, aim: impl Fn(&Self)) -> Result<Self> {
         options.check()?;
         let dir = DataDir::open(dir.as_ref()).await?;
         let size = dir.remember("brokers", options.brokers.to_string())?;
@@ -73,6 +78,7 @@ impl Kafka {
         let mut attempt = 1;
         loop {
             kafka.configure()?;
+            aim(&kafka);
             kafka.format().await?;
             match kafka.launch(kafka.all()).await {
                 Err(error) if error.is::<PortTaken>() && attempt < ports::ATTEMPTS => attempt += 1,
@@ -100,6 +106,11 @@ impl Kafka {
     /// The port where the broker really listens for clients: a proxy's target.
     pub fn broker_port(&self, index: usize) -> u16 {
         self.ports[index][CLIENT]
+    }
+
+    /// The ports where the broker really listens for the others: for copying topics, and as a controller.
+    pub fn peer_ports(&self, index: usize) -> [u16; 2] {
+        PEERS.map(|listener| self.ports[index][listener])
     }
 
     /// `None` after the broker was stopped or killed through this handle.
@@ -188,7 +199,7 @@ impl Kafka {
         let mut starting = Vec::new();
         for index in brokers.clone() {
             let mut command = self.java(index, "kafka.Kafka");
-            command.arg("server.properties");
+            command.arg("server.properties").envs(self.options.preload.iter().map(|library| ("LD_PRELOAD", library)));
             starting.push(self.spawn(index, "Kafka", command, "server.log")?);
         }
         let since = Instant::now();

@@ -34,6 +34,7 @@ pub struct Mysql {
     dir: DataDir,
     program: Program,
     args: Vec<String>,
+    preload: Option<String>,
     is_root: bool,
     port: u16,
     root_password: String,
@@ -43,7 +44,12 @@ pub struct Mysql {
 impl Mysql {
     /// Returns once the server takes connections. Data in `dir` is kept, and so is the port if it is still free.
     pub async fn start(dir: impl AsRef<Path>, options: MysqlOptions) -> Result<Self> {
-        let dir = DataDir::open(dir.as_ref()).await?;
+        Self::start_preloaded(dir.as_ref(), options, None).await
+    }
+
+    /// As [`start`](Self::start), with an `LD_PRELOAD` for the server, which runs in `dir`.
+    pub async fn start_preloaded(dir: &Path, options: MysqlOptions, preload: Option<String>) -> Result<Self> {
+        let dir = DataDir::open(dir).await?;
         let mut host = Host::from_env();
         host.mysqld = options.program.or(host.mysqld);
         let previous = dir.read("program")?.map(PathBuf::from);
@@ -57,6 +63,7 @@ impl Mysql {
             dir,
             program,
             args: options.args,
+            preload,
             is_root: host.is_root,
             port: 0,
         };
@@ -183,7 +190,7 @@ impl Mysql {
             Flavor::Mysql => ["--loose-mysqlx=OFF"],
             Flavor::Mariadb => ["--binlog-format=ROW"],
         });
-        command.args(&self.args);
+        command.args(&self.args).envs(self.preload.iter().map(|library| ("LD_PRELOAD", library)));
         command
     }
 }
