@@ -11,7 +11,7 @@ ON_MYSQL = TICKLINE_MYSQLD="$(or $(TICKLINE_MYSQLD),$(if $(MICROMAMBA),micromamb
 # The tests must not reach the developer's own installation.
 unexport TICKLINE_SERVER TICKLINE_TOKEN
 
-.PHONY: run test lint console docs reference bench chaos upgrade soak
+.PHONY: run test lint console docs reference bench chaos upgrade soak fuzz
 
 # With exec, no shell stands between Ctrl-C and Tickline.
 run:
@@ -36,6 +36,8 @@ lint:
 	tools="$$(scripts/example-dependencies python)/bin" && cd examples/python && \
 		"$$tools/ruff" format --check && "$$tools/ruff" check && "$$tools/mypy" && \
 		cd ../../core/tests/oracle && "$$tools/ruff" format --check && "$$tools/ruff" check
+	tools="$$(scripts/example-dependencies python)/bin" && cd tests/fuzz/api && \
+		"$$tools/ruff" format --check --no-cache && "$$tools/ruff" check --no-cache
 	"$$(tests/oidc/dependencies)/.bin/prettier" --check tests/oidc/provider.js
 	console/run lint
 	tests/xxl-job/lint
@@ -85,3 +87,12 @@ upgrade:
 	@scripts/setup test
 	old="$$(scripts/first-release)" && $(ON_MYSQL) TICKLINE_FIRST_RELEASE="$$old" \
 		cargo test --workspace --locked --test upgrade -- --nocapture
+
+# Each parser for FUZZ_SECONDS, and then the API for API_SECONDS: see docs/contributing.md.
+FUZZ_SECONDS = 60
+API_SECONDS = 600
+fuzz:
+	@scripts/setup test
+	$(ON_MYSQL) FUZZ_SEED=$(SEED) FUZZ_SECONDS=$(FUZZ_SECONDS) \
+		cargo test --workspace --locked --test fuzz -- --include-ignored --skip campaign:: --nocapture
+	$(ON_MYSQL) tests/fuzz/api/run $(SEED) $(API_SECONDS)

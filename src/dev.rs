@@ -79,6 +79,11 @@ async fn everything(stack: &Stack, env: &Path, listen: Option<&str>, signalled: 
     };
     let work = async {
         let worked = worker.run_until(leave).await;
+        // A drain, as from the console, ends only the worker.
+        if worked.is_ok() && !signalled.is_cancelled() && !context.stop.is_cancelled() {
+            say(&format!("The worker on `{LINE}` was drained. All else goes on; start again to have it back."));
+            context.stop.run_until_cancelled(signalled.cancelled()).await;
+        }
         // The services go last, so that they record the worker's last results.
         context.stop.cancel();
         worked

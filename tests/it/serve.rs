@@ -123,6 +123,8 @@ async fn dev_fires_jobs_leaves_no_process_behind_and_keeps_its_data() {
 
     let second = start();
     second.says("ran demo/tick@").await;
+    sql(&second, "UPDATE tickline_heartbeats SET drain_wanted = TRUE").await;
+    second.says("was drained").await;
     assert_eq!(sql(&second, "SELECT state FROM tickline_run_history WHERE name = 'mine'").await, "succeeded\n");
     interrupt(second).await;
 }
