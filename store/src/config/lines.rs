@@ -15,6 +15,8 @@ use crate::{Result, Store};
 const COLUMNS: Raw = Raw("line AS name, paused, retention, partitions, track_results, log_bytes");
 /// Markers that come further apart than this tell of an outage.
 const MARKER_GAP: TimeDelta = TimeDelta::seconds(4);
+/// Two trackers' readings of the database's clock differ by less. A time further ahead is from before a step back.
+const AHEAD: TimeDelta = TimeDelta::seconds(2);
 
 /// A line's settings.
 #[derive(Clone, Debug, PartialEq, Eq, FromRow)]
@@ -129,8 +131,31 @@ impl Session {
         Ok(self.map(statement, by_name!(Progress { seen_until, steady_since })).await?.pop().unwrap_or_default())
     }
 
+    /// Forgets how far the partitions were read, if the database's clock has been set back since. Beside that progress,
+    /// every heartbeat from now on would look old, and its worker dead.
+    pub(crate) async fn forget_later_progress(
+        &mut self,
+        line: &str,
+        partitions: BTreeSet<i32>,
+        now: Time,
+    ) -> Result<()> {
+        for index in partitions {
+            let later = sql!(
+                "FROM tickline_progress WHERE line = {} AND partition_index = {} AND seen_until > {}",
+                line,
+                index,
+                now + AHEAD
+            );
+            if !self.fetch(sql!("SELECT 1 {}", later)).await?.is_empty() {
+                self.execute(sql!("DELETE {}", later)).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Applies a partition's markers, given in the order in which they were read.
-    pub(crate) async fn save_markers(&mut self, line: &str, markers: &[(i32, Marker)]) -> Result<()> {
+    pub(crate) async fn save_markers(&mut self, line: &str, markers: &[(i32, Marker)], now: Time) -> Result<()> {
+        let markers: Vec<_> = markers.iter().filter(|(_, marker)| marker.at <= now + AHEAD).collect();
         let Some((_, last)) = markers.last() else { return Ok(()) };
         let rows = markers.iter().map(|(index, m)| sql!("({},{},{},{},{})", line, index, m.partitions, m.at, m.at));
         let statement = sql!(

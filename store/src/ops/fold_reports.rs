@@ -62,7 +62,9 @@ impl Store {
         session.set_aside(all.iter().flat_map(|report| &report.undecodable).collect(), now).await?;
         let markers: Vec<_> =
             reports.iter().filter_map(|(partition, report)| Some((*partition, report.marker?))).collect();
-        session.save_markers(line, &markers).await?;
+        let timed = reports.iter().filter(|(_, report)| report.marker.is_some() || report.heartbeat.is_some());
+        session.forget_later_progress(line, timed.map(|(partition, _)| *partition).collect(), now).await?;
+        session.save_markers(line, &markers, now).await?;
         let stale: Vec<&str> = beating.into_iter().filter(|worker| !fold.beats.contains_key(worker)).collect();
         // A worker whose clock was set back sounds like a repetition, and is alive all the same.
         session.touch_workers(line, &stale, now).await?;

@@ -64,6 +64,21 @@ async fn neither_an_outage_nor_a_clock_set_back_is_taken_for_a_dead_worker() {
 }
 
 #[tokio::test]
+async fn a_step_back_of_the_databases_clock_kills_no_worker_and_hides_no_death() {
+    let (mut w, run) = one_run("max_attempts = 1").await;
+    w.start(&run).await;
+    w.beat("w1", &[&run]).await;
+    w.track_until(3).await;
+    let beat = Heartbeat { at: time(4), ..w.heartbeat(&[&run]) };
+    w.now = time(-3_600);
+    w.report(LINE, &Report { heartbeat: Some(beat), ..from("w1") }).await;
+    w.report(LINE, &Report { marker: Some(Marker { at: time(4), partitions: 1 }), ..Report::default() }).await;
+    assert!(w.store.take_back_from_silent(LINE, w.now).await.unwrap().0.is_empty());
+    assert!(w.silence_until(-3_591).await.is_empty());
+    assert_eq!(w.silence_until(-3_590).await, ["w1"]);
+}
+
+#[tokio::test]
 async fn the_tracker_has_seen_only_as_far_as_its_slowest_partition() {
     let w = World::new().await;
     let unseen = tickline_core::Time::UNIX_EPOCH;
