@@ -1,4 +1,5 @@
-//! Random SQL edits of jobs that fire every second or so, which puts most edits close to a fire time.
+//! What users do while the load runs. Chiefly they edit jobs that fire every second or so, which puts most edits close
+//! to a fire time.
 
 use std::cell::Cell;
 
@@ -8,12 +9,24 @@ use rand::{Rng, SeedableRng};
 
 use crate::job::{Edit, Job, Millis, Rule, Timing, now, sleep};
 use crate::load::{self, BUSY_LINES, LEAD, Load, TABLE};
+use crate::{bulk, calendars, locker, operator};
 
 const JOBS: usize = 12;
 const PERIODS: [Millis; 4] = [500, 1_000, 1_500, 2_000];
 
-/// Edits until `over` is set.
+/// Edits and makes requests until `over` is set.
 pub(crate) async fn edit(load: &Load, seed: u64, over: &Cell<bool>) -> Result<()> {
+    tokio::try_join!(
+        edit_jobs(load, seed, over),
+        locker::edit(load, over),
+        calendars::edit(load, seed, over),
+        bulk::act(load, seed, over),
+        operator::operate(load, seed, over),
+    )?;
+    Ok(())
+}
+
+async fn edit_jobs(load: &Load, seed: u64, over: &Cell<bool>) -> Result<()> {
     let (rng, from) = (&mut StdRng::seed_from_u64(seed), now() + LEAD);
     let new = |index: usize| {
         let timing = if index < JOBS / 3 { Timing::Once(from) } else { Timing::Every { period: 1_000, from } };
@@ -55,10 +68,11 @@ fn choose(job: &Job, rng: &mut StdRng) -> (String, Option<Rule>) {
         1 => (format!("DELETE FROM tickline_jobs {this}"), None),
         2 => replace(revised),
         3 => replace(moved),
-        4 | 5 => update(format!("payload = {}", load::payload(job, revised)), revised),
+        4 | 5 => update(format!("payload = {}", load::payload(job, revised.revision)), revised),
         _ => {
             let [schedule, run_at, _] = load::timing(moved);
-            update(format!("payload = {}, schedule = {schedule}, run_at = {run_at}", load::payload(job, moved)), moved)
+            let payload = load::payload(job, moved.revision);
+            update(format!("payload = {payload}, schedule = {schedule}, run_at = {run_at}"), moved)
         }
     }
 }

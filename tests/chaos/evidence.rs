@@ -5,12 +5,14 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::job::{Job, Millis};
+use crate::request::Request;
 use crate::schedule::Kind;
 use crate::sdk::Sdk;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Evidence {
     pub(crate) jobs: Vec<Job>,
+    pub(crate) requests: Vec<Request>,
     pub(crate) faults: Vec<Struck>,
     pub(crate) probes: Vec<Probe>,
     /// What handlers wrote down, in order of their start.
@@ -24,6 +26,8 @@ pub(crate) struct Evidence {
     pub(crate) versions: HashMap<String, Vec<Millis>>,
     /// Processes that ended, or did not, against what the harness asked of them.
     pub(crate) exits: Vec<String>,
+    /// The mixed line had no workers on the other SDKs.
+    pub(crate) has_only_rust: bool,
 }
 
 /// A fault as it happened.
@@ -33,6 +37,8 @@ pub(crate) struct Struck {
     pub(crate) alone: bool,
     pub(crate) began: Millis,
     pub(crate) ended: Millis,
+    /// How long Kafka took to give a lost broker's partitions new leaders, if it did before the broker was back.
+    pub(crate) election: Option<Millis>,
 }
 
 /// A one-shot whose way through the system was timed.
@@ -85,6 +91,9 @@ pub(crate) enum Ending {
     Succeeded,
     /// It returned an error, so another call is asked for.
     Failed,
+    /// It said that another call would not help.
+    GaveUp,
+    NothingToDo,
     /// The worker dropped it.
     Stopped,
 }
@@ -105,12 +114,15 @@ pub(crate) struct Row {
     pub(crate) reason: String,
     #[expect(dead_code, reason = "findings show it, through Debug")]
     pub(crate) error: Option<String>,
+    pub(crate) version: u32,
     pub(crate) attempts: u32,
+    pub(crate) released_at: Option<Millis>,
     pub(crate) finished_at: Option<Millis>,
     pub(crate) skipped_until: Option<Millis>,
     pub(crate) priority: i64,
     /// Empty for none.
     pub(crate) tenant: String,
+    pub(crate) discarded: bool,
 }
 
 impl Row {

@@ -48,6 +48,21 @@ pub(crate) enum Timing {
         seconds: i64,
         from: Millis,
     },
+    /// The same, on this day of the month alone, which is a day off. It has no start, and moves to the next day.
+    Moved {
+        seconds: i64,
+        day: u32,
+    },
+    /// An `RRULE`, from a whole second.
+    Recurrence {
+        seconds: i64,
+        from: Millis,
+    },
+    /// `@fixed_delay`, whose fire times cannot be told ahead.
+    Delay {
+        delay: Millis,
+        from: Millis,
+    },
 }
 
 /// The columns that edits change.
@@ -74,6 +89,9 @@ impl Rule {
             Timing::Once(at) => (at, 1, at, Some(at)),
             Timing::Every { period, from } => (from, period, from, self.until),
             Timing::Cron { seconds, from } => (0, seconds * 1_000, from, self.until),
+            Timing::Moved { seconds, .. } => (0, seconds * 1_000, 0, self.until),
+            Timing::Recurrence { seconds, from } => (from, seconds * 1_000, from, self.until),
+            Timing::Delay { from, .. } => (from, 1, from, Some(Millis::MIN)),
         };
         let first = first.max(from);
         let last = if self.paused { Millis::MIN } else { last.min(until.unwrap_or(last)) };
@@ -93,7 +111,7 @@ pub(crate) struct Edit {
 #[derive(Clone, Debug)]
 pub(crate) struct Calendar {
     pub(crate) name: &'static str,
-    /// In days since the epoch, in [`ZONE`].
+    /// The days on which its job fires, since the epoch and in [`ZONE`].
     pub(crate) working_days: BTreeSet<i64>,
 }
 
@@ -112,7 +130,11 @@ pub(crate) struct Job {
     pub(crate) broadcast: bool,
     /// As `line/name`. Such a job has no schedule in its row, and its root's in `edits`.
     pub(crate) parents: Vec<String>,
+    pub(crate) run_if: &'static str,
     pub(crate) calendar: Option<Calendar>,
+    pub(crate) working_day: Option<u32>,
+    pub(crate) jitter: Option<Millis>,
+    pub(crate) timeout: Option<Millis>,
     /// The `INSERT` first.
     pub(crate) edits: Vec<Edit>,
 }
@@ -132,9 +154,19 @@ impl Job {
             shards: None,
             broadcast: false,
             parents: Vec::new(),
+            run_if: "all_succeeded",
             calendar: None,
+            working_day: None,
+            jitter: None,
+            timeout: None,
             edits: vec![Edit { sent: 0, acked: 0, rule: Some(Rule::new(timing)) }],
         }
+    }
+
+    /// The same job, inserted as paused.
+    pub(crate) fn paused(mut self) -> Self {
+        self.edits[0].rule = self.rule().map(|rule| Rule { paused: true, ..rule });
+        self
     }
 
     pub(crate) fn id(&self) -> String {

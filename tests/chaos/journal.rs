@@ -136,6 +136,8 @@ fn read_one(sdk: Sdk, worker: &str, text: &str) -> Result<Vec<Execution>> {
                 let ending = match ending {
                     "Succeeded" => Ending::Succeeded,
                     "Failed" => Ending::Failed,
+                    "GaveUp" => Ending::GaveUp,
+                    "NothingToDo" => Ending::NothingToDo,
                     _ => Ending::Stopped,
                 };
                 executions[open.remove(call).context("an end has no start")?].ended = Some((at.parse()?, ending));

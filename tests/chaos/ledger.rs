@@ -9,15 +9,24 @@ use sqlx::{AssertSqlSafe, MySqlPool, Row as _};
 
 use crate::evidence::Row;
 use crate::job::{Millis, now, sleep};
+use crate::request::Answer;
 
 const PATIENCE: Millis = 300_000;
 const FINAL: &str = "('succeeded', 'failed', 'skipped', 'cancelled')";
 
-pub(crate) struct Ledger(MySqlPool);
+pub(crate) struct Ledger {
+    pool: MySqlPool,
+    url: String,
+}
 
 impl Ledger {
     pub(crate) async fn connect(url: &str) -> Result<Self> {
-        Ok(Self(MySqlPoolOptions::new().max_connections(6).acquire_timeout(Duration::from_secs(2)).connect(url).await?))
+        let options = MySqlPoolOptions::new().max_connections(9).acquire_timeout(Duration::from_secs(2));
+        Ok(Self { pool: options.connect(url).await?, url: url.to_owned() })
+    }
+
+    pub(crate) fn url(&self) -> &str {
+        &self.url
     }
 
     /// Repeats `statement` until MySQL acknowledges it. Returns two times between which it was committed.
@@ -52,13 +61,42 @@ impl Ledger {
         Ok(self.rows(&query).await?.iter().filter(|row| number(row, 1) == Some(1)).map(|row| text(row, 0)).collect())
     }
 
+    /// `None` while the request is pending.
+    pub(crate) async fn answer(&self, request: u32) -> Result<Option<Answer>> {
+        let query =
+            format!("SELECT runs, run_key, outcome FROM tickline_requests WHERE id = {request} AND state <> 'pending'");
+        Ok(self.rows(&query).await?.first().map(|row| Answer {
+            seen: now() + 1,
+            runs: row.get_unchecked::<u32, _>(0) as usize,
+            run_key: row.get_unchecked(1),
+            outcome: text(row, 2),
+        }))
+    }
+
+    pub(crate) async fn next_fire_at(&self, line: &str, name: &str) -> Result<Option<Millis>> {
+        let query =
+            format!("SELECT {} FROM tickline_jobs WHERE line = '{line}' AND name = '{name}'", millis("next_fire_at"));
+        Ok(self.rows(&query).await?.first().and_then(|row| number(row, 0)))
+    }
+
+    /// A job's runs from a fire time on, the earliest first.
+    pub(crate) async fn runs_of(&self, line: &str, name: &str, from: Millis) -> Result<Vec<Row>> {
+        self.runs(&format!("WHERE line = '{line}' AND name = '{name}' AND {} >= {from} ORDER BY 3", millis("fire_at")))
+            .await
+    }
+
     pub(crate) async fn history(&self) -> Result<Vec<Row>> {
+        self.runs("").await
+    }
+
+    async fn runs(&self, which: &str) -> Result<Vec<Row>> {
         let query = format!(
             "SELECT run_key, CONCAT(line, '/', name), {}, kind, parent_key, shard, shards, state, reason, error, \
-             attempts, {}, {}, priority, tenant FROM tickline_run_history",
+             attempts, {}, {}, priority, tenant, version, {}, discarded FROM tickline_run_history {which}",
             millis("fire_at"),
             millis("finished_at"),
             millis("skipped_until"),
+            millis("released_at"),
         );
         let read = |row: &MySqlRow| Row {
             key: text(row, 0),
@@ -76,6 +114,9 @@ impl Ledger {
             skipped_until: number(row, 12),
             priority: number(row, 13).unwrap_or_default(),
             tenant: text(row, 14),
+            version: row.get_unchecked(15),
+            released_at: number(row, 16),
+            discarded: number(row, 17) == Some(1),
         };
         Ok(self.rows(&query).await?.iter().map(read).collect())
     }
@@ -114,7 +155,7 @@ impl Ledger {
     async fn rows(&self, statement: &str) -> Result<Vec<MySqlRow>> {
         let deadline = now() + PATIENCE;
         loop {
-            match sqlx::raw_sql(AssertSqlSafe(statement.to_owned())).fetch_all(&self.0).await {
+            match sqlx::raw_sql(AssertSqlSafe(statement.to_owned())).fetch_all(&self.pool).await {
                 Err(error) if now() < deadline && may_pass(&error) => sleep(100).await,
                 outcome => return outcome.with_context(|| format!("MySQL refused: {statement:.300}")),
             }

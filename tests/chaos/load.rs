@@ -1,12 +1,15 @@
 //! The jobs of a trial, written as a user would write them: in plain SQL.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use anyhow::Result;
 use chrono::DateTime;
 
-use crate::job::{Calendar, DAY, Edit, Job, LIMITED, MAX_ATTEMPTS, Millis, Rule, Task, Timing, ZONE, now};
+use crate::calendars;
+use crate::job::{Edit, Job, LIMITED, MAX_ATTEMPTS, Millis, Rule, Task, Timing, ZONE, now, sleep};
 use crate::ledger::Ledger;
+use crate::request::Request;
+use crate::rust_line::{self, RATES, Rate};
 use crate::sdk::MIXED_LINE;
 use crate::small_line::{self, EXPORT, EXPORTS_IN_ALL, EXPORTS_OF_A_TENANT, SMALL_LINE};
 
@@ -15,22 +18,29 @@ pub(crate) const BUSY_LINES: [&str; 2] = ["orders", "billing"];
 pub(crate) const QUIET_LINE: &str = "reports";
 
 const MISFIRES: [&str; 3] = ["fire_once", "skip", "catch_up"];
-/// About how many runs a second the probes, the edited jobs, the jobs of each kind and the small line make.
-const BASE_RATE: usize = 53;
+/// About how many runs a second the probes, the edited jobs, the requests and the jobs of each kind make.
+const BASE_RATE: usize = 58;
 /// Recurring jobs begin and end this long after the statement that says so.
 pub(crate) const LEAD: Millis = 4_000;
+/// How long a scanner gets to do what it was asked, once the faults are over.
+pub(crate) const PATIENCE: Millis = 120_000;
 
 pub(crate) struct Load {
     pub(crate) ledger: Ledger,
     pub(crate) jobs: RefCell<Vec<Job>>,
+    pub(crate) requests: RefCell<Vec<Request>>,
+    /// The day that the calendars are written for.
+    today: i64,
 }
 
 impl Load {
+    pub(crate) fn new(ledger: Ledger) -> Self {
+        Self { ledger, jobs: RefCell::default(), requests: RefCell::default(), today: calendars::today() }
+    }
+
     /// Writes all that jobs refer to, and a first job in each line.
     pub(crate) async fn prepare(&self) -> Result<()> {
         let lines = [BUSY_LINES[0], BUSY_LINES[1], QUIET_LINE, SMALL_LINE];
-        let day = |day: i64| DateTime::from_timestamp_millis(day * DAY).unwrap().date_naive();
-        let days = days().map(|at| format!("('make-up', '{0}', TRUE), ('holidays', '{0}', FALSE)", day(at)));
         // Enough that each of the mixed line's workers has some to give up when another joins.
         let partitions = |line| if line == MIXED_LINE { 8 } else { 4 };
         let statements = [
@@ -39,9 +49,6 @@ impl Load {
                 "REPLACE INTO tickline_lines (line, partitions) VALUES {}",
                 lines.map(|l| format!("('{l}', {})", partitions(l))).join(",")
             ),
-            "REPLACE INTO tickline_calendars (name, weekdays) VALUES ('make-up', 'mon'), ('holidays', DEFAULT)"
-                .to_owned(),
-            format!("REPLACE INTO tickline_calendar_days (calendar, day, working) VALUES {}", days.join(",")),
             format!(
                 "REPLACE INTO tickline_limits (line, handler, rate, concurrency) VALUES ('{}', '{}', 10, {})",
                 lines[1], LIMITED.0, LIMITED.1
@@ -52,7 +59,14 @@ impl Load {
                  ('{SMALL_LINE}', '{EXPORT}', {EXPORTS_IN_ALL}, FALSE)"
             ),
         ];
-        for statement in statements {
+        let rates = RATES.map(|Rate { handler, per_second, burst, each_tenant }| {
+            format!(
+                "REPLACE INTO tickline_limits (line, handler, rate, burst, each_tenant) \
+                 VALUES ('{}', '{handler}', {per_second}, {burst}, {each_tenant})",
+                rust_line::LINE
+            )
+        });
+        for statement in statements.into_iter().chain(rates).chain(calendars::statements(self.today)) {
             self.ledger.write(&statement).await?;
         }
         self.add(lines.map(|line| Job::new(line, "first", Timing::Once(now()))).into()).await.map(drop)
@@ -62,6 +76,7 @@ impl Load {
     pub(crate) async fn begin(&self, rate: usize) -> Result<()> {
         let from = now() + LEAD;
         let jobs = plain(0..plain_jobs(rate), from).chain(one_of_each_kind(from)).chain(small_line::jobs(from));
+        let jobs = jobs.chain(rust_line::jobs(from)).chain(calendars::jobs(self.today, from));
         self.add(jobs.collect()).await.map(drop)
     }
 
@@ -98,6 +113,34 @@ impl Load {
     }
 }
 
+/// Waits for `length`, or until `over` is set. Returns whether the load goes on.
+pub(crate) async fn rest(over: &Cell<bool>, length: Millis) -> bool {
+    let until = now() + length;
+    while !over.get() && now() < until {
+        sleep(100).await;
+    }
+    !over.get()
+}
+
+/// The first value of `probe`, or `None` if it has had none for [`PATIENCE`] since `over` was set.
+pub(crate) async fn wait_for<T>(
+    over: &Cell<bool>,
+    every: Millis,
+    probe: impl AsyncFn() -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    let mut deadline = now() + PATIENCE;
+    loop {
+        sleep(every).await;
+        if !over.get() {
+            deadline = now() + PATIENCE;
+        }
+        let value = probe().await?;
+        if value.is_some() || now() > deadline {
+            return Ok(value);
+        }
+    }
+}
+
 fn plain_jobs(rate: usize) -> usize {
     rate.saturating_sub(BASE_RATE).max(6)
 }
@@ -113,7 +156,6 @@ fn plain(indexes: std::ops::Range<usize>, from: Millis) -> impl Iterator<Item = 
 fn one_of_each_kind(from: Millis) -> Vec<Job> {
     let [orders, billing] = BUSY_LINES;
     let every = |line, name: &str, period| Job::new(line, name, Timing::Every { period, from });
-    let cron = |name: &str| Job::new(orders, name, Timing::Cron { seconds: 2, from });
     let (work, idle) = (|work| Task { work, ..Task::default() }, Task::default());
     let step = |line, name, parents: &[&str]| Job {
         parents: parents.iter().map(|parent| (*parent).to_owned()).collect(),
@@ -121,13 +163,9 @@ fn one_of_each_kind(from: Millis) -> Vec<Job> {
         ..every(line, name, 3_000)
     };
     let mut jobs = vec![
-        cron("cron"),
-        Job { calendar: Some(Calendar { name: "make-up", working_days: days().into() }), ..cron("make-up-day") },
-        Job { calendar: Some(Calendar { name: "holidays", working_days: [].into() }), ..cron("holiday") },
+        Job::new(orders, "cron", Timing::Cron { seconds: 2, from }),
         Job { task: work(4_000), ..every(orders, "long", 3_000) },
         Job { task: Task { failures: 2, ..idle }, ..every(orders, "flaky", 2_000) },
-        Job { task: Task { failures: MAX_ATTEMPTS, ..idle }, ..step(billing, "doomed", &[]) },
-        step(billing, "after-doomed", &["billing/doomed"]),
         Job { shards: Some(4), task: work(100), ..every(billing, "shards", 3_000) },
         Job { broadcast: true, ..every(orders, "broadcast", 2_000) },
         Job { task: Task { subtasks: 8, ..idle }, ..every(billing, "map-reduce", 4_000) },
@@ -154,27 +192,22 @@ fn one_of_each_kind(from: Millis) -> Vec<Job> {
     jobs
 }
 
-/// The days in [`ZONE`] that a trial may touch.
-fn days() -> [i64; 3] {
-    let today = (now() + ZONE.1).div_euclid(DAY);
-    [today - 1, today, today + 1]
-}
-
 pub(crate) const TABLE: &str = "tickline_jobs (line, name, handler, payload, schedule, run_at, starts_at, paused, \
     misfire, overlap, routing_key, shards, broadcast, depends_on, calendar, timezone, max_attempts, backoff, \
-    priority, tenant)";
+    priority, tenant, run_if, day_off, working_day, jitter, timeout)";
 
 /// The values for [`TABLE`]. All the text is the harness's own, and has no quote in it.
 pub(crate) fn row(job: &Job, rule: Rule) -> String {
-    let quoted = |text: Option<&str>| text.map_or("NULL".to_owned(), |text| format!("'{text}'"));
+    let duration = |length: Option<Millis>| quoted(length.map(|length| format!("{length}ms")).as_deref());
     let parents = (!job.parents.is_empty()).then(|| serde_json::to_string(&job.parents).unwrap());
     let timing = if parents.is_some() { ["NULL"; 3].map(str::to_owned) } else { timing(rule) };
     format!(
-        "('{}', '{}', '{}', {}, {}, {}, '{}', '{}', {}, {}, {}, {}, {}, '{}', {MAX_ATTEMPTS}, '300ms', {}, {})",
+        "('{}', '{}', '{}', {}, {}, {}, '{}', '{}', {}, {}, {}, {}, {}, '{}', {MAX_ATTEMPTS}, '300ms', {}, {}, \
+         '{}', '{}', {}, {}, {})",
         job.line,
         job.name,
         job.handler,
-        payload(job, rule),
+        payload(job, rule.revision),
         timing.join(", "),
         rule.paused,
         job.misfire,
@@ -187,11 +220,20 @@ pub(crate) fn row(job: &Job, rule: Rule) -> String {
         if job.calendar.is_some() { ZONE.0 } else { "UTC" },
         job.priority,
         job.tenant.map_or("DEFAULT".to_owned(), |tenant| format!("'{tenant}'")),
+        job.run_if,
+        if matches!(rule.timing, Timing::Moved { .. }) { "next" } else { "skip" },
+        job.working_day.map_or("NULL".to_owned(), |nth| nth.to_string()),
+        duration(job.jitter),
+        duration(job.timeout),
     )
 }
 
-pub(crate) fn payload(job: &Job, rule: Rule) -> String {
-    format!("'{}'", serde_json::to_string(&Task { revision: rule.revision, ..job.task }).unwrap())
+pub(crate) fn quoted(text: Option<&str>) -> String {
+    text.map_or("NULL".to_owned(), |text| format!("'{text}'"))
+}
+
+pub(crate) fn payload(job: &Job, revision: u32) -> String {
+    format!("'{}'", serde_json::to_string(&Task { revision, ..job.task }).unwrap())
 }
 
 /// `schedule`, `run_at` and `starts_at`.
@@ -201,10 +243,15 @@ pub(crate) fn timing(rule: Rule) -> [String; 3] {
         Timing::Once(at) => [null(), time(at), null()],
         Timing::Every { period, from } => [format!("'@every {period}ms'"), null(), time(from)],
         Timing::Cron { seconds, from } => [format!("'*/{seconds} * * * * ?'"), null(), time(from)],
+        Timing::Moved { seconds, day } => [format!("'*/{seconds} * * {day} * ?'"), null(), null()],
+        Timing::Recurrence { seconds, from } => {
+            [format!("'RRULE:FREQ=SECONDLY;INTERVAL={seconds}'"), null(), time(from)]
+        }
+        Timing::Delay { delay, from } => [format!("'@fixed_delay {delay}ms'"), null(), time(from)],
     }
 }
 
 /// sqlx keeps its sessions in UTC.
-fn time(at: Millis) -> String {
+pub(crate) fn time(at: Millis) -> String {
     DateTime::from_timestamp_millis(at).unwrap().format("'%Y-%m-%d %H:%M:%S%.3f'").to_string()
 }

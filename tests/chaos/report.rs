@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use chrono::DateTime;
 
-use crate::check::{Breach, Verdict, recovery};
+use crate::check::{Breach, Seen, Verdict};
 use crate::evidence::Evidence;
 use crate::job::Millis;
 use crate::schedule::Kind;
+use crate::timings::seconds;
 use crate::trial::Settings;
 
 /// The time of day in UTC, as the logs show it.
@@ -34,6 +35,12 @@ pub(crate) fn summary(settings: Settings, evidence: &Evidence, verdict: &Verdict
     let breaches = Breach::ALL.map(|breach| (breach.title(), verdict.count(breach)));
     text.extend(figures.into_iter().chain(breaches).map(|(name, count)| format!("| {name} | {count} |\n")));
 
+    text += "\n| Checked | Cases |\n|---|--:|\n";
+    for (seen, title) in Seen::ALL {
+        let cases = verdict.cases(seen);
+        text += &format!("| {title} | {} |\n", if cases > 0 { cases.to_string() } else { "**none**".to_owned() });
+    }
+
     text += "\n| SDK | Executions in the mixed line | Faults aimed at it |\n|---|--:|--:|\n";
     for &(sdk, share) in &verdict.shares {
         let aimed = evidence.faults.iter().filter(|fault| matches!(fault.kind, Kind::OnSdk(at, _) if at == sdk));
@@ -45,18 +52,6 @@ pub(crate) fn summary(settings: Settings, evidence: &Evidence, verdict: &Verdict
     text += "\n| State | Reason | Rows |\n|---|---|--:|\n";
     text.extend(endings.iter().map(|((state, reason), count)| format!("| {state} | {reason} | {count} |\n")));
 
-    let mut kinds = BTreeMap::<Kind, (usize, Option<Option<Millis>>)>::new();
-    for fault in &evidence.faults {
-        let (count, alone) = kinds.entry(fault.kind).or_default();
-        *count += 1;
-        if fault.alone {
-            *alone = Some(recovery::time_to_recover(fault, &evidence.probes));
-        }
-    }
-    text += "\n| Fault | Times | Recovery when alone |\n|---|--:|--:|\n";
-    for (kind, (count, alone)) in kinds {
-        text += &format!("| {kind} | {count} | {} |\n", alone.map_or(String::new(), seconds));
-    }
     let slowest = evidence.probes.iter().try_fold(0, |slowest, probe| Some((probe.done? - probe.due).max(slowest)));
     text + &format!("\nThe slowest probe, from its fire time to a final state: {}.\n", seconds(slowest))
 }
@@ -68,8 +63,4 @@ pub(crate) fn findings(verdict: &Verdict, most: usize) -> String {
         found.take(most).map(move |finding| format!("{}: {}\n", breach.title(), finding.detail))
     };
     Breach::ALL.into_iter().flat_map(of).collect()
-}
-
-fn seconds(length: Option<Millis>) -> String {
-    length.map_or("never".to_owned(), |length| format!("{:.1} s", length as f64 / 1_000.0))
 }

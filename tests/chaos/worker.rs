@@ -10,11 +10,12 @@ use anyhow::Result;
 use serde_json::value::RawValue;
 use sqlx::mysql::{MySqlConnectOptions, MySqlPoolOptions, MySqlSslMode};
 use tickline_worker::mysql::{MySqlStore, Transaction};
-use tickline_worker::{Completion, Context, Failure, IdempotencyStore, Worker};
+use tickline_worker::{Completion, Context, Failure, FailureKind, IdempotencyStore, Worker};
 
 use crate::evidence::Ending;
 use crate::job::{LIMITED, Task, sleep};
 use crate::journal::Journal;
+use crate::rust_line::{self, FICKLE, FICKLE_PERIOD, HANGS, UNDEMANDING};
 use crate::sdk::Sdk;
 use crate::small_line::{self, DRAIN_TIMEOUT, SMALL_LINE};
 use crate::steps;
@@ -58,6 +59,8 @@ async fn work() -> Result<()> {
         let (concurrency, more) = small_line::WORKERS[var(INDEX)?.parse::<usize>()?];
         worker = worker.concurrency(concurrency).drain_timeout(Duration::from_millis(DRAIN_TIMEOUT.unsigned_abs()));
         handlers.extend_from_slice(more);
+    } else if var(LINE)? == rust_line::LINE {
+        handlers.extend(rust_line::HANDLERS);
     }
     let journal = Journal::create(&Path::new(JOURNALS).join(Sdk::Rust.folder()), worker.id(), var(SKEW)?.parse()?)?;
     let shared = Arc::new((store, journal));
@@ -72,12 +75,20 @@ async fn work() -> Result<()> {
 async fn handle(shared: Arc<(MySqlStore, Journal)>, ctx: Context, task: Task) -> Result<Option<Box<RawValue>>> {
     let (store, journal) = &*shared;
     let mut entry = journal.start(&ctx, task.revision);
+    if ctx.handler() == HANGS && ctx.attempt() <= task.failures {
+        std::future::pending::<()>().await;
+    }
     // The steps are outside the transaction, which MySQL would end while a checkpoint waited for Kafka.
     let outcome = match steps::take(&ctx, task, &entry).await {
         Ok(()) => store.run_once(&ctx, |transaction| perform(&ctx, transaction, task)).await,
         Err(error) => Err(error),
     };
-    entry.ending = if outcome.is_ok() { Ending::Succeeded } else { Ending::Failed };
+    entry.ending = match outcome.as_ref().map_err(|error| Failure::find(error).map(Failure::kind)) {
+        Ok(_) => Ending::Succeeded,
+        Err(Some(FailureKind::Permanent)) => Ending::GaveUp,
+        Err(Some(FailureKind::NothingToDo)) => Ending::NothingToDo,
+        Err(_) => Ending::Failed,
+    };
     outcome
 }
 
@@ -95,11 +106,14 @@ async fn perform(ctx: &Context, mut transaction: Transaction, task: Task) -> Res
     anyhow::ensure!(ctx.attempt() > task.failures, "failing as asked");
 
     let fire_at = ctx.fire_at().timestamp_millis();
-    if let Some((parent, result)) = ctx.parents().find(|(_, result)| *result != fire_at.to_string()) {
+    let is_right = |result: &str| result == fire_at.to_string() || (result == "null" && ctx.handler() == UNDEMANDING);
+    if let Some((parent, result)) = ctx.parents().find(|(_, result)| !is_right(result)) {
         return Err(Failure::permanent(format_args!("{parent} gave {result}, of another occurrence")).into());
     }
     match ctx.handler() {
         "part" => return Ok(ctx.shard().map_or(-1, i64::from)),
+        FICKLE if fire_at / FICKLE_PERIOD % 3 == 1 => return Err(Failure::permanent("giving up as asked").into()),
+        FICKLE if fire_at / FICKLE_PERIOD % 3 == 2 => return Err(Failure::nothing_to_do().into()),
         "total" => reduce(ctx, task).await?,
         _ if task.subtasks > 0 => {
             for _ in 0..task.subtasks {

@@ -1,23 +1,29 @@
 //! Whether each row of the history is final, has a true reason, and agrees with the handlers and the effects.
 
-use super::{Breach, Case, Verdict};
+use super::{Breach, Case, Seen, Verdict, conditions};
 use crate::evidence::{Ending, Row};
 use crate::job::{Job, MAX_ATTEMPTS, Millis};
+use crate::request::Verb;
+use crate::rust_line::FICKLE;
 
 const MISFIRE_AFTER: Millis = 60_000;
-const MAX_DEATHS: u32 = 5;
 /// The history's times may come from a worker, whose clock is left alone while it is under 500 ms off.
 const CLOCK_SLACK: Millis = 1_000;
 
 pub(super) fn check(case: &Case, row: &Row, verdict: &mut Verdict) {
     let calls = case.calls(&row.key);
+    verdict.saw(Seen::NothingToDo, (row.reason == "nothing_to_do").into());
+    verdict.saw(Seen::ConditionNotMet, (row.reason == "condition_not_met").into());
     let mut report = |breach, what: &str| verdict.report(breach, format!("{what}: {row:?}; calls {calls:?}"));
     let Some(job) = case.jobs.get(&row.job) else { return report(Breach::Misrecorded, "there is no such job") };
     let effects = case.evidence.effects.get(&row.key).copied().unwrap_or(0);
-    let has_handler = row.kind != "job" || (job.shards.is_none() && !job.broadcast);
+    let is_marked = row.reason == "marked_succeeded" && case.requests(row, Verb::Succeed).next().is_some();
+    let has_handler = !is_marked && (row.kind != "job" || (job.shards.is_none() && !job.broadcast));
     // The effect may have been committed while the run was being taken away, or before its children failed.
-    let was_cut_off =
-        matches!(&*row.reason, "replaced" | "worker_lost" | "worker_gone" | "job_deleted" | "child_failed");
+    let was_cut_off = matches!(
+        &*row.reason,
+        "replaced" | "worker_lost" | "worker_gone" | "job_deleted" | "child_failed" | "cancel_requested" | "timed_out"
+    );
     let allowed = match () {
         () if !has_handler => 0..=0,
         () if row.succeeded() => 1..=1,
@@ -61,6 +67,7 @@ fn children_are_complete(job: &Job, children: &[&Row]) -> bool {
 fn is_explained(case: &Case, job: &Job, row: &Row) -> bool {
     let ended = row.finished_at.unwrap_or(row.fire_at);
     let others = || case.occurrences.get(row.job.as_str()).into_iter().flat_map(|rows| rows.values());
+    let has_call = |ending| case.calls(&row.key).iter().any(|call| call.ended.is_some_and(|(_, own)| own == ending));
     match (row.state.as_str(), row.reason.as_str()) {
         // Judged against the edits, with the occurrence.
         _ if row.is_withdrawn() => row.kind == "job",
@@ -85,11 +92,15 @@ fn is_explained(case: &Case, job: &Job, row: &Row) -> bool {
             let tried = |attempt| case.calls(&row.key).iter().any(|call| call.attempt == attempt);
             job.always_fails() && row.attempts == MAX_ATTEMPTS && (1..=MAX_ATTEMPTS).all(tried)
         }
-        ("failed", "worker_lost") => {
-            case.evidence.deaths.get(&row.key) >= Some(&MAX_DEATHS) && case.is_disturbed(row.fire_at, ended)
-        }
-        (_, "parent_failed" | "parent_cancelled" | "parent_not_run") => {
-            job.parents.iter().any(|parent| !case.occurrence(parent, row.fire_at).is_some_and(Row::succeeded))
+        // A worker that is stalled may time an attempt out before it has called the handler.
+        ("failed", "timed_out") => job.timeout.is_some() && row.attempts == MAX_ATTEMPTS,
+        ("failed", "failed_permanently") => job.handler == FICKLE && has_call(Ending::GaveUp),
+        ("skipped", "nothing_to_do") => has_call(Ending::NothingToDo),
+        ("skipped", "skip_requested") => case.requests(row, Verb::Skip).next().is_some(),
+        ("cancelled", "cancel_requested") => case.requests(row, Verb::Cancel).next().is_some(),
+        ("failed", "worker_lost") => case.has_met_its_last_death(row) && case.is_disturbed(row.fire_at, ended),
+        (_, "parent_failed" | "parent_cancelled" | "parent_not_run" | "condition_not_met") => {
+            conditions::explains(case, job, row)
         }
         (_, "child_failed") => case.children(&row.key).iter().any(|child| !child.succeeded()),
         // Whether a worker that stayed was passed over is judged with the executions.

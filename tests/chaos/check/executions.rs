@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{Breach, Case, Verdict, group};
+use super::{Breach, Case, Seen, Verdict, conditions, group};
 use crate::evidence::{Ending, Execution, Struck};
 use crate::job::{Job, Millis};
 use crate::report::stamp;
+use crate::request::made_by;
+use crate::rust_line::HANGS;
 use crate::schedule::{Kind, Role};
 use crate::small_line::{DRAIN_TIMEOUT, SMALL_LINE};
 
@@ -24,9 +26,11 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
         if job.is_some_and(|job| job.priority != call.priority || job.tenant != call.tenant.as_deref()) {
             verdict.report(Breach::Disobeyed, format!("the priority or the tenant is not its job's: {call:?}"));
         }
-        let parents = job.into_iter().flat_map(|job| &job.parents);
-        for parent in parents.filter(|parent| !had_succeeded(case, parent, call)) {
-            verdict.report(Breach::Order, format!("{call:?} started before {parent} had succeeded"));
+        if let Some((job, row)) = job.zip(case.rows.get(call.key.as_str())) {
+            verdict.saw(Seen::RanOnCondition, (job.run_if != "all_succeeded").into());
+            if !conditions::is_met(case, job, row, call.started) {
+                verdict.report(Breach::Order, format!("{call:?} started before {:?} met {}", job.parents, job.run_if));
+            }
         }
     }
     for key in case.evidence.effects.keys().filter(|key| case.calls(key).is_empty()) {
@@ -36,15 +40,15 @@ pub(super) fn check(case: &Case, verdict: &mut Verdict) {
     case.evidence.jobs.iter().filter(|job| job.broadcast).for_each(|job| check_reach(case, job, verdict));
 }
 
-fn had_succeeded(case: &Case, parent: &str, child: &Execution) -> bool {
-    let calls = case.occurrence(parent, child.fire_at).map_or(&[][..], |row| case.calls(&row.key));
-    calls.iter().any(|call| matches!(call.ended, Some((at, Ending::Succeeded)) if at <= child.started))
-}
-
 fn check_duplicates(case: &Case, verdict: &mut Verdict) {
     for calls in case.calls_by_key.values() {
-        // Each call that returned an error, or that a drain stopped, asks for one more.
-        let asked = |call: &&&Execution| matches!(call.ended, Some((_, Ending::Failed))) || was_drained(case, call);
+        // Each call that returned an error, timed out, or was stopped by a drain asks for one more.
+        let asked = |call: &&&Execution| {
+            // With no timeout, a handler that never returns outlasts any drain.
+            let is_endless = case.jobs.get(&call.job).is_some_and(|job| job.timeout.is_none());
+            let hung = call.handler == HANGS && (is_endless || calls.iter().any(|later| later.attempt > call.attempt));
+            matches!(call.ended, Some((_, Ending::Failed))) || hung || was_drained(case, call)
+        };
         let duplicates = calls.len() - 1 - calls[..calls.len() - 1].iter().filter(asked).count();
         verdict.duplicates += duplicates;
         if duplicates > 0 && !case.is_disturbed(calls[0].started, calls[calls.len() - 1].started) {
@@ -55,7 +59,7 @@ fn check_duplicates(case: &Case, verdict: &mut Verdict) {
     let by_work = group(&case.evidence.executions, |call| {
         let is_broadcast = case.jobs.get(&call.job)?.broadcast;
         let part = if is_broadcast { Err(&call.worker) } else { Ok(call.shard) };
-        Some((&call.job, call.fire_at, &call.handler, part))
+        Some((&call.job, call.fire_at, &call.handler, part, made_by(&call.key)))
     });
     for calls in by_work.values().filter(|calls| calls.iter().any(|call| call.key != calls[0].key)) {
         verdict.report(Breach::OtherKey, format!("{calls:?}"));

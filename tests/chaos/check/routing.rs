@@ -15,7 +15,7 @@ struct Hold<'a> {
 pub(super) fn check(case: &Case, verdict: &mut Verdict) {
     let holds: Vec<Hold> = case.calls_by_key.values().filter_map(|calls| hold(case, calls)).collect();
     for (key, mut holds) in group(&holds, |hold| case.jobs.get(&hold.first.job)?.routing_key) {
-        // No job has jitter, so a run's release time is its fire time.
+        // No job with a routing key has jitter, so a run's release time is its fire time.
         holds.sort_by_key(|hold| (hold.first.fire_at, hold.first.key.clone()));
         verdict.ordered += holds.len();
         let mut ahead = holds[0];

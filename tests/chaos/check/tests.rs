@@ -1,5 +1,8 @@
 //! The checker can fail: each test spoils clean evidence in one way.
 
+mod features;
+mod requests;
+
 use std::collections::BTreeSet;
 
 use super::recovery::time_to_recover;
@@ -82,7 +85,7 @@ fn edit(evidence: &mut Evidence, at: Millis, rule: Option<Rule>) {
 }
 
 fn fault(kind: Kind, began: Millis, ended: Millis) -> Struck {
-    Struck { kind, alone: true, began, ended }
+    Struck { kind, alone: true, began, ended, election: None }
 }
 
 /// Ends the first call with `ending`, and has its run succeed in another call, of 3 ms.
