@@ -10,6 +10,7 @@ mod command_progress;
 mod command_worker;
 mod deployment;
 mod examples;
+mod first_release;
 mod formats;
 mod history;
 mod http_worker;

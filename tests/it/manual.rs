@@ -4,6 +4,7 @@ mod reference;
 mod schema;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use sqlx::{AssertSqlSafe, Executor};
 use tickline_core::vocabulary::{Action, Kind, Reason, Source, Word};
@@ -46,14 +47,14 @@ fn statements(page: &str) -> Vec<String> {
     statements
 }
 
-#[tokio::test]
-async fn each_pages_sql_runs_from_empty_tables_and_makes_valid_jobs() {
+/// Runs each page's SQL from empty tables, and says how many statements there were. A page is its name and its text.
+pub(crate) async fn assert_sql_runs(pages: impl Iterator<Item = (&str, &str)>) -> usize {
     let rig = Rig::new().await;
     let _scanner = rig.serve(&["--role", "scanner"]);
     let mut session = rig.pool.acquire().await.unwrap();
     session.execute("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED").await.unwrap();
     let mut ran = 0;
-    for (page, statements) in pages().iter().map(|(page, text)| (page, statements(text))) {
+    for (page, statements) in pages.map(|(page, text)| (page, statements(text))) {
         // One transaction, so that the scanner sees only what the whole page leaves.
         session.execute("BEGIN").await.unwrap();
         for table in ["jobs", "lines", "calendars", "calendar_days", "limits"] {
@@ -70,6 +71,12 @@ async fn each_pages_sql_runs_from_empty_tables_and_makes_valid_jobs() {
         rig.until("SELECT line, name, state, error FROM tickline_jobs WHERE state IN ('new', 'invalid')", "").await;
         rig.until("SELECT state, outcome FROM tickline_requests WHERE state <> 'done'", "").await;
     }
+    ran
+}
+
+#[tokio::test]
+async fn each_pages_sql_runs_from_empty_tables_and_makes_valid_jobs() {
+    let ran = assert_sql_runs(pages().iter().map(|(page, text)| (page.as_str(), text.as_str()))).await;
     assert!(ran >= 10, "only {ran} statements were found");
 }
 
@@ -84,6 +91,42 @@ fn the_first_worker_is_everywhere_the_one_that_the_sdks_doc_test_compiles() {
         }
     }
     assert_eq!(shown_in, ["README.md", "docs/rust.md"]);
+}
+
+/// The Java SDK's `InstalledTest` compiles the manual's, and runs the README's job with it.
+#[test]
+fn the_readmes_java_worker_is_the_manuals() {
+    assert_eq!(blocks(&read("README.md"), "java"), blocks(&read("docs/java.md"), "java")[..1]);
+}
+
+#[tokio::test]
+async fn the_readmes_shell_worker_runs_the_readmes_job() {
+    let (rig, readme) = (Rig::new().await, read("README.md"));
+    let args = readme.lines().find_map(|line| line.strip_prefix("target/debug/tickline ")).unwrap();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &format!("exec \"$0\" {args}"), env!("CARGO_BIN_EXE_tickline")]);
+    shell.envs(rig.command(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let _processes = (rig.serve(&[]), rig.spawn(shell));
+    rig.sql(&statements(&readme)[0]).await;
+    let log = "SELECT log FROM tickline_attempt_history WHERE outcome = 'succeeded' LIMIT 1";
+    rig.until(log, "closing {\"order\": 42}\n").await;
+}
+
+/// Maven itself holds the Java modules to their parent's version, and Cargo the crates to the workspace's.
+#[test]
+fn every_package_has_the_programs_version() {
+    for (path, text) in [
+        ("CHANGELOG.md", "\n## VERSION\n"),
+        ("deploy/helm/tickline/Chart.yaml", "\nversion: VERSION\nappVersion: VERSION\n"),
+        ("docs/java.md", "<version>VERSION</version>"),
+        ("docs/kubernetes.md", "/tickline:VERSION "),
+        ("sdks/go/internal/wire/limits.go", "const Version = \"VERSION\""),
+        ("sdks/java/pom.xml", "\n  <version>VERSION</version>"),
+        ("sdks/python/pyproject.toml", "\nversion = \"VERSION\""),
+    ] {
+        let text = text.replace("VERSION", env!("CARGO_PKG_VERSION"));
+        assert!(read(path).contains(&text), "{path} lacks {text:?}");
+    }
 }
 
 /// mdBook leaves out a page that the summary lacks, and says nothing.
