@@ -18,8 +18,8 @@ use crate::campaign::{Campaign, unless_refused};
 pub(crate) const KEY: &str = "billing/nightly@2020-12-24T18:00:00.000Z";
 const AT: &str = "2020-12-24T18:00:01.250Z";
 pub(crate) const TOKENS: &str = "succeeded|failed|failed_permanently|bad_payload|timed_out|snoozed|cancelled|returned|\
-    busy|no_handler|expired|offline|draining|null|true|[]|{}|[|\\u0000|\\ud800|#task-|#reduce|#shard-0|@|*||\
-    0000-01-01T00:00:00Z|2016-12-31T23:59:60.5Z|9999-12-31T23:59:59.9999Z|+262142-12-31T23:59:59Z|-262143-01-01T00:00:00Z";
+    busy|no_handler|expired|offline|draining|null|true|[]|{}|[|\\u0000|\\ud800|#task-|#reduce|#shard-0|@|*||0000-01-01T00:00:00Z|\
+    2016-12-31T23:59:60.5Z|9999-12-31T23:59:59.9999Z|+262142-12-31T23:59:59Z|-262143-01-01T00:00:00Z";
 
 /// Between them they have every field of a report.
 pub(crate) fn corpus() -> Vec<String> {
