@@ -11,7 +11,7 @@ ON_MYSQL = TICKLINE_MYSQLD="$(or $(TICKLINE_MYSQLD),$(if $(MICROMAMBA),micromamb
 # The tests must not reach the developer's own installation.
 unexport TICKLINE_SERVER TICKLINE_TOKEN
 
-.PHONY: run test lint console docs reference bench chaos upgrade soak fuzz
+.PHONY: run test lint console docs reference bench chaos planted-bugs upgrade soak fuzz
 
 # With exec, no shell stands between Ctrl-C and Tickline.
 run:
@@ -39,6 +39,7 @@ lint:
 	tools="$$(scripts/example-dependencies python)/bin" && cd tests/fuzz/api && \
 		"$$tools/ruff" format --check --no-cache && "$$tools/ruff" check --no-cache
 	"$$(tests/oidc/dependencies)/.bin/prettier" --check tests/oidc/provider.js
+	scripts/planted-bugs --check
 	console/run lint
 	tests/xxl-job/lint
 	cd tests/robfig && test -z "$$(gofmt -l .)" && go vet ./...
@@ -81,6 +82,10 @@ RATE = 16
 soak:
 	@scripts/setup test
 	$(ON_MYSQL) SOAK_MINUTES=$(MINUTES) SOAK_RATE=$(RATE) cargo test --workspace --locked --test soak -- --nocapture
+
+# Plants bugs in a copy of the code, and fails unless the fault harness reports each.
+planted-bugs:
+	$(ON_MYSQL) scripts/planted-bugs
 
 # A live upgrade from the first release, which is built from its commit: see docs/upgrading.md.
 upgrade:

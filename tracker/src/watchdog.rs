@@ -156,7 +156,9 @@ impl LineTask for Lost {
 
     async fn run(&mut self, context: &Context, line: &str) -> Result<bool> {
         let store = &context.store;
-        let checkpoint = match self.checkpoint.take() {
+        // One from before the clock was set back would wait until the clock had made up the step.
+        let is_past = |noted: &Checkpoint| noted.reached_at.unwrap_or(noted.released_before) <= store.now();
+        let checkpoint = match self.checkpoint.take().filter(is_past) {
             Some(reached) if reached.reached_at.is_some() => reached,
             earlier => follow(context, line, earlier).await?,
         };
