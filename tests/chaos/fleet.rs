@@ -190,6 +190,13 @@ impl Fleet {
         self.dir.join(worker::abort_note(pid)).exists()
     }
 
+    /// Whether the slot's last words were that MySQL was too slow for its first connection, as on a stalled machine.
+    fn met_stall(&self, slot: &Slot) -> Result<bool> {
+        let log = std::fs::read(self.log_path(slot))?;
+        let is_stall = |line: &str| line.contains("cannot connect to MySQL") && line.contains("did not answer in time");
+        Ok(String::from_utf8_lossy(&log).lines().next_back().is_some_and(is_stall))
+    }
+
     fn note_exit(&self, slot: &Slot, process: &Process, status: ExitStatus) -> Result<()> {
         let (pid, born, at) = (process.child.id(), process.born, now());
         let is_error = status.code() == Some(1);
@@ -199,8 +206,8 @@ impl Fleet {
         let met_freeze = process.frozen_young && at < born + STARTING;
         let met_cut = process.was_cut_off && at < born + starting + 3 * STARTING;
         let has_worked = self.has_worked(slot, pid)?;
-        let could_not_start =
-            is_error && !has_worked && (met_outage || met_freeze || met_cut || self.is_starting.get());
+        let was_hindered = met_outage || met_freeze || met_cut || self.is_starting.get();
+        let could_not_start = is_error && !has_worked && (was_hindered || self.met_stall(slot)?);
         let aborted = died_of(status, Signal::SIGABRT) && self.has_aborted(pid);
         let as_asked = process.asked.is_some_and(|(signal, asked)| {
             let could_not_hear = asked < born + starting && !has_worked;
@@ -259,7 +266,11 @@ impl Fleet {
     }
 
     fn log(&self, slot: &Slot) -> Result<File> {
-        Ok(File::options().create(true).append(true).open(self.dir.join(format!("{}.log", slot.name())))?)
+        Ok(File::options().create(true).append(true).open(self.log_path(slot))?)
+    }
+
+    fn log_path(&self, slot: &Slot) -> PathBuf {
+        self.dir.join(format!("{}.log", slot.name()))
     }
 }
 

@@ -33,7 +33,7 @@ pub(crate) async fn restart(servers: &Servers, fleet: &Fleet, fault: Fault) -> R
 
 pub(crate) async fn lose_broker(servers: &Servers, fault: Fault) -> Result<Hit> {
     let mut kafka = servers.kafka.lock().await;
-    let (began, broker) = (now(), fault.target % kafka.broker_count());
+    let (broker, began) = (election::a_leader(&servers.brokers, fault.target).await?, now());
     kafka.kill_broker(broker);
     let election = go_without(servers, broker, began, fault.lasts).await?;
     kafka.restart_broker(broker).await.context("cannot restart a broker")?;
@@ -43,7 +43,7 @@ pub(crate) async fn lose_broker(servers: &Servers, fault: Fault) -> Result<Hit> 
 /// One broker hears nothing of the others, nor they of it. Clients reach them all, so it goes on as a false leader.
 pub(crate) async fn partition(servers: &Servers, fleet: &Fleet, fault: Fault) -> Result<Hit> {
     let kafka = servers.kafka.lock().await;
-    let (began, broker) = (now(), fault.target % kafka.broker_count());
+    let (broker, began) = (election::a_leader(&servers.brokers, fault.target).await?, now());
     let pids: Option<Vec<u32>> = (0..kafka.broker_count()).map(|index| kafka.broker_pid(index)).collect();
     let pids = pids.context("a broker is down")?;
     let set = |link| {
@@ -66,7 +66,7 @@ pub(crate) async fn partition(servers: &Servers, fleet: &Fleet, fault: Fault) ->
 /// A broker that cannot write stops, with a record half written. It is started again once there is room.
 pub(crate) async fn fill_disk(servers: &Servers, fault: Fault) -> Result<Hit> {
     let mut kafka = servers.kafka.lock().await;
-    let (began, broker) = (now(), fault.target % kafka.broker_count());
+    let (broker, began) = (election::a_leader(&servers.brokers, fault.target).await?, now());
     let refusals = servers.broker_host(broker)?.fill(fault.lasts).await?;
     kafka.restart_broker(broker).await.context("cannot restart a broker")?;
     Ok(Hit::on(began, format!("broker-{broker}: {refusals} writes were refused")))
