@@ -80,12 +80,13 @@ pub(crate) fn jobs(from: Millis) -> Vec<Job> {
         step("clean-up", "all_ended", &["on-success"]),
         step(LAST_STEP, "any_succeeded", &["on-success", "on-failure"]),
     ];
-    // Each batch is three times the burst or more.
-    jobs.extend((0..7).map(|index| Job { handler: RATES[0].handler, ..every(&format!("paced-{index}"), 12_000) }));
+    // Each batch is three times the burst or more. They do not catch up, as an overload would leave a long backlog.
+    let batch = |name: String, from| Job::new(LINE, name, Timing::Every { period: 12_000, from });
+    jobs.extend((0..7).map(|index| Job { handler: RATES[0].handler, ..batch(format!("paced-{index}"), from) }));
     jobs.extend((0..7).map(|index| Job {
         handler: RATES[1].handler,
         tenant: Some(if index < 6 { "shop-1" } else { "shop-2" }),
-        ..job(&format!("metered-{index}"), Timing::Every { period: 12_000, from: from + 6_000 })
+        ..batch(format!("metered-{index}"), from + 6_000)
     }));
     jobs
 }
