@@ -3,8 +3,11 @@
 #[allow(dead_code)]
 #[path = "../it/rig.rs"]
 mod rig;
+mod sample;
+mod tools;
 
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 
@@ -26,6 +29,9 @@ const HISTORY: i64 = 500_000;
 const STAGE: usize = 5_000;
 const LONGEST_PAUSE: TimeDelta = TimeDelta::seconds(30);
 const SERVE: &[&str] = &["serve", "--listen", "127.0.0.1:0", "--horizon", "20s"];
+
+/// The load's figure of lateness holds only if the tests take turns.
+static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 
 #[derive(Deserialize)]
 struct Event {
@@ -68,8 +74,17 @@ impl Handler {
     }
 }
 
+fn old_program() -> PathBuf {
+    std::env::var_os("TICKLINE_FIRST_RELEASE").expect("run this with `make upgrade`").into()
+}
+
 fn old(rig: &Rig, args: &[&str]) -> Process {
-    let mut command = Command::new(std::env::var_os("TICKLINE_FIRST_RELEASE").expect("run this with `make upgrade`"));
+    start(rig, &old_program(), args)
+}
+
+/// Starts any program with the installation's settings.
+fn start(rig: &Rig, program: &Path, args: &[&str]) -> Process {
+    let mut command = Command::new(program);
     let settings = rig.command(&[]);
     command.args(args).envs(settings.get_envs().filter_map(|(name, value)| Some((name, value?))));
     command.current_dir(rig.dir.path()).env("NO_PROXY", "*");
@@ -131,6 +146,7 @@ async fn interrupt_migrate(rig: &Rig) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_first_release_is_upgraded_and_gone_back_to_under_load_and_each_run_starts_once() {
+    let _turn = TURN.lock().await;
     let (rig, handler) = (Rig::new().await, Handler { starts: Arc::default(), is_upgraded: watch::Sender::new(false) });
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let call = format!("call=http://{}/", listener.local_addr().unwrap());

@@ -50,24 +50,37 @@ async fn publish(rig: &Rig, records: &str) {
     }
 }
 
-/// The sample's times lie years back, and none of its jobs can go stale or be removed, so its age changes nothing.
-#[tokio::test(flavor = "multi_thread")]
-async fn an_installation_of_format_1_is_migrated_and_runs_to_its_end() {
+/// The result of a run here: `new`, and what the run was told of its tenant, its priority and its checkpoint.
+fn result_of(run: &Context) -> anyhow::Result<String> {
+    let tenant = run.tenant().map(|tenant| format!(" for {tenant}"));
+    let priority = (run.priority() != 0).then(|| format!(" at {}", run.priority()));
+    let checkpoint = run.checkpoint::<u32>().unwrap().map(|step| format!(" from {step}"));
+    Ok([Some("new".to_owned()), tenant, priority, checkpoint].into_iter().flatten().collect())
+}
+
+/// A sample's times lie years back, and none of its jobs can go stale or be removed, so its age changes nothing.
+async fn assert_runs_to_its_end(folder: &str, last_migration: u32, stored_states: usize) -> Notes {
+    let file = |name: &str| {
+        std::fs::read_to_string(format!("{}/tests/it/formats/{folder}/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    };
     let (rig, notes) = (Rig::new().await, Notes::default());
-    start_over_at(&rig, FORMAT_1).await;
-    rig.sql(include_str!("v1/rows.sql")).await;
+    start_over_at(&rig, last_migration).await;
+    rig.sql(&file("rows.sql")).await;
     let states = rig.rows("SELECT DISTINCT state FROM tickline_runs").await;
-    assert_eq!(states.len(), 12, "{states:?}");
+    assert_eq!(states.len(), stored_states, "{states:?}");
     assert!(states.iter().all(|state| State::parse(state).is_some()), "{states:?}");
     tickline(&rig, &["migrate"]).await.success();
     tickline(&rig, &["topics"]).await.success();
-    publish(&rig, include_str!("v1/records.jsonl")).await;
+    publish(&rig, &file("records.jsonl")).await;
 
     // With no scanner to send them again, only their records can bring these two runs to the worker.
-    let noting = notes.clone();
-    let _worker = Running::start(rig.worker("shop").handler("work", move |run: Context, _: IgnoredAny| {
-        noting.note(&run);
-        async { anyhow::Ok("new") }
+    let lines = rig.rows("SELECT line FROM tickline_lines WHERE track_results").await;
+    let _workers = Vec::from_iter(lines.iter().map(|line| {
+        let notes = notes.clone();
+        Running::start(rig.worker(line).handler("work", move |run: Context, _: IgnoredAny| {
+            notes.note(&run);
+            std::future::ready(result_of(&run))
+        }))
     }));
     let _services = rig.serve(&["--role", "dispatcher,tracker"]);
     let from_records =
@@ -79,11 +92,11 @@ async fn an_installation_of_format_1_is_migrated_and_runs_to_its_end() {
     let _scanner = rig.serve(&["--role", "scanner"]);
     let ends = "SELECT REGEXP_REPLACE(run_key, '@[^#]*#manual', '#manual'), state, reason, attempts, result \
                 FROM tickline_run_history ORDER BY run_key";
-    let expected: Vec<&str> = include_str!("v1/ends.txt").lines().collect();
-    rig.until(ends, &expected.join(", ")).await;
+    let expected = file("ends.txt");
+    rig.until(ends, &Vec::from_iter(expected.lines()).join(", ")).await;
 
     // A run whose result is the old worker's must not have started again, and no other twice.
-    let ran_here = expected.iter().filter(|end| end.ends_with("\"new\"")).count();
+    let ran_here = expected.matches("\"new").count();
     let keys = BTreeSet::from_iter(notes.all().into_iter().map(|start| start.key));
     assert_eq!((notes.all().len(), keys.len()), (ran_here, ran_here));
     for name in ["released", "sent", "retrying"] {
@@ -93,6 +106,19 @@ async fn an_installation_of_format_1_is_migrated_and_runs_to_its_end() {
     assert_eq!(rig.rows(logs).await, ["worked\n", "worked\n"]);
     assert_eq!(rig.value("SELECT MAX(version) FROM tickline_job_versions").await, "1", "a job was taken for edited");
     assert_eq!(rig.value("SELECT error FROM tickline_undecodable_records").await, "");
+    notes
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_installation_of_format_1_is_migrated_and_runs_to_its_end() {
+    assert_runs_to_its_end("v1", FORMAT_1, 12).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_installation_of_format_2_runs_to_its_end() {
+    let last_migration = include_str!("v2/migration.txt").trim().parse().unwrap();
+    let notes = assert_runs_to_its_end("v2", last_migration, 11).await;
+    assert_eq!(notes.of("failed")[0].payload, r#"{"order": 43}"#, "the pending request has a payload of its own");
 }
 
 /// Every table's name, columns and rows.
