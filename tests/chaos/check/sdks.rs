@@ -5,7 +5,7 @@ use crate::evidence::Execution;
 use crate::sdk::{MIXED_LINE, Sdk};
 
 pub(super) fn check(case: &Case, verdict: &mut Verdict) {
-    if !case.evidence.jobs.iter().any(|job| job.line == MIXED_LINE) {
+    if case.evidence.has_only_rust || !case.evidence.jobs.iter().any(|job| job.line == MIXED_LINE) {
         return;
     }
     // A broadcast or an aimed abort would reach even a worker that the others had shut out of the group.
