@@ -20,7 +20,7 @@ run:
 
 # Most tests spend their time waiting for a fire time, so more run at once than there are cores. Those of the bridge
 # fill a small machine with executors, and run apart.
-RUST_TEST_THREADS ?= 6
+RUST_TEST_THREADS ?= 4
 test:
 	@scripts/setup test
 	$(ON_MYSQL) RUST_TEST_THREADS=$(RUST_TEST_THREADS) cargo test --workspace --locked --no-fail-fast -- --skip bridge::

@@ -72,7 +72,7 @@ fn compare(at: &str, then: &Value, now: &Value, faults: &mut Vec<String>) {
             for (key, old) in then {
                 let is_prose = ["description", "summary"].contains(&key.as_str()) && old.is_string();
                 // What a caller must send is compared apart, and `api` holds real answers to the fields that they must have.
-                if !is_prose && !(key == "required" && old.is_array()) {
+                if !(is_prose || (key == "required" && old.is_array())) {
                     compare(&format!("{at}/{key}"), old, now.get(key).unwrap_or(&Value::Null), faults);
                 }
             }
