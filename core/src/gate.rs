@@ -22,7 +22,13 @@ pub const PUBLISH_WITHIN: TimeDelta = TimeDelta::seconds(3);
 /// A released run that is not in Kafka after this long is not going to be.
 pub const LOST_AFTER: TimeDelta = TimeDelta::seconds(6);
 /// The same, just after a dispatcher has died. A live one that is as slow as this may then have a run repeated.
-pub const LOST_AFTER_A_DEATH: TimeDelta = TimeDelta::milliseconds(750);
+const LOST_AFTER_A_DEATH: TimeDelta = TimeDelta::milliseconds(750);
+
+/// How old a release must be before its run may count as lost, `since_death` after a dispatcher was found dead.
+/// That one has released nothing for later than [`MAX_LEAD`] after its death, so later runs get their usual time.
+pub fn lost_after(since_death: Option<TimeDelta>) -> TimeDelta {
+    since_death.map_or(LOST_AFTER, |since| (since - MAX_LEAD).clamp(LOST_AFTER_A_DEATH, LOST_AFTER))
+}
 
 /// How a run stands to its job's row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -145,4 +151,20 @@ pub fn check(run: &mut Run, facts: Facts) -> Verdict {
         return Verdict::Go;
     }
     Verdict::Stopped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_a_dead_dispatcher_can_have_released_is_given_up_sooner() {
+        assert_eq!(lost_after(None), LOST_AFTER);
+        for since in (0..12_000).step_by(50).map(TimeDelta::milliseconds) {
+            let (wait, last_release_age) = (lost_after(Some(since)), since - MAX_LEAD);
+            assert!((LOST_AFTER_A_DEATH..=LOST_AFTER).contains(&wait));
+            assert!(wait == LOST_AFTER || wait >= last_release_age, "a later release is given up at {since}");
+            assert!(last_release_age < LOST_AFTER_A_DEATH || wait <= last_release_age, "its last waits at {since}");
+        }
+    }
 }

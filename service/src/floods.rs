@@ -22,7 +22,7 @@ impl RepeatedTask for Floods {
     async fn run(&mut self, context: &Context) -> Result<Duration> {
         let store = &context.store;
         // What a dead dispatcher has released will have no result, so there is nothing to wait for.
-        let is_urgent = context.twins.has_lost(Role::Dispatcher);
+        let is_urgent = context.twins.since_death(Role::Dispatcher).is_some();
         Ok(match store.next_bulk_release(store.now()).await? {
             None => POLL_EVERY,
             Some((_, due_at)) if due_at > store.now() && !is_urgent => store.time_until(due_at).min(POLL_EVERY),

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use chrono::TimeDelta;
 use tickline_store::{Death, Presence, Store};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
@@ -19,7 +20,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(400);
 const DEATH_IS_NEWS_FOR: Duration = Duration::from_secs(10);
 /// After a failover the old primary may go on answering, and only a new connection finds the new one.
 const RENEW_EVERY: Duration = Duration::from_secs(60);
-const LEAVE_WITHIN: Duration = Duration::from_secs(3);
+/// Outlasts a statement that is under way.
+const LEAVE_WITHIN: Duration = Duration::from_secs(11);
 
 /// The roles that hold work which their twins must take over. A scanner holds none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,14 +75,14 @@ impl Twins {
         deaths
     }
 
-    /// Wakes one waiter when [`Self::has_lost`] changes.
+    /// Wakes one waiter when a death becomes news, or stops being so.
     pub(crate) fn on_death(&self) -> Arc<Notify> {
         self.0.on_death.clone()
     }
 
-    /// Whether a process with `role` has died in the last seconds. One that has joined no role hears of no death.
-    pub fn has_lost(&self, role: Role) -> bool {
-        self.0.deaths[role as usize].borrow().is_some()
+    /// How long ago a process with `role` was found dead, while that is news. One that has no role hears of no death.
+    pub fn since_death(&self, role: Role) -> Option<TimeDelta> {
+        TimeDelta::from_std(self.0.deaths[role as usize].borrow().as_ref()?.elapsed()).ok()
     }
 
     /// To be called when this process holds no work any more.
@@ -114,7 +116,14 @@ struct Lookout {
     seat: Option<Seat>,
     /// The id that this process had on a connection that broke. Its rows make it look dead.
     former: Option<String>,
-    noticed: HashMap<Death, Instant>,
+    /// The last look failed. If MySQL was away, the others may just not be back yet.
+    was_blind: bool,
+    noticed: HashMap<Death, Noticed>,
+}
+
+struct Noticed {
+    at: Instant,
+    is_sure: bool,
 }
 
 struct Seat {
@@ -125,14 +134,16 @@ struct Seat {
 
 impl Lookout {
     fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, seat: None, former: None, noticed: HashMap::new() }
+        Self { shared, seat: None, former: None, was_blind: false, noticed: HashMap::new() }
     }
 
     async fn run(mut self) {
         let (mut streak, leaving) =
             (FailureStreak::new("watching the other services", ""), self.shared.leaving.clone());
         loop {
-            let rest = streak.check(self.look().await).unwrap_or_else(|pause| pause);
+            let outcome = self.look().await;
+            self.was_blind = outcome.is_err();
+            let rest = streak.check(outcome).unwrap_or_else(|pause| pause);
             self.tell();
             if leaving.run_until_cancelled(tokio::time::sleep(rest)).await.is_none() {
                 break;
@@ -183,9 +194,9 @@ impl Lookout {
         for death in deaths {
             let noticed = self.noticed.entry(death.clone()).or_insert_with(|| {
                 tracing::warn!(role = death.role, "a service has died, or has lost its connection to MySQL");
-                Instant::now()
+                Noticed { at: Instant::now(), is_sure: !self.was_blind }
             });
-            if noticed.elapsed() >= DEATH_IS_NEWS_FOR {
+            if noticed.at.elapsed() >= DEATH_IS_NEWS_FOR {
                 seat.presence.forget(&death.id).await?;
             }
         }
@@ -194,8 +205,8 @@ impl Lookout {
 
     fn tell(&self) {
         for role in Role::ALL {
-            let times = self.noticed.iter().filter(|(death, _)| death.role == role.as_str()).map(|(_, at)| *at);
-            let latest = times.max().filter(|at| at.elapsed() < DEATH_IS_NEWS_FOR);
+            let sure = self.noticed.iter().filter(|(death, noticed)| death.role == role.as_str() && noticed.is_sure);
+            let latest = sure.map(|(_, noticed)| noticed.at).max().filter(|at| at.elapsed() < DEATH_IS_NEWS_FOR);
             if self.shared.deaths[role as usize].send_if_modified(|told| std::mem::replace(told, latest) != latest) {
                 self.shared.on_death.notify_one();
             }

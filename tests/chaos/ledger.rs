@@ -20,9 +20,9 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    pub(crate) async fn connect(url: &str) -> Result<Self> {
+    pub(crate) fn new(url: &str) -> Result<Self> {
         let options = MySqlPoolOptions::new().max_connections(9).acquire_timeout(Duration::from_secs(2));
-        Ok(Self { pool: options.connect(url).await?, url: url.to_owned() })
+        Ok(Self { pool: options.connect_lazy(url)?, url: url.to_owned() })
     }
 
     pub(crate) fn url(&self) -> &str {

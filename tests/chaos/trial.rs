@@ -22,8 +22,8 @@ use crate::{check, database_time, editor, journal, report, timed, timings, worke
 
 /// How long the system gets to catch up. What is still open after that is the checker's to report.
 const PATIENCE: Millis = 120_000;
-/// The history must stay without an open run for this long, as one run's end may create another.
-const QUIET: Millis = 3_000;
+/// So many looks in a row must find no open run, as one run's end may create another.
+const QUIET_LOOKS: u32 = 14;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
@@ -81,7 +81,7 @@ async fn gather(settings: Settings, schedule: &Schedule, dir: &Path) -> Result<E
     let servers = Servers::start(dir, schedule).await?;
     let fleet = Fleet::new(dir, servers.proxied_url.clone(), servers.brokers.clone(), foreground, settings.is_light)?;
     fleet.migrate()?;
-    let load = Load::new(Ledger::connect(&servers.direct_url).await?);
+    let load = Load::new(Ledger::new(&servers.direct_url)?);
     load.prepare().await?;
     let (faults, probes) = (Faults::new(dir, &servers, &fleet, &load)?, Probes::default());
     let trial = Trial { settings, schedule, fleet: &fleet, load: &load, faults: &faults, probes: &probes };
@@ -215,13 +215,11 @@ impl Trial<'_> {
 
     async fn drained(&self, until: Millis) -> Result<()> {
         sleep(until - now()).await;
-        let (mut busy_at, mut fewest, mut deadline) = (now(), usize::MAX, now() + PATIENCE);
-        while now() < deadline.min(busy_at + QUIET) {
+        let (mut quiet_looks, mut fewest, mut deadline) = (0, usize::MAX, now() + PATIENCE);
+        while now() < deadline && quiet_looks < QUIET_LOOKS {
             sleep(500).await;
             let open = self.load.ledger.open_runs().await?;
-            if open > 0 {
-                busy_at = now();
-            }
+            quiet_looks = if open > 0 { 0 } else { quiet_looks + 1 };
             if open < fewest {
                 (fewest, deadline) = (open, now() + PATIENCE);
             }

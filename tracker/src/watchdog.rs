@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tickline_bus::Outgoing;
 use tickline_core::Time;
-use tickline_core::gate::{LOST_AFTER, LOST_AFTER_A_DEATH};
+use tickline_core::gate::{self, LOST_AFTER};
 use tickline_core::vocabulary::State;
 use tickline_schemas::{Marker, Report};
 use tickline_service::records::acknowledged;
@@ -81,16 +81,15 @@ impl RepeatedTask for Watchdog {
             self.lost.wake(context, line);
         }
         Ok(match moving.is_empty() && unclaimed.is_empty() {
-            _ if context.twins.has_lost(Role::Dispatcher) => URGENT_ROUND,
+            _ if context.twins.since_death(Role::Dispatcher).is_some() => URGENT_ROUND,
             true => IDLE_ROUND,
             false => ROUND,
         })
     }
 }
 
-/// How old a release must be before its run may count as lost.
 fn lost_after(context: &Context) -> chrono::TimeDelta {
-    if context.twins.has_lost(Role::Dispatcher) { LOST_AFTER_A_DEATH } else { LOST_AFTER }
+    gate::lost_after(context.twins.since_death(Role::Dispatcher))
 }
 
 async fn send_markers(context: Context, line: String) -> Result<()> {

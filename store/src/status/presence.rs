@@ -13,7 +13,7 @@ pub struct Death {
     pub role: String,
 }
 
-/// A process's sign of life, on a connection of its own. Dropping it, or not using it for 6 s, looks like a death.
+/// A process's sign of life, on a connection of its own. Dropping it, or not using it for a minute, looks like a death.
 pub struct Presence {
     id: String,
     session: Session,
@@ -23,6 +23,8 @@ impl Store {
     /// Takes a new lock. `None` if the server refuses named locks, as some Galera clusters do.
     pub async fn presence(&self) -> Result<Option<Presence>> {
         let mut session = self.session_apart().await?;
+        // The usual 6 s would make a death of a stall.
+        session.execute(sql!("SET SESSION wait_timeout = 60")).await?;
         let id: String = session.value(sql!("SELECT CONCAT('tickline.', UUID())")).await?.unwrap_or_default();
         match session.value::<bool>(sql!("SELECT GET_LOCK({}, 0)", id)).await {
             Ok(is_held) => Ok((is_held == Some(true)).then_some(Presence { id, session })),
