@@ -1,24 +1,28 @@
 //! The services and workers, each a process of its own, and the supervisor that keeps them running.
 
+mod exits;
+mod lease;
+
 use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::Write;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Result, ensure};
-use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
-use tokio::sync::{Mutex, MutexGuard};
+use tokio::sync::Mutex;
 
+pub(crate) use self::lease::Lease;
 use crate::job::{Millis, now, sleep};
 use crate::load::{BUSY_LINES, QUIET_LINE};
 use crate::priority::Foreground;
 use crate::report::stamp;
 use crate::schedule::Role;
 use crate::sdk::{MIXED_LINE, Sdk};
-use crate::skew::{self, Skew};
+use crate::skew::Skew;
 use crate::small_line::SMALL_LINE;
 use crate::{journal, worker};
 
@@ -26,8 +30,6 @@ use crate::{journal, worker};
 const HORIZON: &str = "20s";
 /// A process this young may not have reached its servers yet, nor be listening for signals.
 const STARTING: Millis = 10_000;
-const JVM_STARTING: Millis = 20_000;
-const STOP_PATIENCE: Millis = 75_000;
 const POLL: Millis = 50;
 
 /// The place of one process. A group has two, and a spare for scaling up. The mixed line has one for each SDK, and
@@ -141,15 +143,6 @@ impl Fleet {
         }
     }
 
-    /// Waits until no other fault has the slot, and until its process is there if it should be.
-    pub(crate) async fn lease(&self, role: Role, line: &str, index: usize) -> Lease<'_> {
-        let is_it = |slot: &&Slot| slot.role == role && slot.index == index && slot.line.is_none_or(|own| own == line);
-        let slot = self.slots.iter().find(is_it).expect("no such slot");
-        let lease = Lease { fleet: self, slot, _turn: slot.lease.lock().await };
-        lease.started().await;
-        lease
-    }
-
     /// Marks the time that `outage` takes as one in which a process cannot be expected to start.
     pub(crate) async fn during_outage<T>(&self, outage: impl Future<Output = T>) -> T {
         let index = self.outages.borrow().len();
@@ -184,44 +177,6 @@ impl Fleet {
 
     fn has_worked(&self, slot: &Slot, pid: u32) -> Result<bool> {
         Ok(slot.role == Role::Worker && journal::has_call(&self.dir.join(worker::JOURNALS), slot.sdk, pid)?)
-    }
-
-    fn has_aborted(&self, pid: u32) -> bool {
-        self.dir.join(worker::abort_note(pid)).exists()
-    }
-
-    /// Whether the slot's last words were that MySQL was too slow for its first connection, as on a stalled machine.
-    fn met_stall(&self, slot: &Slot) -> Result<bool> {
-        let log = std::fs::read(self.log_path(slot))?;
-        let is_stall = |line: &str| line.contains("cannot connect to MySQL") && line.contains("did not answer in time");
-        Ok(String::from_utf8_lossy(&log).lines().next_back().is_some_and(is_stall))
-    }
-
-    fn note_exit(&self, slot: &Slot, process: &Process, status: ExitStatus) -> Result<()> {
-        let (pid, born, at) = (process.child.id(), process.born, now());
-        let is_error = status.code() == Some(1);
-        let starting = if slot.sdk == Sdk::Java { JVM_STARTING } else { STARTING };
-        let met_outage = self.had_outage(born, born + starting) && at < born + starting + 3 * STARTING;
-        // Its time to reach the servers ran out while it was frozen.
-        let met_freeze = process.frozen_young && at < born + STARTING;
-        let met_cut = process.was_cut_off && at < born + starting + 3 * STARTING;
-        let has_worked = self.has_worked(slot, pid)?;
-        let was_hindered = met_outage || met_freeze || met_cut || self.is_starting.get();
-        let could_not_start = is_error && !has_worked && (was_hindered || self.met_stall(slot)?);
-        let aborted = died_of(status, Signal::SIGABRT) && self.has_aborted(pid);
-        let as_asked = process.asked.is_some_and(|(signal, asked)| {
-            let could_not_hear = asked < born + starting && !has_worked;
-            let could_not_report = is_error && slot.role == Role::Worker && self.had_outage(asked, at);
-            status.success()
-                || could_not_report
-                || (died_of(status, signal) && (signal == Signal::SIGKILL || could_not_hear))
-        });
-        writeln!(self.log(slot)?, "--- {} process {pid} ended: {status}", stamp(at))?;
-        if !(could_not_start || aborted || as_asked) {
-            self.exits.borrow_mut().push(format!("{} (process {pid}) ended at {}: {status}", slot.name(), stamp(at)));
-        }
-        skew::clean_up_after(pid);
-        Ok(())
     }
 
     fn spawn(&self, slot: &Slot) -> Result<Process> {
@@ -282,95 +237,6 @@ impl Drop for Fleet {
         }
         let _ = self.watchdog.wait();
     }
-}
-
-/// One fault's hold on a slot.
-pub(crate) struct Lease<'a> {
-    fleet: &'a Fleet,
-    slot: &'a Slot,
-    _turn: MutexGuard<'a, ()>,
-}
-
-impl Lease<'_> {
-    pub(crate) fn name(&self) -> String {
-        self.slot.name()
-    }
-
-    pub(crate) fn signal(&self, signal: Signal) {
-        // The process is not reaped yet, so its id is still its own.
-        if let Some(process) = self.slot.process.borrow_mut().as_mut() {
-            let _ = kill(pid_of(&process.child), signal);
-            match signal {
-                Signal::SIGSTOP => process.frozen_young = now() < process.born + STARTING,
-                Signal::SIGCONT if process.frozen_young => process.born = now(),
-                _ => {}
-            }
-        }
-    }
-
-    /// Notes that the process is about to lose its way to a server, and returns its id.
-    pub(crate) fn cut_off(&self) -> u32 {
-        let mut process = self.slot.process.borrow_mut();
-        let process = process.as_mut().expect("only a spare's slot stays empty");
-        process.was_cut_off |= now() < process.born + STARTING;
-        process.child.id()
-    }
-
-    /// Sends SIGTERM or SIGKILL, and waits until the process is gone. The slot stays empty.
-    pub(crate) async fn end(&self, signal: Signal) {
-        let asked = now();
-        self.slot.wanted.set(false);
-        self.ask(signal);
-        while self.slot.process.borrow().is_some() {
-            if now() > asked + STOP_PATIENCE && self.ask(Signal::SIGKILL) {
-                let exit = format!("{} did not end after the {signal} of {}", self.name(), stamp(asked));
-                self.fleet.exits.borrow_mut().push(exit);
-            }
-            sleep(POLL).await;
-        }
-    }
-
-    /// Fills the slot with a process whose clock is `skew` ahead.
-    pub(crate) async fn start(&self, skew: Millis) {
-        self.slot.skew.set(skew);
-        self.slot.wanted.set(true);
-        self.started().await;
-    }
-
-    /// Waits until the slot's worker has called a handler, and so has started in full.
-    pub(crate) async fn at_work(&self, patience: Millis) -> Result<()> {
-        let deadline = now() + patience;
-        loop {
-            let pid = self.slot.process.borrow().as_ref().map(|process| process.child.id());
-            if let Some(pid) = pid
-                && self.fleet.has_worked(self.slot, pid)?
-                && !self.fleet.has_aborted(pid)
-            {
-                return Ok(());
-            }
-            ensure!(now() < deadline, "{} has called no handler in {} s", self.name(), patience / 1_000);
-            sleep(POLL).await;
-        }
-    }
-
-    async fn started(&self) {
-        while self.slot.wanted.get() && self.slot.process.borrow().is_none() {
-            sleep(POLL).await;
-        }
-    }
-
-    /// Whether the request is a new one.
-    fn ask(&self, signal: Signal) -> bool {
-        self.signal(signal);
-        let mut process = self.slot.process.borrow_mut();
-        let before = process.as_mut().and_then(|process| process.asked.replace((signal, now())));
-        before.is_none_or(|(before, _)| before != signal)
-    }
-}
-
-/// A JVM catches a signal and exits with the status that a shell would report. The Go worker's abort does the same.
-fn died_of(status: ExitStatus, signal: Signal) -> bool {
-    status.signal() == Some(signal as i32) || status.code() == Some(128 + signal as i32)
 }
 
 fn pid_of(child: &Child) -> Pid {
