@@ -123,6 +123,8 @@ pub(crate) struct Row {
     /// Empty for none.
     pub(crate) tenant: String,
     pub(crate) discarded: bool,
+    /// Whether the ledger has heard of a start.
+    pub(crate) was_started: bool,
 }
 
 impl Row {

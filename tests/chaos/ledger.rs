@@ -92,7 +92,8 @@ impl Ledger {
     async fn runs(&self, which: &str) -> Result<Vec<Row>> {
         let query = format!(
             "SELECT run_key, CONCAT(line, '/', name), {}, kind, parent_key, shard, shards, state, reason, error, \
-             attempts, {}, {}, priority, tenant, version, {}, discarded FROM tickline_run_history {which}",
+             attempts, {}, {}, priority, tenant, version, {}, discarded, started_at IS NOT NULL \
+             FROM tickline_run_history {which}",
             millis("fire_at"),
             millis("finished_at"),
             millis("skipped_until"),
@@ -117,6 +118,7 @@ impl Ledger {
             version: row.get_unchecked(15),
             released_at: number(row, 16),
             discarded: number(row, 17) == Some(1),
+            was_started: number(row, 18) == Some(1),
         };
         Ok(self.rows(&query).await?.iter().map(read).collect())
     }

@@ -24,6 +24,7 @@ pub(crate) fn summary(settings: Settings, evidence: &Evidence, verdict: &Verdict
         ("Random SQL edits", edited.map(|job| job.edits.len() - 1).sum()),
         ("Occurrences checked", verdict.occurrences),
         ("Occurrences of a row that was overwritten or deleted before a scanner read it", verdict.overlooked),
+        ("Runs whose reports were in a deleted topic, and that are recorded as misfires", verdict.forgotten),
         ("Duplicates under the same key", verdict.duplicates),
         ("Runs whose first start was not their first delivery", verdict.passed_on),
         ("Handlers that a drain stopped", verdict.drained),

@@ -1,10 +1,11 @@
 //! Whether each row of the history is final, has a true reason, and agrees with the handlers and the effects.
 
-use super::{Breach, Case, Seen, Verdict, conditions};
-use crate::evidence::{Ending, Row};
+use super::{AFTERMATH, Breach, Case, Seen, Verdict, conditions};
+use crate::evidence::{Ending, Row, Struck};
 use crate::job::{Job, MAX_ATTEMPTS, Millis};
 use crate::request::Verb;
 use crate::rust_line::FICKLE;
+use crate::schedule::Kind;
 
 const MISFIRE_AFTER: Millis = 60_000;
 /// The history's times may come from a worker, whose clock is left alone while it is under 500 ms off.
@@ -14,6 +15,8 @@ pub(super) fn check(case: &Case, row: &Row, verdict: &mut Verdict) {
     let calls = case.calls(&row.key);
     verdict.saw(Seen::NothingToDo, (row.reason == "nothing_to_do").into());
     verdict.saw(Seen::ConditionNotMet, (row.reason == "condition_not_met").into());
+    let was_forgotten = is_forgotten_misfire(case, row);
+    verdict.forgotten += usize::from(was_forgotten);
     let mut report = |breach, what: &str| verdict.report(breach, format!("{what}: {row:?}; calls {calls:?}"));
     let Some(job) = case.jobs.get(&row.job) else { return report(Breach::Misrecorded, "there is no such job") };
     let effects = case.evidence.effects.get(&row.key).copied().unwrap_or(0);
@@ -27,7 +30,7 @@ pub(super) fn check(case: &Case, row: &Row, verdict: &mut Verdict) {
     let allowed = match () {
         () if !has_handler => 0..=0,
         () if row.succeeded() => 1..=1,
-        () if was_cut_off || !row.is_final() => 0..=1,
+        () if was_cut_off || was_forgotten || !row.is_final() => 0..=1,
         () => 0..=0,
     };
     if !allowed.contains(&effects) {
@@ -49,6 +52,19 @@ pub(super) fn check(case: &Case, row: &Row, verdict: &mut Verdict) {
     } else if row.kind == "job" && !children_are_complete(job, case.children(&row.key)) {
         report(Breach::Missed, &format!("it succeeded with the children {:?}", case.children(&row.key)));
     }
+}
+
+/// The limit of "only MySQL must survive": a run whose every report was deleted with its topic, so that the ledger never
+/// heard of its start, and which was over a minute late when it came again.
+fn is_forgotten_misfire(case: &Case, row: &Row) -> bool {
+    let Some(last) = case.calls(&row.key).last() else { return false };
+    // Kafka goes on taking records for a while after it has agreed to a deletion.
+    let took_its_reports = |fault: &Struck| {
+        fault.kind == Kind::TopicsDeleted
+            && last.started <= fault.ended + AFTERMATH
+            && Some(fault.began) <= row.finished_at
+    };
+    row.reason == "misfire" && !row.was_started && case.evidence.faults.iter().any(took_its_reports)
 }
 
 fn children_are_complete(job: &Job, children: &[&Row]) -> bool {

@@ -107,6 +107,8 @@ pub(crate) struct Verdict {
     pub(crate) runs: usize,
     pub(crate) occurrences: usize,
     pub(crate) overlooked: usize,
+    /// Runs that are recorded as misfires although they ran, because their reports were in a deleted topic.
+    pub(crate) forgotten: usize,
     pub(crate) duplicates: usize,
     /// Runs that were delivered more than once before they first started, as when a worker was full.
     pub(crate) passed_on: usize,

@@ -253,6 +253,30 @@ fn a_skip_a_cancel_or_a_failure_needs_a_true_reason() {
 }
 
 #[test]
+fn a_misfire_has_an_effect_only_if_its_reports_were_deleted() {
+    let misfired = |kind, at, was_started, effects| {
+        after(|evidence| {
+            evidence.jobs[0].misfire = "skip";
+            let row = &mut evidence.history[3];
+            (row.state, row.reason) = ("skipped".into(), "misfire".into());
+            (row.finished_at, row.was_started) = (Some(101_000), was_started);
+            evidence.effects.insert(row.key.clone(), effects);
+            evidence.faults.push(fault(kind, at, at + 200));
+        })
+    };
+    assert_eq!(misfired(Kind::TopicsDeleted, 41_000, false, 1), []);
+    assert_eq!(misfired(Kind::TopicsDeleted, 41_000, false, 2), [Breach::Effects], "twice");
+    assert_eq!(misfired(Kind::TopicsDeleted, 41_000, true, 1), [Breach::Effects], "the ledger knew of the start");
+    assert_eq!(misfired(Kind::TopicsDeleted, 1_000, false, 1), [Breach::Effects], "long before it ran");
+    assert_eq!(misfired(Kind::TopicsDeleted, 102_000, false, 1), [Breach::Effects], "after it was skipped");
+    assert_eq!(
+        misfired(Kind::ServerCrash(Server::Kafka), 41_000, false, 1),
+        [Breach::Effects],
+        "a crash loses nothing"
+    );
+}
+
+#[test]
 fn a_run_on_a_day_off_is_reported() {
     let calendar = |day| Some(Calendar { name: "days", working_days: [day].into() });
     assert_eq!(after(|evidence| evidence.jobs[0].calendar = calendar(0)), []);
