@@ -9,7 +9,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer as _, ConsumerContext, Rebalance}
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode as Code};
 use tokio::sync::{Notify, oneshot};
 
-use super::{Mode, Partition};
+use super::{Mode, Partition, instance};
 use crate::admin_calls::{TopicLife, describe_topics};
 use crate::diagnostics::{self, Diagnostics};
 use crate::signed_in::SignedIn;
@@ -56,7 +56,11 @@ impl Client {
     /// Only a member joins `group`, but librdkafka wants one for a tail too.
     pub(super) fn new(settings: &Settings, group: &str, mode: &Mode, wake: &Arc<Notify>) -> Result<Self, Error> {
         let classic = settings.properties.get("group.protocol").is_none_or(|name| name.eq_ignore_ascii_case("classic"));
-        let defaults = [DEFAULTS, if classic { CLASSIC_DEFAULTS } else { &[] }].concat();
+        let mut defaults = [DEFAULTS, if classic { CLASSIC_DEFAULTS } else { &[] }].concat();
+        // Users who give an id of their own want the member's place kept when it closes.
+        let needs_id = classic && *mode == Mode::Member && !settings.properties.contains_key(instance::PROPERTY);
+        let id = needs_id.then(instance::new_id);
+        defaults.extend(id.as_deref().map(|id| (instance::PROPERTY, id)));
         let fixed = [
             ("group.id", group),
             ("auto.offset.reset", "earliest"),
@@ -72,6 +76,9 @@ impl Client {
         let watched = native.clone();
         spawn_thread("kafka-topics", move || {
             watch(&watched, &wishes, &on_topics);
+            if needs_id {
+                instance::leave(&watched);
+            }
             drop(watched);
             let _ = on_closed.send(());
         })?;

@@ -2,6 +2,7 @@
 
 mod assignment;
 mod client;
+mod instance;
 mod record;
 mod tail;
 mod twin;

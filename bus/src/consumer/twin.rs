@@ -17,7 +17,6 @@ pub struct Twin {
     revoked: Vec<Partition>,
     /// What the member brought when that ended the stand-in. It comes after `revoked`.
     held: Option<Polled>,
-    all_paused: bool,
 }
 
 struct StandIn {
@@ -29,7 +28,7 @@ struct StandIn {
 impl Twin {
     pub fn new(settings: &Settings, group: &str) -> Result<Self, Error> {
         let member = Consumer::new(settings, group)?;
-        Ok(Self { member, stand_in: None, revoked: Vec::new(), held: None, all_paused: false })
+        Ok(Self { member, stand_in: None, revoked: Vec::new(), held: None })
     }
 
     /// Ends any stand-in. If one `is_needed`, begins to read every partition that is not ours, from the group's
@@ -42,7 +41,7 @@ impl Twin {
         let except: HashSet<Partition> = self.member.partitions().into_iter().collect();
         let mut consumer = Consumer::open(&self.member.settings, &self.member.group, Mode::StandIn(except.clone()))?;
         consumer.subscribe(&self.member.wanted);
-        consumer.set_all_paused(self.all_paused);
+        consumer.set_all_paused(self.member.assignment.all_paused);
         self.stand_in = Some(StandIn { consumer, except });
         Ok(())
     }
@@ -100,7 +99,6 @@ impl Twin {
     }
 
     pub fn set_all_paused(&mut self, paused: bool) {
-        self.all_paused = paused;
         self.member.set_all_paused(paused);
         if let Some(stand_in) = &mut self.stand_in {
             stand_in.consumer.set_all_paused(paused);

@@ -66,6 +66,21 @@ async fn stored_offsets_are_committed_in_the_background_and_on_close() {
 }
 
 #[tokio::test]
+async fn a_member_that_closes_leaves_its_group_and_is_not_waited_for() {
+    let mut rig = Rig::new().await;
+    // Far longer than a poll's patience.
+    rig.settings.properties.insert("session.timeout.ms".into(), "290000".into());
+    rig.create(1).await;
+    rig.fill(0, 3, "x").await;
+    for next in 0..3 {
+        let mut consumer = rig.consumer();
+        assert_eq!(offsets(&read(&mut consumer, 1).await, 0), [next]);
+        consumer.store(&rig.partition(0), next + 1);
+        consumer.close().await;
+    }
+}
+
+#[tokio::test]
 async fn a_revoked_partition_goes_on_from_its_stored_offset_and_comes_back_unpaused() {
     let rig = Rig::new().await;
     rig.create(2).await;
