@@ -17,6 +17,7 @@ enum Kind {
     MissingTopic,
     Refused,
     TooLarge,
+    Unsent,
 }
 
 /// An error's code, with the broker's own words for it.
@@ -47,8 +48,17 @@ impl Error {
         self.kind == Kind::TooLarge
     }
 
+    /// Whether a record ran out of time before any broker had taken it, so that it is certainly not in Kafka.
+    pub fn is_unsent(&self) -> bool {
+        self.kind == Kind::Unsent
+    }
+
     pub(crate) fn is_transient(&self) -> bool {
-        self.kind == Kind::Transient
+        matches!(self.kind, Kind::Transient | Kind::Unsent)
+    }
+
+    pub(crate) fn unsent(self) -> Self {
+        Self { kind: Kind::Unsent, ..self }
     }
 
     pub(crate) fn transient(message: impl Into<String>) -> Self {

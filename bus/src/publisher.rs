@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use rdkafka::Message;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext};
+use rdkafka::{Message, bindings as sys};
 use tokio::sync::{Semaphore, oneshot};
 
 use crate::diagnostics::Diagnostics;
@@ -55,7 +55,7 @@ pub struct Outgoing {
 
 /// Resolves when Kafka has acknowledged a record, or after about 4 s. Dropping it does not withdraw the record.
 ///
-/// After an error the record may have been written all the same.
+/// After an error the record may have been written all the same, unless the error [`is_unsent`](Error::is_unsent).
 #[derive(Debug)]
 pub struct Sent(oneshot::Receiver<Result<(), Error>>);
 
@@ -83,6 +83,8 @@ struct Shared {
 
 struct Lookup {
     count: Result<u32, Error>,
+    /// Why Kafka did not answer, if `count` is from an earlier look.
+    outage: Option<Error>,
     at: Instant,
     refreshing: bool,
 }
@@ -110,7 +112,7 @@ impl Publisher {
         let client = self.0.client();
         self.0.unanswered.fetch_add(1, Ordering::Relaxed);
         if let Err((error, refused)) = client.send(native) {
-            client.context().state.answer(&record.topic, Err(&error), *refused.delivery_opaque);
+            client.context().state.answer(&record.topic, Err(&error), false, *refused.delivery_opaque);
         }
         Sent(sent)
     }
@@ -126,6 +128,17 @@ impl Publisher {
                 return known.count.clone();
             }
         }
+        self.look_up(topic).await
+    }
+
+    /// As [`partitions`](Self::partitions), but fails from a few seconds into an outage until Kafka answers again.
+    pub async fn reachable_partitions(&self, topic: &str) -> Result<u32, Error> {
+        let outage = || lock(&self.0.lookups).get(topic).and_then(|known| known.outage.clone());
+        let count = if outage().is_some() { self.look_up(topic).await } else { self.partitions(topic).await };
+        outage().map_or(count, Err)
+    }
+
+    async fn look_up(&self, topic: &str) -> Result<u32, Error> {
         let answer = tokio::time::timeout(2 * LOOKUP_TIMEOUT, self.0.clone().queue_look_up(topic.to_owned())).await;
         answer.unwrap_or_else(|_| Err(Error::of_code(&format!("find topic {topic}"), Code::OperationTimedOut)))
     }
@@ -159,14 +172,14 @@ impl Shared {
     fn look_up(&self, topic: String) -> Result<u32, Error> {
         let client = self.client();
         let mut count = partition_count(&topic, client.client().fetch_metadata(Some(&topic), LOOKUP_TIMEOUT));
-        let mut lookups = lock(&self.lookups);
+        let (mut lookups, mut outage) = (lock(&self.lookups), None);
         if count.as_ref().is_err_and(|error| !error.is_missing_topic())
             && let Some(Lookup { count: Ok(known), .. }) = lookups.get(&topic)
         {
             // An outage does not change the count.
-            count = Ok(*known);
+            outage = std::mem::replace(&mut count, Ok(*known)).err();
         }
-        lookups.insert(topic, Lookup { count: count.clone(), at: Instant::now(), refreshing: false });
+        lookups.insert(topic, Lookup { count: count.clone(), outage, at: Instant::now(), refreshing: false });
         count
     }
 }
@@ -198,7 +211,7 @@ struct Receipts {
 }
 
 impl Receipts {
-    fn answer(&self, topic: &str, outcome: Result<(), &KafkaError>, receipt: Receipt) {
+    fn answer(&self, topic: &str, outcome: Result<(), &KafkaError>, is_unsent: bool, receipt: Receipt) {
         let mut proven = lock(&self.proven);
         match outcome.map_err(KafkaError::rdkafka_error_code) {
             Ok(()) if !proven.contains(topic) => drop(proven.insert(topic.into())),
@@ -209,7 +222,8 @@ impl Receipts {
             Err(_) => {}
         }
         drop(proven);
-        let _ = receipt.send(outcome.map_err(|error| Error::of_kafka(&format!("write to topic {topic}"), error)));
+        let outcome = outcome.map_err(|error| Error::of_kafka(&format!("write to topic {topic}"), error));
+        let _ = receipt.send(outcome.map_err(|error| if is_unsent { error.unsent() } else { error }));
         self.unanswered.fetch_sub(1, Ordering::Relaxed);
     }
 }
@@ -219,8 +233,14 @@ impl ProducerContext for Diagnostics<Receipts> {
 
     fn delivery(&self, result: &DeliveryResult<'_>, receipt: Box<Receipt>) {
         match result {
-            Ok(message) => self.state.answer(message.topic(), Ok(()), *receipt),
-            Err((error, message)) => self.state.answer(message.topic(), Err(error), *receipt),
+            Ok(message) => self.state.answer(message.topic(), Ok(()), false, *receipt),
+            Err((error, message)) => {
+                // SAFETY: the message lives for the length of this callback.
+                let status = unsafe { sys::rd_kafka_message_status(message.ptr()) };
+                let is_unsent = error.rdkafka_error_code() == Some(Code::MessageTimedOut)
+                    && status == sys::rd_kafka_msg_status_t::RD_KAFKA_MSG_STATUS_NOT_PERSISTED;
+                self.state.answer(message.topic(), Err(error), is_unsent, *receipt);
+            }
         }
     }
 }

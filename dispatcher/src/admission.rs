@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tickline_core::queue::Turns;
+use tickline_schemas::Delivery;
 use tickline_service::records::Parcel;
 use tickline_service::{Context, Lanes, LineTask, RepeatedTask, observe};
 use tokio::sync::Notify;
 
+use crate::receipts::{self, Receipt};
 use crate::release::{Outlet, Releaser};
 
 const POLL_EVERY: Duration = Duration::from_millis(125);
@@ -61,14 +63,18 @@ impl LineTask for Admit {
         let now = context.store.now();
         let admitted = context.store.admit(line, &mut self.turns, now).await?;
         observe::changed(&admitted.ended);
-        let mut parcels = Vec::new();
+        let (mut parcels, mut published) = (Vec::new(), Vec::new());
         for mut outbound in admitted.outbound {
             match outbound.worker.take() {
-                // Not waited for: one that is lost is taken back like any unclaimed run.
-                Some(worker) => drop(context.send_to_worker(worker, outbound.run, outbound.is_movable)?),
+                Some(worker) => {
+                    let delivery = Delivery { key: outbound.run.key.clone(), delivery: outbound.run.delivery };
+                    let sent = context.send_to_worker(worker, outbound.run, outbound.is_movable)?;
+                    published.push(Receipt { delivery, sent, ends_in_kafka: false });
+                }
                 None => parcels.push(Parcel::of(outbound)?),
             }
         }
+        receipts::follow(context, published);
         let is_heavy = parcels.iter().map(|parcel| parcel.value.len()).sum::<usize>() > HEAVY_BYTES;
         self.releaser.release(outlet.tracked(admitted.tracked), parcels, now);
         if is_heavy {

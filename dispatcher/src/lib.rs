@@ -8,6 +8,7 @@ mod buckets;
 mod dealer;
 mod gate;
 mod intake;
+mod receipts;
 mod release;
 mod timer;
 

@@ -6,16 +6,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use tickline_bus::Sent;
 use tickline_core::Time;
 use tickline_core::gate::PUBLISH_WITHIN;
 use tickline_schemas::Delivery;
+use tickline_service::Context;
 use tickline_service::records::Parcel;
-use tickline_service::{Context, observe};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::dealer::Dealer;
+use crate::receipts::{self, Receipt};
 
 /// After so many records the releaser lets other tasks run, and looks for earlier runs.
 const RECORDS_PER_ROUND: usize = 500;
@@ -34,10 +34,10 @@ pub(crate) struct Outlet {
 }
 
 impl Outlet {
-    /// Fails while the line's topic is missing, so that no run is released into nothing.
+    /// Fails while the line's topic is missing or out of this process's reach, so that no run is released into nothing.
     pub(crate) async fn of(context: &Context, line: &str) -> Result<Self> {
         let topic = context.kafka.topics.runs(line);
-        let partitions = context.publisher.partitions(&topic).await?.max(1);
+        let partitions = context.publisher.reachable_partitions(&topic).await?.max(1);
         Ok(Self { line: line.to_owned(), topic, partitions, tracked: true })
     }
 
@@ -90,7 +90,7 @@ async fn run(context: Context, mut batches: mpsc::UnboundedReceiver<Vec<Gated>>)
             () = tokio::task::yield_now(), if rest.is_zero() && (is_behind || dealer.pause(Instant::now()).is_zero()) => {}
             () = tokio::time::sleep(rest.clamp(dealer.pause(Instant::now()), Duration::from_secs(1))) => {}
         }
-        let (now, mut untracked, mut late) = (context.store.now(), Vec::new(), Vec::new());
+        let (now, mut published, mut late) = (context.store.now(), Vec::new(), Vec::new());
         for index in 1..=RECORDS_PER_ROUND {
             is_behind = index == RECORDS_PER_ROUND;
             let is_due = waiting.peek().is_some_and(|first| first.0.parcel.release_at <= now);
@@ -108,10 +108,10 @@ async fn run(context: Context, mut batches: mpsc::UnboundedReceiver<Vec<Gated>>)
             let Gated { outlet, mut parcel, .. } = gated;
             parcel.partition = parcel.partition.filter(|partition| *partition < outlet.partitions);
             tracing::debug!(run.key = parcel.key, delivery = parcel.delivery, "run released");
-            let delivery = (!outlet.tracked).then(|| parcel.delivery());
+            let delivery = parcel.delivery();
             let partition = dealer.next(&outlet.line, outlet.partitions, Instant::now());
             let sent = context.publisher.send(parcel.released(outlet.topic.clone(), partition, outlet.tracked));
-            untracked.extend(delivery.map(|delivery| (delivery, sent)));
+            published.push(Receipt { delivery, sent, ends_in_kafka: !outlet.tracked });
         }
         if !is_behind {
             bytes = 0;
@@ -119,9 +119,7 @@ async fn run(context: Context, mut batches: mpsc::UnboundedReceiver<Vec<Gated>>)
         if !late.is_empty() {
             renewing.spawn(renew(context.clone(), late));
         }
-        if !untracked.is_empty() {
-            context.spawn("recording deliveries", record_deliveries(context.clone(), untracked));
-        }
+        receipts::follow(&context, published);
     }
     Ok(())
 }
@@ -139,14 +137,4 @@ async fn renew(context: Context, mut late: Vec<Gated>) -> Vec<Gated> {
         tracing::warn!(runs = count - late.len(), "too late to publish these runs; the tracker will take them back");
     }
     late.into_iter().map(|gated| Gated { gated_at: now, renewals: gated.renewals + 1, ..gated }).collect()
-}
-
-async fn record_deliveries(context: Context, sent: Vec<(Delivery, Sent)>) -> Result<()> {
-    let mut delivered = Vec::new();
-    for (delivery, sent) in sent {
-        delivered.extend(sent.await.ok().map(|()| delivery));
-    }
-    let record = || context.store.mark_delivered(&delivered, context.store.now());
-    observe::changed(&context.retry_until_stopped("recording deliveries", "", record).await.unwrap_or_default());
-    Ok(())
 }

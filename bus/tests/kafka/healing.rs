@@ -59,10 +59,15 @@ async fn clients_ride_out_a_restart_of_kafka() {
     let (sent, listed) = tokio::join!(rig.publisher.send(rig.record(0, "lost")), rig.cluster.topics());
     assert!(!sent.unwrap_err().is_permanent() && !listed.unwrap_err().is_permanent());
     assert_eq!(rig.publisher.partitions(&rig.topic).await.unwrap(), 1);
+    // By now the producer knows that its broker is gone, so this record is never on the wire.
+    assert!(rig.publisher.send(rig.record(0, "lost")).await.unwrap_err().is_unsent());
+    let reachable = async || rig.publisher.reachable_partitions(&rig.topic).await;
+    eventually("the outage to be noticed", PATIENCE, async || reachable().await.err()).await;
 
     kafka.restart().await.unwrap();
     let (seen, ()) = tokio::join!(read_until(&mut consumer, "after"), rig.send_until_acknowledged(0, "after"));
     assert!(!seen.contains(&"lost".to_owned()));
+    assert_eq!(eventually("the outage to be over", PATIENCE, async || reachable().await.ok()).await, 1);
     assert!(rig.cluster.end_offsets(&rig.topic).await.unwrap()[0] >= 2);
 }
 

@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tickline_core::Time;
 use tickline_core::gate::{self, Backlog, Facts, MAX_LEAD, Room, Standing, Verdict};
 use tickline_core::plan::JobRow;
 use tickline_core::policy::MISFIRE_AFTER;
 use tickline_core::run::Run;
-use tickline_core::vocabulary::State;
+use tickline_core::vocabulary::{Reason, State};
+use tickline_core::{Time, attempt};
 use tickline_schemas::Delivery;
 
 use crate::config::calendars::Calendars;
@@ -84,6 +84,12 @@ impl Store {
     /// Ends runs that Kafka has acknowledged, on a line that does not track results.
     pub async fn mark_delivered(&self, published: &[Delivery], now: Time) -> Result<Vec<Run>> {
         self.change_released(&published.iter().cloned().collect(), |run| run.end(State::Delivered, None, now)).await
+    }
+
+    /// Takes back runs that the caller released, and that are certainly not in Kafka.
+    pub async fn take_back_unsent(&self, unsent: &[Delivery], now: Time) -> Result<Vec<Run>> {
+        let take_back = |run: &mut Run| drop(attempt::take_back(run, Reason::LostInTransit, now));
+        self.change_released(&unsent.iter().cloned().collect(), take_back).await
     }
 
     async fn change_released(&self, deliveries: &HashSet<Delivery>, change: impl FnMut(&mut Run)) -> Result<Vec<Run>> {

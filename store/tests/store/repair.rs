@@ -29,6 +29,17 @@ async fn a_released_run_that_nobody_claimed_is_delivered_again() {
 }
 
 #[tokio::test]
+async fn a_run_that_never_left_its_dispatcher_goes_again_at_once_and_only_once() {
+    let (mut w, run) = one_run("max_attempts = 1").await;
+    let unsent = [tickline_schemas::Delivery { key: run.key.clone(), delivery: run.delivery }];
+    w.jump_to(4);
+    assert_eq!(w.store.take_back_unsent(&unsent, w.now).await.unwrap().len(), 1);
+    let again = w.run_at(4).await;
+    assert_eq!((again.key, again.attempt, again.delivery), (run.key, 1, 2));
+    assert_eq!(w.store.take_back_unsent(&unsent, w.now).await.unwrap(), [], "the next delivery is not the caller's");
+}
+
+#[tokio::test]
 async fn the_fifth_death_of_its_worker_fails_a_run() {
     let (mut w, mut run) = one_run("max_attempts = 1").await;
     for death in 1..=5 {
