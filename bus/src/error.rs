@@ -48,7 +48,8 @@ impl Error {
         self.kind == Kind::TooLarge
     }
 
-    /// Whether a record ran out of time before any broker had taken it, so that it is certainly not in Kafka.
+    /// Whether a record ran out of time without any broker having accepted it. It is then in Kafka only if a broker
+    /// lost its partition between copying it and answering.
     pub fn is_unsent(&self) -> bool {
         self.kind == Kind::Unsent
     }

@@ -34,6 +34,8 @@ const FIXED: &[(&str, &str)] = &[("enable.idempotence", "true"), ("acks", "all")
 const COUNT_FRESH: Duration = Duration::from_secs(3);
 const FAILURE_FRESH: Duration = Duration::from_millis(100);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
+/// One look may have gone to the only broker that is frozen.
+const LOOKS_TO_AN_OUTAGE: u32 = 2;
 /// Each blocks a thread.
 const LOOKUPS_AT_ONCE: usize = 4;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(6);
@@ -55,7 +57,7 @@ pub struct Outgoing {
 
 /// Resolves when Kafka has acknowledged a record, or after about 4 s. Dropping it does not withdraw the record.
 ///
-/// After an error the record may have been written all the same, unless the error [`is_unsent`](Error::is_unsent).
+/// After an error the record may have been written all the same; see [`Error::is_unsent`].
 #[derive(Debug)]
 pub struct Sent(oneshot::Receiver<Result<(), Error>>);
 
@@ -83,8 +85,8 @@ struct Shared {
 
 struct Lookup {
     count: Result<u32, Error>,
-    /// Why Kafka did not answer, if `count` is from an earlier look.
-    outage: Option<Error>,
+    /// How many looks in a row Kafka has not answered, since the one that gave `count`.
+    unanswered: u32,
     at: Instant,
     refreshing: bool,
 }
@@ -120,7 +122,8 @@ impl Publisher {
     /// How many partitions `topic` has. Instant once known; a missing topic is asked for again on the next call.
     pub async fn partitions(&self, topic: &str) -> Result<u32, Error> {
         if let Some(known) = lock(&self.0.lookups).get_mut(topic) {
-            if known.count.is_ok() && known.at.elapsed() > COUNT_FRESH && !known.refreshing {
+            let fresh = if known.unanswered > 0 { FAILURE_FRESH } else { COUNT_FRESH };
+            if known.count.is_ok() && known.at.elapsed() > fresh && !known.refreshing {
                 known.refreshing = true;
                 tokio::spawn(self.0.clone().queue_look_up(topic.to_owned()));
             }
@@ -128,19 +131,17 @@ impl Publisher {
                 return known.count.clone();
             }
         }
-        self.look_up(topic).await
-    }
-
-    /// As [`partitions`](Self::partitions), but fails from a few seconds into an outage until Kafka answers again.
-    pub async fn reachable_partitions(&self, topic: &str) -> Result<u32, Error> {
-        let outage = || lock(&self.0.lookups).get(topic).and_then(|known| known.outage.clone());
-        let count = if outage().is_some() { self.look_up(topic).await } else { self.partitions(topic).await };
-        outage().map_or(count, Err)
-    }
-
-    async fn look_up(&self, topic: &str) -> Result<u32, Error> {
         let answer = tokio::time::timeout(2 * LOOKUP_TIMEOUT, self.0.clone().queue_look_up(topic.to_owned())).await;
         answer.unwrap_or_else(|_| Err(Error::of_code(&format!("find topic {topic}"), Code::OperationTimedOut)))
+    }
+
+    /// As [`partitions`](Self::partitions), but fails from some seconds into an outage until Kafka answers again.
+    pub async fn reachable_partitions(&self, topic: &str) -> Result<u32, Error> {
+        let count = self.partitions(topic).await?;
+        match lock(&self.0.lookups).get(topic).is_some_and(|known| known.unanswered >= LOOKS_TO_AN_OUTAGE) {
+            true => Err(Error::of_code(&format!("reach topic {topic}"), Code::OperationTimedOut)),
+            false => Ok(count),
+        }
     }
 
     /// Waits, for a few seconds at most, until every record has its answer.
@@ -172,14 +173,14 @@ impl Shared {
     fn look_up(&self, topic: String) -> Result<u32, Error> {
         let client = self.client();
         let mut count = partition_count(&topic, client.client().fetch_metadata(Some(&topic), LOOKUP_TIMEOUT));
-        let (mut lookups, mut outage) = (lock(&self.lookups), None);
+        let (mut lookups, mut unanswered) = (lock(&self.lookups), 0);
         if count.as_ref().is_err_and(|error| !error.is_missing_topic())
-            && let Some(Lookup { count: Ok(known), .. }) = lookups.get(&topic)
+            && let Some(Lookup { count: Ok(known), unanswered: before, .. }) = lookups.get(&topic)
         {
             // An outage does not change the count.
-            outage = std::mem::replace(&mut count, Ok(*known)).err();
+            (count, unanswered) = (Ok(*known), before.saturating_add(1));
         }
-        lookups.insert(topic, Lookup { count: count.clone(), outage, at: Instant::now(), refreshing: false });
+        lookups.insert(topic, Lookup { count: count.clone(), unanswered, at: Instant::now(), refreshing: false });
         count
     }
 }

@@ -15,8 +15,8 @@ pub(crate) struct Receipt {
 
 /// Waits for the answers in the background.
 ///
-/// A run that never left the producer, as when its partition had no leader, goes back to admission at once. One that may
-/// have arrived is left to the tracker, which waits until it can tell.
+/// A run that no broker accepted, as when its partition had no leader, goes back to admission at once. One that got
+/// no answer is left to the tracker, which waits until it can tell.
 pub(crate) fn follow(context: &Context, receipts: Vec<Receipt>) {
     if !receipts.is_empty() {
         context.spawn("recording deliveries", record(context.clone(), receipts));

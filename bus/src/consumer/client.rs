@@ -48,19 +48,29 @@ pub(super) struct Client {
     // Dropped before `wanted`, whose end stops the watcher. So the watcher has the last reference, and it is the one
     // that blocks while the consumer closes.
     pub(super) native: Arc<SignedIn<Native>>,
+    instance: String,
     wanted: mpsc::Sender<Vec<String>>,
     closed: oneshot::Receiver<()>,
 }
 
 impl Client {
-    /// Only a member joins `group`, but librdkafka wants one for a tail too.
-    pub(super) fn new(settings: &Settings, group: &str, mode: &Mode, wake: &Arc<Notify>) -> Result<Self, Error> {
+    /// Only a member joins `group`, but librdkafka wants one for a tail too. `before` is the client that this replaces.
+    pub(super) fn new(
+        settings: &Settings,
+        group: &str,
+        mode: &Mode,
+        wake: &Arc<Notify>,
+        before: Option<&Self>,
+    ) -> Result<Self, Error> {
         let classic = settings.properties.get("group.protocol").is_none_or(|name| name.eq_ignore_ascii_case("classic"));
         let mut defaults = [DEFAULTS, if classic { CLASSIC_DEFAULTS } else { &[] }].concat();
         // Users who give an id of their own want the member's place kept when it closes.
         let needs_id = classic && *mode == Mode::Member && !settings.properties.contains_key(instance::PROPERTY);
-        let id = needs_id.then(instance::new_id);
-        defaults.extend(id.as_deref().map(|id| (instance::PROPERTY, id)));
+        // A client that had a fatal error cannot leave, so the next takes its place. That is the fate of one whose commit
+        // outlasts its session: Kafka fences it.
+        let dead = before.filter(|before| before.native.client().fatal_error().is_some());
+        let instance = dead.map_or_else(instance::new_id, |dead| dead.instance.clone());
+        defaults.extend(needs_id.then_some((instance::PROPERTY, instance.as_str())));
         let fixed = [
             ("group.id", group),
             ("auto.offset.reset", "earliest"),
@@ -82,7 +92,7 @@ impl Client {
             drop(watched);
             let _ = on_closed.send(());
         })?;
-        Ok(Self { native, wanted, closed })
+        Ok(Self { native, instance, wanted, closed })
     }
 
     pub(super) fn watch(&self, topics: Vec<String>) {

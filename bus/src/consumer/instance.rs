@@ -13,6 +13,7 @@ use rdkafka::consumer::Consumer as _;
 use super::client::Native;
 
 pub(super) const PROPERTY: &str = "group.instance.id";
+const JOIN_TIMEOUT: Duration = Duration::from_secs(3);
 /// Outlasts a rebalance that waits for a dead member.
 const LEAVE_TIMEOUT: Duration = Duration::from_secs(10);
 const POLL_FOR: Duration = Duration::from_millis(10);
@@ -24,11 +25,16 @@ pub(super) fn new_id() -> String {
 
 /// Blocks until the stored offsets are committed and the request to leave is on its way. Records are dropped unread.
 pub(super) fn leave(native: &Native) {
+    // Kafka counts a static member from its first request, but the member can leave only once that is answered.
+    let is_subscribed = native.subscription().is_ok_and(|topics| topics.count() > 0);
+    poll_while(native, JOIN_TIMEOUT, || is_subscribed && !has_member_id(native));
     native.unsubscribe();
-    let deadline = Instant::now() + LEAVE_TIMEOUT;
-    // Unsubscribing waits for a rebalance that has begun, and a first one has yet to give the member its id.
-    let is_member = || native.subscription().is_ok_and(|topics| topics.count() > 0) || has_member_id(native);
-    while native.client().fatal_error().is_none() && is_member() && Instant::now() < deadline {
+    poll_while(native, LEAVE_TIMEOUT, || has_member_id(native));
+}
+
+fn poll_while(native: &Native, longest: Duration, is_waiting: impl Fn() -> bool) {
+    let deadline = Instant::now() + longest;
+    while native.client().fatal_error().is_none() && is_waiting() && Instant::now() < deadline {
         native.poll(POLL_FOR);
     }
 }

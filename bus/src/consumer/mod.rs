@@ -73,7 +73,7 @@ impl Consumer {
     fn open(settings: &Settings, group: &str, mode: Mode) -> Result<Self, Error> {
         let wake = Arc::default();
         Ok(Self {
-            client: Client::new(settings, group, &mode, &wake)?,
+            client: Client::new(settings, group, &mode, &wake, None)?,
             settings: settings.clone(),
             group: group.into(),
             mode,
@@ -280,7 +280,7 @@ impl Consumer {
 
     fn rebuild(&mut self, why: &str) -> Result<(), Error> {
         tracing::warn!(group = self.group, "replacing the Kafka consumer, as {why}");
-        self.client = Client::new(&self.settings, &self.group, &self.mode, &self.wake)?;
+        self.client = Client::new(&self.settings, &self.group, &self.mode, &self.wake, Some(&self.client))?;
         self.client.watch(self.wanted.clone());
         (self.born, self.broken, self.unread) = (Instant::now(), false, None);
         self.subscribed.clear();

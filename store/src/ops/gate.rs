@@ -86,7 +86,7 @@ impl Store {
         self.change_released(&published.iter().cloned().collect(), |run| run.end(State::Delivered, None, now)).await
     }
 
-    /// Takes back runs that the caller released, and that are certainly not in Kafka.
+    /// Takes back runs that the caller released, and that no broker accepted.
     pub async fn take_back_unsent(&self, unsent: &[Delivery], now: Time) -> Result<Vec<Run>> {
         let take_back = |run: &mut Run| drop(attempt::take_back(run, Reason::LostInTransit, now));
         self.change_released(&unsent.iter().cloned().collect(), take_back).await
