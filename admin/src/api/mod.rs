@@ -136,22 +136,8 @@ pub(crate) fn document() -> Router {
     let mut json = serde_json::to_value(document).unwrap_or_default();
     crate::withhold::describe(&mut json["components"]["schemas"]);
     keep_choices_apart(&mut json);
-    allow_empty_bodies(&mut json);
     let json = json.to_string();
     Router::new().route("/api/openapi.json", get(|| async { write::respond(StatusCode::OK, json) }))
-}
-
-/// A call with no body is read as `{}`, so a body is required only where one of its fields is.
-fn allow_empty_bodies(document: &mut Value) {
-    let schemas = document["components"]["schemas"].clone();
-    let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
-    let operations = paths.filter_map(Value::as_object_mut).flat_map(|path| path.values_mut());
-    for body in operations.filter_map(|operation| operation.get_mut("requestBody")) {
-        let name = body["content"]["application/json"]["schema"]["$ref"].as_str().and_then(|to| to.rsplit('/').next());
-        if name.is_some_and(|name| schemas[name]["type"] == "object" && schemas[name]["required"].is_null()) {
-            body["required"] = false.into();
-        }
-    }
 }
 
 /// An optional `AnyJson` is written as one of `null` and any JSON. A validator refuses a `null` for being both.
