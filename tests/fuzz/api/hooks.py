@@ -17,3 +17,21 @@ def before_call(
     key = case.headers.get("Idempotency-Key")
     if isinstance(key, str) and 1 <= len(key) <= 255:
         case.headers["Idempotency-Key"] = uuid4().hex
+
+
+@schemathesis.hook
+def before_load_schema(
+    context: schemathesis.HookContext, raw_schema: dict[str, Any]
+) -> None:
+    """The API reads a missing body as `{}`, which is valid where no field is required.
+
+    The document goes on requiring those bodies, or generated clients would change.
+    """
+    for path in raw_schema["paths"].values():
+        for operation in path.values():
+            body = operation.get("requestBody", {})
+            json = body.get("content", {}).get("application/json", {})
+            name = json.get("schema", {}).get("$ref", "").rpartition("/")[2]
+            schema = raw_schema["components"]["schemas"].get(name, {})
+            if schema.get("type") == "object" and "required" not in schema:
+                body["required"] = False
