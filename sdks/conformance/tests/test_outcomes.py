@@ -64,17 +64,19 @@ def test_long_results_and_errors_are_cut_and_marked(line: PlayedLine) -> None:
 
 
 def test_much_news_at_once_is_spread_over_records(line: PlayedLine) -> None:
-    worker, gate = line.start(), line.gate()
-    steps = [gate.wait, do("return", value="x" * 60_000)]
-    runs = line.offer(*(line.event("act", steps, routing_key=str(index)) for index in range(20)))
+    worker, gates, size = line.start(), [line.gate() for _ in range(3)], 14
+    steps = [[gate.wait, do("return", value="x" * 60_000)] for gate in gates for _ in range(size)]
+    runs = line.offer(*(line.event("act", own, routing_key=str(index)) for index, own in enumerate(steps)))
     for run in runs:
         line.running(run)
-    # While no report is acknowledged, 1.2 MB of results pile up.
+    # While no report is acknowledged, results pile up in waves, each too large for a record. A handler notes its end
+    # before the worker has its result, so one wave alone might still be on its way when the acknowledgements resume.
     with line.withholding(worker, bool) as withheld:
         line.until("a heartbeat", lambda: withheld)
-        gate.open()
-        for run in runs:
-            line.noted("end", run)
+        for wave, gate in enumerate(gates):
+            gate.open()
+            for run in runs[wave * size : (wave + 1) * size]:
+                line.noted("end", run)
     for run in runs:
         assert len(line.ended(run, "succeeded")["result"]) == 60_000
 
