@@ -77,8 +77,12 @@ impl Session {
         let Some(parent) = self.runs(&[&request.key]).await?.pop().and_then(|reduce| reduce.parent_key) else {
             return Ok(page);
         };
-        let keys: Vec<String> =
-            (request.first..limits::SUBTASKS).take(BATCH_ROWS).map(|at| key::subtask(&parent, at)).collect();
+        // MySQL spends as long on a key that does not exist as on one that does.
+        let count = self.runs(&[&parent]).await?.pop().and_then(|map| map.children).unwrap_or(0);
+        let keys: Vec<String> = (request.first..count).take(BATCH_ROWS).map(|at| key::subtask(&parent, at)).collect();
+        if keys.is_empty() {
+            return Ok(page);
+        }
         let select = sql!(
             "SELECT run_key, COALESCE(LENGTH(result), 4) AS bytes FROM tickline_runs WHERE run_key IN {}",
             list(&keys)
