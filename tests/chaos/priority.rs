@@ -11,6 +11,12 @@ use std::thread;
 /// Gives a worker's thread about nine times the share of any other.
 const NICENESS: i32 = 10;
 
+/// Lowers the priority of this thread, and so of all that it starts from now on. Only Linux keeps one for each thread.
+pub(crate) fn step_back() {
+    // SAFETY: the call takes a number, and touches no memory.
+    unsafe { nix::libc::nice(NICENESS) };
+}
+
 /// Starts programs at the priority that the trial had at first.
 pub(crate) struct Foreground {
     wanted: Sender<Command>,
@@ -18,14 +24,9 @@ pub(crate) struct Foreground {
 }
 
 impl Foreground {
-    /// Lowers the priority of this thread, and so of all else that it starts. Only Linux keeps one for each thread.
-    ///
-    /// With no JVM among the workers it does not, as other programs on the machine would go first too.
-    pub(crate) fn claim(has_only_rust: bool) -> Self {
+    pub(crate) fn claim() -> Self {
         let ((wanted, commands), (children, started)) = (mpsc::channel::<Command>(), mpsc::channel());
         thread::spawn(move || commands.iter().try_for_each(|mut command| children.send(command.spawn())));
-        // SAFETY: the call takes a number, and touches no memory.
-        unsafe { nix::libc::nice(if has_only_rust { 0 } else { NICENESS }) };
         Self { wanted, started }
     }
 

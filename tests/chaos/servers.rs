@@ -30,7 +30,7 @@ pub(crate) struct Servers {
 }
 
 impl Servers {
-    pub(crate) async fn start(dir: &Path, schedule: &Schedule) -> Result<Self> {
+    pub(crate) async fn start(dir: &Path, schedule: &Schedule, after_kafka: impl FnOnce()) -> Result<Self> {
         let has_replica = schedule.has(&[Kind::Failover]);
         let mysql_has_host = schedule.has(&[Kind::FullDisk(Server::Mysql), Kind::StepForward, Kind::StepBack]);
         let kafka_has_host = schedule.has(&[Kind::FullDisk(Server::Kafka)]);
@@ -53,10 +53,9 @@ impl Servers {
                 pair.iter().zip(kafka.peer_ports(index)).for_each(|(proxy, port)| proxy.aim(port));
             }
         };
-        let (mysql, kafka) = tokio::try_join!(
-            Database::start(dir, has_replica, mysql_has_host),
-            Kafka::start_behind(dir.join("kafka"), options, aim_at_peers),
-        )?;
+        let kafka = Kafka::start_behind(dir.join("kafka"), options, aim_at_peers).await?;
+        after_kafka();
+        let mysql = Database::start(dir, has_replica, mysql_has_host).await?;
         kafka_proxies.iter().enumerate().for_each(|(index, proxy)| proxy.aim(kafka.broker_port(index)));
         let (mysql_proxy, own_proxy) = (Proxy::start()?, has_replica.then(Proxy::start).transpose()?);
         let port = mysql.source.port();

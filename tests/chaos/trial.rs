@@ -13,7 +13,7 @@ use crate::fleet::Fleet;
 use crate::job::{Millis, now, sleep};
 use crate::ledger::Ledger;
 use crate::load::{LEAD, Load};
-use crate::priority::Foreground;
+use crate::priority::{self, Foreground};
 use crate::probes::{AHEAD, Probes};
 use crate::schedule::{Kind, Mode, Schedule};
 use crate::sdk::Sdk;
@@ -77,8 +77,14 @@ pub(crate) async fn run(settings: Settings) -> Result<usize> {
 }
 
 async fn gather(settings: Settings, schedule: &Schedule, dir: &Path) -> Result<Evidence> {
-    let foreground = Foreground::claim(settings.is_light);
-    let servers = Servers::start(dir, schedule).await?;
+    let foreground = Foreground::claim();
+    // With no JVM among the workers nothing steps back, as other programs on the machine would go first too.
+    if settings.mode == Mode::Faults && !settings.is_light {
+        priority::step_back();
+    }
+    // A broker that is starved for 4 s is a fault, and the graceful mode must have none.
+    let after_kafka = || (settings.mode == Mode::Graceful).then(priority::step_back).unwrap_or_default();
+    let servers = Servers::start(dir, schedule, after_kafka).await?;
     let fleet = Fleet::new(dir, servers.proxied_url.clone(), servers.brokers.clone(), foreground, settings.is_light)?;
     fleet.migrate()?;
     let load = Load::new(Ledger::new(&servers.direct_url)?);
