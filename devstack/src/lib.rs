@@ -28,5 +28,5 @@ pub mod testing;
 pub use host::shell_word;
 pub use kafka::{Kafka, KafkaOptions, Listener};
 pub use mysql::{Mysql, MysqlOptions};
-pub use ports::free_port;
+pub use ports::{free_port, is_port_free};
 pub use stack::Stack;

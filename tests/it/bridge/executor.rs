@@ -1,6 +1,5 @@
 //! The programs of `tests/xxl-job`, and the files through which a test watches and steers their handlers.
 
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -33,7 +32,7 @@ pub(super) fn next_port() -> u16 {
     let first = 10_000 + std::process::id() % 50 * 400;
     loop {
         let port = u16::try_from(first + TAKEN.fetch_add(1, Ordering::Relaxed)).unwrap();
-        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+        if tickline_devstack::is_port_free(port) {
             return port;
         }
     }
