@@ -11,7 +11,7 @@ ON_MYSQL = TICKLINE_MYSQLD="$(or $(TICKLINE_MYSQLD),$(if $(MICROMAMBA),micromamb
 # The tests must not reach the developer's own installation.
 unexport TICKLINE_SERVER TICKLINE_TOKEN
 
-.PHONY: run test lint console docs reference bench chaos planted-bugs upgrade soak fuzz
+.PHONY: run test lint console docs reference bench chaos recovery planted-bugs upgrade soak fuzz
 
 # With exec, no shell stands between Ctrl-C and Tickline.
 run:
@@ -75,6 +75,13 @@ chaos:
 	$(ON_MYSQL) CHAOS_SEED=$(SEED) CHAOS_FAULTS=$(FAULTS) CHAOS_RUNS=$(RUNS) \
 		CHAOS_GRACEFUL_FAULTS=$$(($(FAULTS) / 5)) CHAOS_GRACEFUL_RUNS=$$(($(RUNS) / 10)) \
 		cargo test --release --workspace --locked --test chaos -- --nocapture --test-threads 1
+
+# Each kind of fault alone, or those in ONLY, timed at a load that two cores can carry: see docs/reliability.md.
+ONLY = tour
+recovery:
+	@scripts/setup test
+	$(ON_MYSQL) CHAOS_SEED=$(SEED) CHAOS_ONLY=$(ONLY) CHAOS_LOAD=light \
+		cargo test --release --workspace --locked --test chaos -- --nocapture faults_under_load
 
 # Whether memory, descriptors, threads and tables level off, at RATE runs a second: see docs/reliability.md.
 MINUTES = 60

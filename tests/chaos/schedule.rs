@@ -46,7 +46,7 @@ impl Schedule {
                 filler.extend(graceful.into_iter().chain([Kind::Abort]));
                 if is_full {
                     filler.extend(for_roles(&[Kind::KillBoth]).into_iter().chain(cut_offs()));
-                    (tour(rng), on_servers(), filler)
+                    (Vec::new(), on_servers(), filler)
                 } else {
                     (Vec::new(), sample(), filler)
                 }
@@ -112,8 +112,11 @@ impl Schedule {
     }
 }
 
-/// The kinds in a list of names with commas between them.
+/// The kinds in a list of names with commas between them, or the whole [`tour`].
 pub(crate) fn named(names: &str) -> Result<Vec<Kind>> {
+    if names == "tour" {
+        return Ok(tour());
+    }
     let mut all = for_roles(&[Kind::Kill, Kind::KillBoth, Kind::Freeze, Kind::ClockAhead, Kind::ClockBehind]);
     all.extend(for_roles(&[Kind::Restart, Kind::ScaleUp, Kind::ScaleDown]));
     all.extend([Kind::Abort, Kind::WorkersAway].into_iter().chain(on_servers()).chain(on_sdks(Mode::Faults)));
@@ -152,13 +155,10 @@ fn on_sdks(mode: Mode) -> Vec<Kind> {
 }
 
 /// Each harsh kind once.
-fn tour(rng: &mut StdRng) -> Vec<Kind> {
+fn tour() -> Vec<Kind> {
     let mut kinds = for_roles(&[Kind::Kill, Kind::KillBoth, Kind::Freeze]);
-    for kind in [Kind::ClockAhead, Kind::ClockBehind] {
-        kinds.extend([kind(Role::SERVICES[rng.random_range(0..3)]), kind(Role::Worker)]);
-    }
-    kinds.extend(on_servers().into_iter().chain([Kind::Abort]));
-    kinds.shuffle(rng);
+    kinds.extend([Kind::ClockAhead(Role::Dispatcher), Kind::ClockBehind(Role::Scanner), Kind::Abort]);
+    kinds.extend(on_servers());
     kinds
 }
 
@@ -192,12 +192,12 @@ fn even_the_smallest_schedule_strikes_every_sdk() {
 }
 
 #[test]
-fn a_seed_gives_one_schedule_and_a_full_one_has_every_server_fault_alone_and_mixed() {
+fn a_seed_gives_one_schedule_and_a_full_one_has_every_server_fault() {
     let schedule = Schedule::new(Mode::Faults, 7, 200);
     assert_eq!(schedule, Schedule::new(Mode::Faults, 7, 200));
     assert_ne!(schedule, Schedule::new(Mode::Faults, 8, 200));
     assert!(schedule.alone.len() + schedule.mixed.len() >= 200);
-    for faults in [&schedule.alone, &schedule.mixed] {
+    for faults in [&Schedule::only(&named("tour").unwrap(), 0).alone, &schedule.mixed] {
         assert!(on_servers().iter().all(|kind| faults.iter().any(|fault| fault.kind == *kind)));
     }
     assert!(!Schedule::new(Mode::Faults, 7, 99).has(&[Kind::Failover, Kind::Flood, Kind::StepBack]));
