@@ -10,6 +10,9 @@ use crate::evidence::{Execution, Row};
 use crate::job::{Job, MAX_ATTEMPTS, Millis, Rule};
 use crate::request::{Answer, Request, Verb, made_by};
 
+/// With no fault near, a cancel stops a handler within this. It is less than a drain's 25 s, which would stop it anyway.
+const TO_STOP: Millis = 20_000;
+
 pub(super) fn check(case: &Case, verdict: &mut Verdict) {
     for request in &case.evidence.requests {
         let (Some(answer), Some(job)) = (&request.answer, case.jobs.get(&request.job)) else {
@@ -96,8 +99,9 @@ impl Deed<'_> {
                 let is_cancelled = runs == 1 && row.state == "cancelled" && row.reason == "cancel_requested";
                 match self.was_ahead(row.fire_at) {
                     true => is_cancelled && self.calls().next().is_none(),
+                    false if is_cancelled => self.calls().all(|call| self.was_stopped_in_time(call)),
                     // It may have ended first, and a success counts even if it is heard of after the cancel.
-                    false => is_cancelled || row.succeeded() || (runs == 0 && row.reason == "worker_lost"),
+                    false => row.succeeded() || (runs == 0 && row.reason == "worker_lost"),
                 }
             }),
             Verb::Skip => {
@@ -113,6 +117,11 @@ impl Deed<'_> {
 
     fn calls(&self) -> impl Iterator<Item = &Execution> {
         self.rows.iter().flat_map(|row| self.case.calls(&row.key)).copied()
+    }
+
+    fn was_stopped_in_time(&self, call: &Execution) -> bool {
+        let deadline = self.answer.seen.max(call.started) + TO_STOP;
+        call.ended.is_some_and(|(at, _)| at <= deadline) || self.case.is_disturbed(call.started, deadline)
     }
 
     /// Whether the request was carried out before a run for `fire_at` can have been released.

@@ -1,6 +1,6 @@
 //! Each request with what it should leave, and then spoilt.
 
-use super::{KILL, RULE, TIMES, add_job, after, end_last, fault, repeat_last};
+use super::{DEPLOY, KILL, RULE, TIMES, add_job, after, end_last, fault, repeat_last};
 use crate::check::{Breach, Seen, check};
 use crate::evidence::{Ending, Evidence, Execution, Row};
 use crate::job::{MAX_ATTEMPTS, Millis, Rule};
@@ -173,6 +173,23 @@ fn a_late_cancel_may_lose_to_a_success_but_a_skip_that_was_granted_may_not() {
         evidence.history[3].state = "running".into();
     };
     assert_eq!(after(ignored), [Breach::NotFinal, Breach::Request]);
+}
+
+#[test]
+fn a_cancel_must_stop_the_handler_before_a_drain_would() {
+    let stopped = |at: Option<Millis>, kind| {
+        after(|evidence| {
+            let call = Execution { ended: at.map(|at| (at, Ending::Stopped)), ..evidence.executions[3].clone() };
+            ask(evidence, Verb::Cancel, 41_000, 1);
+            end_last(evidence, "cancelled", "cancel_requested", 41_000);
+            evidence.executions.push(call);
+            evidence.faults.push(fault(kind, 41_000, 42_000));
+        })
+    };
+    assert_eq!(stopped(Some(61_000), DEPLOY), []);
+    for at in [Some(61_001), None] {
+        assert_eq!((stopped(at, DEPLOY), stopped(at, KILL)), (vec![Breach::Request], vec![]));
+    }
 }
 
 #[test]
