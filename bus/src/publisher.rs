@@ -86,7 +86,7 @@ struct Shared {
 struct Lookup {
     count: Result<u32, Error>,
     /// How many looks in a row Kafka has not answered, since the one that gave `count`.
-    unanswered: u32,
+    missed_looks: u32,
     at: Instant,
     refreshing: bool,
 }
@@ -122,7 +122,7 @@ impl Publisher {
     /// How many partitions `topic` has. Instant once known; a missing topic is asked for again on the next call.
     pub async fn partitions(&self, topic: &str) -> Result<u32, Error> {
         if let Some(known) = lock(&self.0.lookups).get_mut(topic) {
-            let fresh = if known.unanswered > 0 { FAILURE_FRESH } else { COUNT_FRESH };
+            let fresh = if known.missed_looks > 0 { FAILURE_FRESH } else { COUNT_FRESH };
             if known.count.is_ok() && known.at.elapsed() > fresh && !known.refreshing {
                 known.refreshing = true;
                 tokio::spawn(self.0.clone().queue_look_up(topic.to_owned()));
@@ -138,7 +138,7 @@ impl Publisher {
     /// As [`partitions`](Self::partitions), but fails from some seconds into an outage until Kafka answers again.
     pub async fn reachable_partitions(&self, topic: &str) -> Result<u32, Error> {
         let count = self.partitions(topic).await?;
-        match lock(&self.0.lookups).get(topic).is_some_and(|known| known.unanswered >= LOOKS_TO_AN_OUTAGE) {
+        match lock(&self.0.lookups).get(topic).is_some_and(|known| known.missed_looks >= LOOKS_TO_AN_OUTAGE) {
             true => Err(Error::of_code(&format!("reach topic {topic}"), Code::OperationTimedOut)),
             false => Ok(count),
         }
@@ -173,14 +173,14 @@ impl Shared {
     fn look_up(&self, topic: String) -> Result<u32, Error> {
         let client = self.client();
         let mut count = partition_count(&topic, client.client().fetch_metadata(Some(&topic), LOOKUP_TIMEOUT));
-        let (mut lookups, mut unanswered) = (lock(&self.lookups), 0);
+        let (mut lookups, mut missed_looks) = (lock(&self.lookups), 0);
         if count.as_ref().is_err_and(|error| !error.is_missing_topic())
-            && let Some(Lookup { count: Ok(known), unanswered: before, .. }) = lookups.get(&topic)
+            && let Some(Lookup { count: Ok(known), missed_looks: before, .. }) = lookups.get(&topic)
         {
             // An outage does not change the count.
-            (count, unanswered) = (Ok(*known), before.saturating_add(1));
+            (count, missed_looks) = (Ok(*known), before.saturating_add(1));
         }
-        lookups.insert(topic, Lookup { count: count.clone(), unanswered, at: Instant::now(), refreshing: false });
+        lookups.insert(topic, Lookup { count: count.clone(), missed_looks, at: Instant::now(), refreshing: false });
         count
     }
 }

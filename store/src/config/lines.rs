@@ -9,7 +9,7 @@ use tickline_core::{Time, duration};
 use tickline_schemas::Marker;
 use tickline_schemas::limits::LOG_BYTES;
 
-use crate::db::{Raw, Session, by_name, sql};
+use crate::db::{Raw, Session, by_name, list, sql};
 use crate::{Result, Store};
 
 const COLUMNS: Raw = Raw("line AS name, paused, retention, partitions, track_results, log_bytes");
@@ -139,16 +139,17 @@ impl Session {
         partitions: BTreeSet<i32>,
         now: Time,
     ) -> Result<()> {
-        for index in partitions {
-            let later = sql!(
-                "FROM tickline_progress WHERE line = {} AND partition_index = {} AND seen_until > {}",
-                line,
-                index,
-                now + AHEAD
-            );
-            if !self.fetch(sql!("SELECT 1 {}", later)).await?.is_empty() {
-                self.execute(sql!("DELETE {}", later)).await?;
-            }
+        if partitions.is_empty() {
+            return Ok(());
+        }
+        let later = sql!(
+            "FROM tickline_progress WHERE line = {} AND partition_index IN {} AND seen_until > {}",
+            line,
+            list(partitions),
+            now + AHEAD
+        );
+        if !self.fetch(sql!("SELECT 1 {}", later)).await?.is_empty() {
+            self.execute(sql!("DELETE {}", later)).await?;
         }
         Ok(())
     }
