@@ -16,6 +16,8 @@ const OVERDUE_FOR: TimeDelta = TimeDelta::milliseconds(1_500);
 /// Counting reads an index entry for each run, so the whole is counted seldom.
 const RECOUNT_ALL: Duration = Duration::from_secs(5);
 const RECOUNT_DUE: Duration = Duration::from_millis(250);
+/// Or the count would take much of a slow database's time from the very runs that it waits for.
+const REST_PER_COUNT: u32 = 20;
 /// Other scanners spend from the same budget.
 const RECOUNT_AFTER_RUNS: usize = 1_000;
 
@@ -24,7 +26,7 @@ pub(crate) struct Budget {
     spent_since_count: usize,
     all: usize,
     all_counted: Option<Instant>,
-    held_back: Option<Instant>,
+    held_until: Option<Instant>,
 }
 
 impl Budget {
@@ -33,10 +35,11 @@ impl Budget {
     /// How far ahead the line may plan now, if at all.
     pub(crate) async fn horizon(&mut self, store: &Store, line: &str, wanted: TimeDelta) -> Result<Option<TimeDelta>> {
         let has_spent = self.spent_since_count >= RECOUNT_AFTER_RUNS;
-        if self.held_back.is_some_and(|at| at.elapsed() < RECOUNT_DUE) {
+        let began = Instant::now();
+        if self.held_until.is_some_and(|until| began < until) {
             return Ok(None);
         } else if has_spent && is_behind(store, line).await? {
-            self.held_back = Some(Instant::now());
+            self.held_until = Some(Instant::now() + (began.elapsed() * REST_PER_COUNT).clamp(RECOUNT_DUE, RECOUNT_ALL));
             return Ok(None);
         }
         if (has_spent || self.all >= ALL_RUNS) && self.all_counted.is_none_or(|at| at.elapsed() >= RECOUNT_ALL) {

@@ -15,6 +15,11 @@ const POLL_EVERY: Duration = Duration::from_millis(250);
 const IDLE_POLL_EVERY: Duration = Duration::from_secs(1);
 /// How long a long queue's first run must stay first before the queue counts as stuck, and not merely as busy.
 const STUCK_AFTER: Duration = Duration::from_millis(700);
+/// A database that takes longer over one batch is overloaded, and the gate is more likely slow than stuck. A long queue
+/// then rests for some times the excess, since each run that is sent again costs as much as its release.
+const SLOW_BATCH: Duration = Duration::from_millis(250);
+const REST_PER_EXCESS: u32 = 8;
+const LONGEST_REST: Duration = Duration::from_secs(5);
 
 pub(crate) struct Poll(Lanes<Resend>);
 
@@ -62,9 +67,10 @@ impl LineTask for Resend {
                 }
             }
         }
-        self.first = keys.get(BATCH_ROWS).map(|next| (next.clone(), Instant::now()));
+        let (next, began) = (keys.get(BATCH_ROWS).cloned(), Instant::now());
         keys.truncate(BATCH_ROWS);
         let resent = store.resend(line, &keys, store.now()).await?;
+        self.first = next.map(|next| (next, Instant::now() + rest_after(began.elapsed())));
         observe::changed(&resent.ended);
         if !resent.changed.is_empty() {
             // Here and not by the usual planning, as these very runs may be using up the line's budget.
@@ -76,4 +82,8 @@ impl LineTask for Resend {
         publish(context, resent.outbound).await?;
         Ok(self.first.is_some())
     }
+}
+
+fn rest_after(batch: Duration) -> Duration {
+    (batch.saturating_sub(SLOW_BATCH) * REST_PER_EXCESS).min(LONGEST_REST)
 }
