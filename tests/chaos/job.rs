@@ -169,6 +169,12 @@ impl Job {
         self
     }
 
+    /// The same job, inserted with an end.
+    pub(crate) fn until(mut self, end: Millis) -> Self {
+        self.edits[0].rule = self.rule().map(|rule| Rule { until: Some(end), ..rule });
+        self
+    }
+
     pub(crate) fn id(&self) -> String {
         format!("{}/{}", self.line, self.name)
     }

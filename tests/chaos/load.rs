@@ -18,8 +18,9 @@ pub(crate) const BUSY_LINES: [&str; 2] = ["orders", "billing"];
 pub(crate) const QUIET_LINE: &str = "reports";
 
 const MISFIRES: [&str; 3] = ["fire_once", "skip", "catch_up"];
-/// About how many runs a second the probes, the edited jobs, the requests and the jobs of each kind make.
-const BASE_RATE: usize = 58;
+/// About how many runs a second everything makes but the waves.
+pub(crate) const BASE_RATE: usize = 64;
+const PLAIN_JOBS: usize = 6;
 /// Recurring jobs begin and end this long after the statement that says so.
 pub(crate) const LEAD: Millis = 4_000;
 /// How long a scanner gets to do what it was asked, once the faults are over.
@@ -72,27 +73,24 @@ impl Load {
         self.add(lines.map(|line| Job::new(line, "first", Timing::Once(now()))).into()).await.map(drop)
     }
 
-    /// Writes the recurring jobs, for about `rate` runs a second in all.
-    pub(crate) async fn begin(&self, rate: usize) -> Result<()> {
+    /// Writes the recurring jobs.
+    pub(crate) async fn begin(&self) -> Result<()> {
         let from = now() + LEAD;
-        let jobs = plain(0..plain_jobs(rate), from).chain(one_of_each_kind(from)).chain(small_line::jobs(from));
+        let jobs = plain(from).chain(one_of_each_kind(from)).chain(small_line::jobs(from));
         let jobs = jobs.chain(rust_line::jobs(from)).chain(calendars::jobs(self.today, from));
         self.add(jobs.collect()).await.map(drop)
     }
 
-    /// Adds jobs to a load of `rate` runs a second, for about `higher`.
-    pub(crate) async fn raise(&self, rate: usize, higher: usize) -> Result<()> {
-        let more: Vec<Job> = plain(plain_jobs(rate)..plain_jobs(higher), now() + LEAD).collect();
-        if more.is_empty() { Ok(()) } else { self.add(more).await.map(drop) }
-    }
-
-    /// Gives every recurring job an end, and returns it.
+    /// Gives an end to every recurring job that has none, and returns it.
     pub(crate) async fn end(&self) -> Result<Millis> {
         let until = now() + LEAD;
-        let statement = format!("UPDATE tickline_jobs SET ends_at = {} WHERE schedule IS NOT NULL", time(until));
+        let statement = format!(
+            "UPDATE tickline_jobs SET ends_at = {} WHERE schedule IS NOT NULL AND ends_at IS NULL",
+            time(until)
+        );
         let (sent, acked) = self.ledger.write(&statement).await?;
         for job in self.jobs.borrow_mut().iter_mut() {
-            if let Some(rule) = job.rule().filter(|rule| !rule.is_once()) {
+            if let Some(rule) = job.rule().filter(|rule| !rule.is_once() && rule.until.is_none()) {
                 job.edits.push(Edit { sent, acked, rule: Some(Rule { until: Some(until), ..rule }) });
             }
         }
@@ -141,12 +139,8 @@ pub(crate) async fn wait_for<T>(
     }
 }
 
-fn plain_jobs(rate: usize) -> usize {
-    rate.saturating_sub(BASE_RATE).max(6)
-}
-
-fn plain(indexes: std::ops::Range<usize>, from: Millis) -> impl Iterator<Item = Job> {
-    indexes.map(move |index| {
+fn plain(from: Millis) -> impl Iterator<Item = Job> {
+    (0..PLAIN_JOBS).map(move |index| {
         // Four instants a second, so that runs come in batches as well as singly.
         let timing = Timing::Every { period: 1_000, from: from + index as Millis / 2 % 4 * 250 };
         Job { misfire: MISFIRES[index % 3], ..Job::new(BUSY_LINES[index % 2], format!("plain-{index}"), timing) }
@@ -194,7 +188,7 @@ fn one_of_each_kind(from: Millis) -> Vec<Job> {
 
 pub(crate) const TABLE: &str = "tickline_jobs (line, name, handler, payload, schedule, run_at, starts_at, paused, \
     misfire, overlap, routing_key, shards, broadcast, depends_on, calendar, timezone, max_attempts, backoff, \
-    priority, tenant, run_if, day_off, working_day, jitter, timeout)";
+    priority, tenant, run_if, day_off, working_day, jitter, timeout, ends_at)";
 
 /// The values for [`TABLE`]. All the text is the harness's own, and has no quote in it.
 pub(crate) fn row(job: &Job, rule: Rule) -> String {
@@ -203,7 +197,7 @@ pub(crate) fn row(job: &Job, rule: Rule) -> String {
     let timing = if parents.is_some() { ["NULL"; 3].map(str::to_owned) } else { timing(rule) };
     format!(
         "('{}', '{}', '{}', {}, {}, {}, '{}', '{}', {}, {}, {}, {}, {}, '{}', {MAX_ATTEMPTS}, '300ms', {}, {}, \
-         '{}', '{}', {}, {}, {})",
+         '{}', '{}', {}, {}, {}, {})",
         job.line,
         job.name,
         job.handler,
@@ -225,6 +219,7 @@ pub(crate) fn row(job: &Job, rule: Rule) -> String {
         job.working_day.map_or("NULL".to_owned(), |nth| nth.to_string()),
         duration(job.jitter),
         duration(job.timeout),
+        rule.until.map_or("NULL".to_owned(), time),
     )
 }
 

@@ -39,6 +39,7 @@ mod steps;
 mod timed;
 mod timings;
 mod trial;
+mod waves;
 mod worker;
 
 use std::sync::{LazyLock, Mutex, PoisonError};

@@ -30,8 +30,7 @@ impl Probes {
     pub(crate) async fn send(&self, load: &Load, over: &Cell<bool>) -> Result<()> {
         while !over.get() {
             let (first, at) = (self.all.borrow().len(), now());
-            let overdue = self.all.borrow().iter().filter(|probe| probe.done.is_none() && probe.due <= at).count();
-            if self.may_pause.get() && overdue > MOST_OVERDUE {
+            if self.may_pause.get() && self.overdue() > MOST_OVERDUE {
                 sleep(EVERY).await;
                 continue;
             }
@@ -47,6 +46,12 @@ impl Probes {
             sleep(at + EVERY - written).await;
         }
         Ok(())
+    }
+
+    /// How many are due, and not yet seen to be done.
+    pub(crate) fn overdue(&self) -> usize {
+        let at = now();
+        self.all.borrow().iter().filter(|probe| probe.done.is_none() && probe.due <= at).count()
     }
 
     /// Notes when each is done. It returns only on an error.

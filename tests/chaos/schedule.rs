@@ -101,14 +101,10 @@ impl Schedule {
         self.alone.iter().chain(&self.mixed).any(|fault| kinds.contains(&fault.kind))
     }
 
-    /// The runs a second while faults strike alone, and afterwards, for about `runs` in all.
-    ///
-    /// The first is half the second: a time to recover means nothing on a machine that is already behind.
-    pub(crate) fn rates(&self, runs: usize) -> (usize, usize) {
+    /// About how long the faults take.
+    pub(crate) fn length(&self) -> Millis {
         let alone = self.alone.iter().map(|fault| fault.lasts + if fault.kind.is_harsh() { 13_000 } else { 7_000 });
-        let mixed = self.mixed.iter().map(|fault| fault.gap).sum::<Millis>() + 15_000;
-        let full = runs * 1_000 / (alone.sum::<Millis>() / 2 + mixed) as usize;
-        (full / 2, full)
+        alone.chain(self.mixed.iter().map(|fault| fault.gap)).sum::<Millis>() + 15_000
     }
 }
 

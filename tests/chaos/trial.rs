@@ -18,7 +18,7 @@ use crate::probes::{AHEAD, Probes};
 use crate::schedule::{Kind, Mode, Schedule};
 use crate::sdk::Sdk;
 use crate::servers::{self, Servers};
-use crate::{check, database_time, editor, journal, report, timed, timings, worker};
+use crate::{check, database_time, editor, journal, report, timed, timings, waves, worker};
 
 /// How long the system gets to catch up. What is still open after that is the checker's to report.
 const PATIENCE: Millis = 120_000;
@@ -124,9 +124,8 @@ impl Trial<'_> {
     async fn conduct(&self) -> Result<()> {
         // Fifteen processes that start at once can keep cold servers from answering one of them in time.
         self.fleet.during_start(self.workers_online()).await?;
-        let (first_rate, full_rate) = self.schedule.rates(self.settings.runs);
         if !self.settings.is_light {
-            self.load.begin(first_rate).await?;
+            self.load.begin().await?;
         }
         if !self.schedule.alone.is_empty() {
             self.load.add(timed::jobs(now() + LEAD)).await?;
@@ -136,7 +135,6 @@ impl Trial<'_> {
             self.recovered().await;
             self.strike_alone().await?;
             self.probes.may_pause.set(true);
-            self.load.raise(first_rate, full_rate).await?;
             self.strike_mixed().await?;
             self.recovered().await;
             self.enough_runs().await?;
@@ -149,7 +147,8 @@ impl Trial<'_> {
             }
             editor::edit(self.load, self.settings.seed, &over).await
         };
-        tokio::try_join!(disturb, edit, self.probes.send(self.load, &over))?;
+        let waves = waves::send(self.load, self.probes, self.settings.runs, self.schedule.length(), &over);
+        tokio::try_join!(disturb, edit, waves, self.probes.send(self.load, &over))?;
         self.recovered().await;
         let until = self.load.end().await?;
         self.drained(until).await?;
