@@ -78,6 +78,9 @@ pub struct Facts {
     pub graph_error: Option<String>,
     /// Needed when the row's hash is not the planned one.
     pub previous: Option<Previous>,
+    /// A run of that version was withdrawn because the row was gone. So the row is inserted anew, and not merely
+    /// replaced: it is owed nothing from before, and gets a version of its own, which no such run has.
+    pub was_deleted: bool,
     /// Every occurrence before this time has been planned, as far as the line and the job's runs tell.
     pub planned_until: Option<Time>,
     /// The job's open runs that follow it. Needed after an edit, and for a fixed delay.
@@ -139,7 +142,7 @@ pub fn plan(row: &JobRow, hash: u64, mut facts: Facts) -> Plan {
     let edited_at = edited_at.duration_trunc(TICK).unwrap_or(edited_at);
     let (number, is_new) = match &facts.previous {
         _ if old.hash == hash && old.version > 0 => (old.version, false),
-        Some(previous) if previous.hash == hash => (previous.number, false),
+        Some(previous) if previous.hash == hash && !facts.was_deleted => (previous.number, false),
         previous => (previous.as_ref().map_or(1, |previous| previous.number + 1), true),
     };
     let status = Status {
@@ -259,7 +262,7 @@ impl Planner<'_> {
 
     /// Where planning stood before the edit. A `REPLACE` wipes that from the row, but the line knows it too.
     fn old_cursor(&self) -> Option<Time> {
-        self.old_definition().filter(|old| !old.paused && old.schedule.is_some())?;
+        self.old_definition().filter(|old| !old.paused && old.schedule.is_some() && !self.facts.was_deleted)?;
         match &self.facts.previous {
             Some(previous) if self.row.status.version == 0 => Some(self.facts.planned_until?.max(previous.created_at)),
             _ => self.row.status.plan_from,
@@ -290,8 +293,10 @@ impl Planner<'_> {
     fn carry_over(&mut self, unreleased: Vec<Run>, version: &Version, timetable: &Timetable) -> Option<Time> {
         let (now, mut kept) = (self.facts.now, None);
         for mut run in unreleased {
+            let went_with_row =
+                self.facts.was_deleted && run.source == Source::Schedule && run.fire_at < self.edited_at;
             let wanted = match (run.source, &timetable.trigger) {
-                _ if !timetable.is_working_at(run.fire_at) => false,
+                _ if went_with_row || !timetable.is_working_at(run.fire_at) => false,
                 (Source::Workflow, Trigger::None) => !version.policy.parents.is_empty(),
                 (Source::RunAt, Trigger::Once(at)) => *at == run.fire_at,
                 // What fell due before the edit is owed, whatever the schedule says now.
@@ -303,8 +308,11 @@ impl Planner<'_> {
             };
             kept = kept.or(wanted.then_some(run.fire_at));
             if !wanted {
-                let reason =
-                    if timetable.is_working_at(run.fire_at) { Reason::JobChanged } else { Reason::NonWorkingDay };
+                let reason = match timetable.is_working_at(run.fire_at) {
+                    _ if went_with_row => Reason::JobDeleted,
+                    true => Reason::JobChanged,
+                    false => Reason::NonWorkingDay,
+                };
                 run.end(State::Cancelled, Some(reason), now);
             } else if run.definition_hash == version.hash && !self.edited {
                 continue;

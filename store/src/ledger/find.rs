@@ -12,12 +12,15 @@ use tickline_core::run::Run;
 use tickline_core::vocabulary::State;
 
 use super::row::{self, COLUMNS};
-use crate::db::{Named, Raw, Session, Sql, by_name, list, sql};
+use crate::db::{Named, Raw, Session, Sql, by_name, joined, list, sql};
 use crate::{BATCH_ROWS, Result};
 
 /// The opposite of [`Run::is_withdrawn`]. One edit can withdraw any number of runs, so a `LIMIT` must come after this.
 pub(super) const NOT_WITHDRAWN: Raw = Raw("(state <> 'cancelled' OR committed OR replayed OR COALESCE(reason, '') \
     NOT IN ('job_changed', 'job_paused', 'job_deleted', 'job_invalid', 'non_working_day'))");
+
+/// How many jobs one `UNION` asks about.
+const SELECTS_AT_ONCE: usize = 50;
 
 /// Which of a job's occurrences are wanted. The children of fan-outs are not among them.
 #[derive(Clone)]
@@ -130,6 +133,20 @@ impl Session {
         let mut runs = self.open_runs(&job.line, &[&job.name], filter.clone()).await?;
         runs.append(&mut self.last_ended_runs(job, filter, 20).await?);
         Ok(runs)
+    }
+
+    /// Those of the jobs whose last few ended runs show that the row was deleted while it had the given version.
+    pub(crate) async fn seen_deleted(&mut self, jobs: &[(&JobId, u32)]) -> Result<HashSet<String>> {
+        let select = |(job, version): &(&JobId, u32)| {
+            let last = sql!("source = 'schedule' AND kind = 'job' ORDER BY fire_at DESC LIMIT 20");
+            let last = of_job(Raw("name, version, reason"), job, false, last);
+            sql!("(SELECT name FROM ({}) r WHERE reason = 'job_deleted' AND version = {} LIMIT 1)", last, version)
+        };
+        let mut names = HashSet::new();
+        for jobs in jobs.chunks(SELECTS_AT_ONCE) {
+            names.extend(self.values::<String>(joined(jobs.iter().map(select), " UNION ALL ")).await?);
+        }
+        Ok(names)
     }
 
     /// Of the runs that a job has for one fire time, the one that was asked for last.

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 use sqlx::mysql::MySqlRow;
 use tickline_core::definition::JobId;
 use tickline_core::job::Version;
-use tickline_core::plan::{self, Facts, JobRow, LastRun, Plan};
+use tickline_core::plan::{self, Facts, JobRow, LastRun, Plan, Previous};
 use tickline_core::policy::Policy;
 use tickline_core::run::Run;
 use tickline_core::timetable::TICK;
@@ -230,11 +230,17 @@ async fn gather(
     let earlier = session.open_keys(line, &queuing, Filter::Unwatched).await?;
     have_settled(session, &earlier).await?;
 
+    // After the runs are locked, so that a gate which has just found the row gone has committed.
+    let replaced = rows.iter().filter_map(|row| {
+        let old = previous.get(&row.id.name).filter(|old| is_replacement(row, old))?;
+        Some((&row.id, old.number))
+    });
+    let deleted = session.seen_deleted(&replaced.collect::<Vec<_>>()).await?;
+
     let mut all = Vec::new();
     for row in rows {
         let previous = previous.remove(&row.id.name);
-        let was_replaced =
-            row.status.version == 0 && previous.as_ref().is_some_and(|old| old.definition.schedule.is_some());
+        let was_replaced = previous.as_ref().is_some_and(|old| is_replacement(row, old));
         // Runs are planned ahead of the line's mark, and must not become part of a skipped stretch as well.
         let planned_until = match planned_until {
             Some(until) if was_replaced && until + policy::MISFIRE_AFTER < base.now => {
@@ -246,6 +252,7 @@ async fn gather(
             calendar: calendars.of(&row.definition),
             graph_error: graph_errors.remove(&row.id),
             previous,
+            was_deleted: deleted.contains(&row.id.name),
             planned_until,
             unreleased: unreleased.remove(&row.id.name).unwrap_or_default(),
             ended_one_shot: ended_one_shots.remove(&row.id.name),
@@ -258,6 +265,11 @@ async fn gather(
         });
     }
     Ok(all)
+}
+
+/// Whether a new row stands in the place of a recurring job: after a `REPLACE`, or a delete and an insert.
+fn is_replacement(row: &JobRow, old: &Previous) -> bool {
+    row.status.version == 0 && old.definition.schedule.is_some()
 }
 
 fn has_overlap_policy(row: &JobRow) -> bool {

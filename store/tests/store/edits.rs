@@ -218,6 +218,29 @@ async fn what_fell_due_before_an_edit_is_accounted_for_once_when_the_scanner_was
 }
 
 #[tokio::test]
+async fn a_job_that_was_seen_to_be_deleted_is_owed_nothing_when_it_comes_back_while_the_scanner_is_away() {
+    let insert = |payload: u32| REPLACE.replace("'2', TIMING", &format!("'{payload}', schedule = '*/20 * * * * *'"));
+    for payload in [1, 2] {
+        let mut w = World::new().await;
+        w.sql(&format!("{}, misfire = 'catch_up'", insert(1))).await;
+        w.run_at(0).await;
+        w.delete("j").await;
+        w.jump_to(20);
+        w.gate().await;
+        w.jump_to(110);
+        w.sql(&format!("{}, misfire = 'catch_up'", insert(payload))).await;
+        w.nothing_at(110).await;
+        let gone = ["20 cancelled job_deleted", "40 cancelled job_deleted", "60 cancelled job_deleted", "120 sent"];
+        assert_eq!(w.history("j").await[1..5], gone);
+
+        // That deletion does not count against a later `REPLACE`, which is owed what the scanner missed.
+        w.jump_to(210);
+        w.sql(&format!("{}, misfire = 'catch_up'", insert(payload))).await;
+        assert_eq!(labels(&w.runs_at(210).await), ["j@120", "j@140", "j@160", "j@180", "j@200"]);
+    }
+}
+
+#[tokio::test]
 async fn the_sweep_finds_a_hidden_edit_of_a_job_that_is_not_due() {
     let mut w = World::new().await;
     w.job("hidden", "schedule = '@yearly'").await;
