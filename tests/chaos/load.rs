@@ -30,13 +30,21 @@ pub(crate) struct Load {
     pub(crate) ledger: Ledger,
     pub(crate) jobs: RefCell<Vec<Job>>,
     pub(crate) requests: RefCell<Vec<Request>>,
+    /// How many runs the waves have called for. They make no effect by which to count them.
+    pub(crate) bare_runs: Cell<usize>,
     /// The day that the calendars are written for.
     today: i64,
 }
 
 impl Load {
     pub(crate) fn new(ledger: Ledger) -> Self {
-        Self { ledger, jobs: RefCell::default(), requests: RefCell::default(), today: calendars::today() }
+        Self {
+            ledger,
+            jobs: RefCell::default(),
+            requests: RefCell::default(),
+            bare_runs: Cell::new(0),
+            today: calendars::today(),
+        }
     }
 
     /// Writes all that jobs refer to, and a first job in each line.

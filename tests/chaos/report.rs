@@ -21,6 +21,7 @@ pub(crate) fn summary(settings: Settings, evidence: &Evidence, verdict: &Verdict
     let figures = [
         ("Faults", evidence.faults.len()),
         ("Runs that reached a handler", verdict.runs),
+        ("Runs that made an effect", evidence.effects.len()),
         ("Random SQL edits", edited.map(|job| job.edits.len() - 1).sum()),
         ("Occurrences checked", verdict.occurrences),
         ("Occurrences of a row that was overwritten or deleted before a scanner read it", verdict.overlooked),

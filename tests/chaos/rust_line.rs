@@ -11,7 +11,9 @@ pub(crate) const HANGS: &str = "hangs";
 pub(crate) const FICKLE: &str = "fickle";
 /// The handler that needs no result from its parents.
 pub(crate) const UNDEMANDING: &str = "undemanding";
-pub(crate) const HANDLERS: [&str; 5] = [HANGS, FICKLE, UNDEMANDING, RATES[0].handler, RATES[1].handler];
+/// The handler that only writes its journal, and makes no effect.
+pub(crate) const BARE: &str = "bare";
+pub(crate) const HANDLERS: [&str; 6] = [HANGS, FICKLE, UNDEMANDING, BARE, RATES[0].handler, RATES[1].handler];
 
 /// The period of the workflow whose root is [`FICKLE`].
 pub(crate) const FICKLE_PERIOD: Millis = 4_000;

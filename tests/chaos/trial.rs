@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use futures_util::stream::{FuturesUnordered, TryStreamExt};
+use futures_util::stream::{self, StreamExt, TryStreamExt};
 
 use crate::evidence::Evidence;
 use crate::faults::Faults;
@@ -24,13 +24,15 @@ use crate::{check, database_time, editor, journal, report, timed, timings, waves
 const PATIENCE: Millis = 120_000;
 /// So many looks in a row must find no open run, as one run's end may create another.
 const QUIET_LOOKS: u32 = 14;
+/// So many faults strike together, however far the load has come.
+const STORM: usize = 12;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings {
     pub(crate) mode: Mode,
     pub(crate) seed: u64,
     pub(crate) faults: usize,
-    /// The load goes on until so many runs have made their effect.
+    /// The load goes on until it has made so many runs.
     pub(crate) runs: usize,
     /// If there are any, these strike alone, in place of the seed's faults.
     pub(crate) only: &'static [Kind],
@@ -137,7 +139,7 @@ impl Trial<'_> {
             self.probes.may_pause.set(true);
             self.strike_mixed().await?;
             self.recovered().await;
-            self.enough_runs().await?;
+            self.enough_runs(self.settings.runs).await?;
             over.set(true);
             Ok(())
         };
@@ -182,16 +184,17 @@ impl Trial<'_> {
 
     async fn strike_mixed(&self) -> Result<()> {
         println!("{} mixed: {} faults", report::stamp(now()), self.schedule.mixed.len());
-        let mut at = now();
-        let strikes = self.schedule.mixed.iter().map(|fault| {
-            at += fault.gap;
-            let at = at;
-            async move {
-                sleep(at - now()).await;
-                self.faults.strike(*fault, false).await
+        let (faults, runs) = (&self.schedule.mixed, self.settings.runs);
+        let has_waves = waves::rate(runs, self.schedule.length()) > 0;
+        let due = stream::iter(faults.iter().enumerate()).then(async |(index, fault)| {
+            // So that a slow machine does not make most of its runs after the last fault.
+            if has_waves && index.is_multiple_of(STORM) {
+                self.enough_runs(runs * index / faults.len()).await?;
             }
+            sleep(fault.gap).await;
+            Ok(*fault)
         });
-        strikes.collect::<FuturesUnordered<_>>().try_collect().await
+        due.try_for_each_concurrent(None, |fault| self.faults.strike(fault, false)).await
     }
 
     /// A process that comes back disturbs its group once more, which must not be put down to the next fault.
@@ -205,11 +208,11 @@ impl Trial<'_> {
     }
 
     /// Gives up when runs have stopped coming.
-    async fn enough_runs(&self) -> Result<()> {
+    async fn enough_runs(&self, runs: usize) -> Result<()> {
         let (mut made, mut deadline) = (0, now() + PATIENCE);
         while now() < deadline {
-            match self.load.ledger.effects_made().await? {
-                count if count >= self.settings.runs => break,
+            match self.load.ledger.effects_made().await? + self.load.bare_runs.get() {
+                count if count >= runs => break,
                 count if count > made => (made, deadline) = (count, now() + PATIENCE),
                 _ => {}
             }

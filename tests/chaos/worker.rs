@@ -15,7 +15,7 @@ use tickline_worker::{Completion, Context, Failure, FailureKind, IdempotencyStor
 use crate::evidence::Ending;
 use crate::job::{LIMITED, Task, sleep};
 use crate::journal::Journal;
-use crate::rust_line::{self, FICKLE, FICKLE_PERIOD, HANGS, UNDEMANDING};
+use crate::rust_line::{self, BARE, FICKLE, FICKLE_PERIOD, HANGS, UNDEMANDING};
 use crate::sdk::Sdk;
 use crate::small_line::{self, DRAIN_TIMEOUT, SMALL_LINE};
 use crate::steps;
@@ -75,6 +75,10 @@ async fn work() -> Result<()> {
 async fn handle(shared: Arc<(MySqlStore, Journal)>, ctx: Context, task: Task) -> Result<Option<Box<RawValue>>> {
     let (store, journal) = &*shared;
     let mut entry = journal.start(&ctx, task.revision);
+    if ctx.handler() == BARE {
+        entry.ending = Ending::Succeeded;
+        return Ok(None);
+    }
     if ctx.handler() == HANGS && ctx.attempt() <= task.failures {
         std::future::pending::<()>().await;
     }

@@ -4,7 +4,7 @@ use super::{AFTERMATH, Breach, Case, Seen, Verdict, conditions};
 use crate::evidence::{Ending, Row, Struck};
 use crate::job::{Job, MAX_ATTEMPTS, Millis};
 use crate::request::Verb;
-use crate::rust_line::FICKLE;
+use crate::rust_line::{BARE, FICKLE};
 use crate::schedule::Kind;
 
 const MISFIRE_AFTER: Millis = 60_000;
@@ -28,7 +28,7 @@ pub(super) fn check(case: &Case, row: &Row, verdict: &mut Verdict) {
         "replaced" | "worker_lost" | "worker_gone" | "job_deleted" | "child_failed" | "cancel_requested" | "timed_out"
     );
     let allowed = match () {
-        () if !has_handler => 0..=0,
+        () if !has_handler || job.handler == BARE => 0..=0,
         () if row.succeeded() => 1..=1,
         () if was_cut_off || was_forgotten || !row.is_final() => 0..=1,
         () => 0..=0,
