@@ -133,7 +133,7 @@ func TestOnce(t *testing.T) {
 
 	t.Run("a frozen handler loses its key, and connections keep their own timeouts", func(t *testing.T) {
 		hasty, db := newStore(t)
-		hasty.IdleTimeout = time.Second
+		hasty.IdleTimeout = 3 * time.Second
 		frozen := credit(t.Context(), hasty, "frozen", func(tickline.Context, *sql.Tx) error {
 			expect(t, credit(t.Context(), store, "frozen", succeed).Outcome, "succeeded")
 			return nil

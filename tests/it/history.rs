@@ -49,6 +49,7 @@ async fn a_leaked_password_is_withheld_and_then_erased_while_the_trend_and_the_m
     assert!(run("job show pay/j").await.contains("hunter2"), "the form kept the payload that it did not show");
 
     run("job update pay/j --payload {}").await;
+    rig.until("SELECT MAX(version) FROM tickline_job_versions WHERE name = 'j'", "3").await;
     let unconfirmed = rig.command(&["job", "erase", "pay/j"]).output().unwrap();
     assert_eq!(unconfirmed.status.code(), Some(2));
     let erased = run("job erase pay/j --yes").await;

@@ -3,9 +3,10 @@
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions, ConfigSource, ResourceSpecifier};
 use tickline_bus::{Publisher, TopicSpec, line_topics};
+use tickline_devstack::testing::eventually;
 use tickline_devstack::{Kafka, KafkaOptions};
 
-use crate::support::{Rig, read};
+use crate::support::{PATIENCE, Rig, read};
 
 async fn with_policy(dir: &std::path::Path) -> Kafka {
     let classes = dir.join("classes");
@@ -50,7 +51,8 @@ async fn topics_do_without_forbidden_settings_and_a_refused_one_gives_the_broker
     // In one request, these would be more records than Kafka takes.
     let many: Vec<TopicSpec> = (0..500).flat_map(|index| line_topics(topics, &format!("l{index}"), 1)).collect();
     rig.cluster.ensure(&many).await.unwrap();
-    assert_eq!(rig.cluster.topics().await.unwrap().len(), specs.len() - refused.len() + many.len());
+    let all = eventually("an answer from the busy broker", PATIENCE, async || rig.cluster.topics().await.ok()).await;
+    assert_eq!(all.len(), specs.len() - refused.len() + many.len());
 }
 
 #[tokio::test]

@@ -61,8 +61,12 @@ impl Rig {
         Outgoing { topic, key: None, partition, value: value.into(), headers: Vec::new() }
     }
 
+    /// Outwaits a stall, since a record that was sent again could be there twice.
     pub(crate) async fn fill(&self, partition: i32, count: usize, value: &str) {
-        let sent: Vec<_> = (0..count).map(|_| self.publisher.send(self.record(partition, value))).collect();
+        let mut settings = self.settings.clone();
+        settings.properties.insert("message.timeout.ms".into(), PATIENCE.as_millis().to_string());
+        let publisher = Publisher::new(&settings).unwrap();
+        let sent: Vec<_> = (0..count).map(|_| publisher.send(self.record(partition, value))).collect();
         for sent in sent {
             sent.await.unwrap();
         }

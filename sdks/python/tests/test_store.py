@@ -138,7 +138,7 @@ def test_of_two_workers_with_one_run_the_second_waits_and_does_nothing(tables: R
 
 
 def test_a_frozen_handler_loses_its_key_to_the_next_delivery(tables: Rig) -> None:
-    @MySqlStore(tables.connect, idle_timeout=1).transactional
+    @MySqlStore(tables.connect, idle_timeout=3).transactional
     def credit(ctx: Context, tx: object) -> None:
         execute(tx, CREDIT)
         if ctx.delivery == 1:

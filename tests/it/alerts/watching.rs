@@ -115,7 +115,7 @@ async fn each_condition_is_told_to_its_lines_route_once_and_so_is_its_end() {
 
     let _worker = Running::start(Notes::default().on(rig.worker("a")));
     rig.sql(
-        "UPDATE tickline_jobs SET schedule = '1 1 1 1 *' WHERE name = 'typo'; DELETE FROM tickline_clock_drifts; \
+        "UPDATE tickline_jobs SET schedule = '1 1 29 2 *' WHERE name = 'typo'; DELETE FROM tickline_clock_drifts; \
          UPDATE tickline_heartbeats SET clock_offset_ms = 3 WHERE line = 'b'",
     )
     .await;

@@ -14,6 +14,8 @@ use crate::rig::PATIENCE;
 async fn a_pause_moves_only_failover(app: &App<'_>, a: &Executor) {
     let job = async |route| app.job(&format!("paused-{route}"), "echo", json!({"route": route})).await;
     let (first, broadcast, failover) = (job("FIRST").await, job("SHARDING_BROADCAST").await, job("FAILOVER").await);
+    // FAILOVER would pass over a JVM that is slow with its first request.
+    app.job("warm-up", "echo", json!({"route": "SHARDING_BROADCAST"})).await.run_times(1).await;
     first.run_times(1).await;
     a.process.signal(Signal::SIGSTOP);
     let thaw = async {

@@ -34,7 +34,6 @@ async fn suite(library: Library) {
     let mut failed = play_all(scenarios![&shop =>
         runs::a_handler_gets_its_parameter_and_its_message_is_the_result,
         runs::a_failure_is_retried_until_the_attempts_are_used,
-        runs::a_timeout_stops_the_handler,
         runs::a_cancel_stops_its_own_run_and_no_other,
         runs::the_log_grows_while_the_handler_runs,
         routing::round_takes_turns,
@@ -54,8 +53,9 @@ async fn suite(library: Library) {
         blocking::overlap_replace_stops_the_first,
     ])
     .await;
-    // These pass over an executor that is slow to answer, as a new JVM with many runs is.
+    // These give up on an executor that is slow to answer, as a new JVM with many runs is.
     let impatient = scenarios![&shop =>
+        runs::a_timeout_stops_the_handler,
         routing::first_failover_and_last_keep_to_one_executor,
         routing::busyover_takes_the_first_idle_executor,
     ];

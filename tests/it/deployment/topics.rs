@@ -62,8 +62,12 @@ async fn topics_get_as_many_copies_as_the_cluster_can_hold_and_doctor_names_thos
         )
     });
     assert_eq!(copies.await, 3);
-    let config = admin.describe_configs(&[ResourceSpecifier::Topic(topic)], &AdminOptions::new()).await.unwrap();
-    assert_eq!(config[0].as_ref().unwrap().get("min.insync.replicas").unwrap().value.as_deref(), Some("2"));
+    // The broker that is asked may not have heard of the topic yet.
+    let in_sync = eventually("its settings", PATIENCE, async || {
+        let configs = admin.describe_configs(&[ResourceSpecifier::Topic(topic)], &AdminOptions::new()).await.ok()?;
+        configs[0].as_ref().ok()?.get("min.insync.replicas")?.value.clone()
+    });
+    assert_eq!(in_sync.await, "2");
 
     let doctor = || tickline("doctor").env("TICKLINE_KAFKA_BROKERS", &brokers).output().unwrap().stdout;
     let says = async |texts: &[&str]| {

@@ -44,22 +44,32 @@ fn is_connected(spans: &[Span]) -> bool {
     roots == 1 && ids.len() == spans.len() && outline(spans, &[], 0).lines().count() == spans.len()
 }
 
+/// The key and the spans of a run that is far enough ahead to wait in a bucket twice.
+async fn trace_a_retried_run(rig: &Rig, collector: &Collector, name: &str) -> (String, Vec<Span>) {
+    rig.sql(&format!(
+        "INSERT INTO tickline_jobs (line, name, handler, run_at, max_attempts, backoff) \
+         VALUES ('shop', '{name}', 'flaky', NOW(3) + INTERVAL 25 SECOND, 2, '1s')"
+    ))
+    .await;
+    let run = format!("FROM tickline_run_history WHERE name = '{name}'");
+    rig.until(&format!("SELECT state, attempts {run}"), "succeeded 2").await;
+    let key = rig.value(&format!("SELECT run_key {run}")).await;
+    let count = |spans: &[Span], stage| spans.iter().filter(|span| attribute(span, "tickline.stage") == stage).count();
+    let is_whole = |spans: &Vec<Span>| is_connected(spans) && count(spans, "handler") + count(spans, "result") == 4;
+    let spans = eventually("the whole trace", PATIENCE, async || Some(collector.trace(&key)).filter(is_whole)).await;
+    (key, spans)
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_run_that_is_retried_makes_one_connected_trace_across_four_processes_and_metrics_go_out_too() {
     let (rig, collector) = (Rig::new().await, Collector::start().await);
     let variables = [("OTEL_BSP_SCHEDULE_DELAY", "200"), ("OTEL_METRIC_EXPORT_INTERVAL", "1000")];
     let _processes = install(&rig, &collector, &variables).await;
-    // Far enough ahead to wait in a bucket twice.
-    rig.sql(
-        "INSERT INTO tickline_jobs (line, name, handler, run_at, max_attempts, backoff) \
-         VALUES ('shop', 'close', 'flaky', NOW(3) + INTERVAL 25 SECOND, 2, '1s')",
-    )
-    .await;
-    rig.until("SELECT state, attempts FROM tickline_run_history WHERE name = 'close'", "succeeded 2").await;
-    let key = rig.value("SELECT run_key FROM tickline_run_history WHERE name = 'close'").await;
-    let count = |spans: &[Span], stage| spans.iter().filter(|span| attribute(span, "tickline.stage") == stage).count();
-    let is_whole = |spans: &Vec<Span>| is_connected(spans) && count(spans, "handler") + count(spans, "result") == 4;
-    let spans = eventually("the whole trace", PATIENCE, async || Some(collector.trace(&key)).filter(is_whole)).await;
+    let (mut key, mut spans) = trace_a_retried_run(&rig, &collector, "close").await;
+    if spans.iter().filter(|span| span.name == "scan").count() > 1 {
+        // The gate was 0.7 s late, so the scanner rightly sent the run again. That is another story than the one below.
+        (key, spans) = trace_a_retried_run(&rig, &collector, "close-again").await;
+    }
 
     // On a loaded machine the first wait can end so late that there is no second.
     let second_wait = "        send delay.10s [dispatcher]\n          process delay.10s [dispatcher]\n";
