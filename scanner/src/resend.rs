@@ -19,7 +19,8 @@ const STUCK_AFTER: Duration = Duration::from_millis(700);
 /// then rests for some times the excess, since each run that is sent again costs as much as its release.
 const SLOW_BATCH: Duration = Duration::from_millis(250);
 const REST_PER_EXCESS: u32 = 8;
-const LONGEST_REST: Duration = Duration::from_secs(5);
+/// The records may be lost all the same, so a third of the time always goes to sending them.
+const MOST_REST_PER_BATCH: u32 = 2;
 
 pub(crate) struct Poll(Lanes<Resend>);
 
@@ -85,5 +86,5 @@ impl LineTask for Resend {
 }
 
 fn rest_after(batch: Duration) -> Duration {
-    (batch.saturating_sub(SLOW_BATCH) * REST_PER_EXCESS).min(LONGEST_REST)
+    (batch.saturating_sub(SLOW_BATCH) * REST_PER_EXCESS).min(batch * MOST_REST_PER_BATCH)
 }

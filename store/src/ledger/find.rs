@@ -135,12 +135,14 @@ impl Session {
         Ok(runs)
     }
 
-    /// Those of the jobs whose last few ended runs show that the row was deleted while it had the given version.
+    /// Those of the jobs whose last ended runs show that the row was deleted while it had the given version.
     pub(crate) async fn seen_deleted(&mut self, jobs: &[(&JobId, u32)]) -> Result<HashSet<String>> {
         let select = |(job, version): &(&JobId, u32)| {
-            let last = sql!("source = 'schedule' AND kind = 'job' ORDER BY fire_at DESC LIMIT 20");
-            let last = of_job(Raw("name, version, reason"), job, false, last);
-            sql!("(SELECT name FROM ({}) r WHERE reason = 'job_deleted' AND version = {} LIMIT 1)", last, version)
+            // The limit is on the rows that are read, as an occurrence can have any number of children.
+            let last = sql!("TRUE ORDER BY fire_at DESC LIMIT 200");
+            let last = of_job(Raw("name, version, reason, source, kind"), job, false, last);
+            let withdrawn = Raw("reason = 'job_deleted' AND source = 'schedule' AND kind = 'job'");
+            sql!("(SELECT name FROM ({}) r WHERE {} AND version = {} LIMIT 1)", last, withdrawn, version)
         };
         let mut names = HashSet::new();
         for jobs in jobs.chunks(SELECTS_AT_ONCE) {
