@@ -1,6 +1,7 @@
 //! One librdkafka consumer, and the thread that watches its topics and at last closes it.
 
 use std::collections::BTreeMap;
+use std::ffi::CString;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -39,6 +40,7 @@ const LOOK_FOR_MISSING_EVERY: Duration = Duration::from_millis(250);
 const LOOK_TIMEOUT: Duration = Duration::from_secs(2);
 /// A broker may not yet know of a new topic, so one answer does not prove that it is gone.
 const MISSES_TO_BE_GONE: u32 = 3;
+const SILENCES_TO_BE_STRANDED: u32 = 3;
 
 pub(super) type Native = BaseConsumer<Diagnostics<Events>>;
 pub(super) type Lives = BTreeMap<String, TopicLife>;
@@ -83,9 +85,9 @@ impl Client {
         native.set_nonempty_callback(move || on_record.notify_one());
         let native = Arc::new(native);
         let ((wanted, wishes), (on_closed, closed)) = (mpsc::channel(), oneshot::channel());
-        let watched = native.clone();
+        let (watched, brokers) = (native.clone(), settings.brokers.clone());
         spawn_thread("kafka-topics", move || {
-            watch(&watched, &wishes, &on_topics);
+            watch(&watched, &brokers, &wishes, &on_topics);
             if needs_id {
                 instance::leave(&watched);
             }
@@ -110,8 +112,9 @@ impl Client {
 }
 
 /// librdkafka notices a new topic late, and takes one that was made again for the old one. This tells both.
-fn watch(native: &Native, wishes: &mpsc::Receiver<Vec<String>>, wake: &Notify) {
+fn watch(native: &Native, brokers: &str, wishes: &mpsc::Receiver<Vec<String>>, wake: &Notify) {
     let (mut topics, mut lives, mut misses) = (Vec::new(), Lives::new(), BTreeMap::<String, u32>::new());
+    let mut silences = 0;
     loop {
         let complete = misses.is_empty() && lives.len() == topics.len();
         match wishes.recv_timeout(if complete { LOOK_EVERY } else { LOOK_FOR_MISSING_EVERY }) {
@@ -120,14 +123,19 @@ fn watch(native: &Native, wishes: &mpsc::Receiver<Vec<String>>, wake: &Notify) {
             Err(mpsc::RecvTimeoutError::Disconnected) => return,
         }
         let answers = match topics.is_empty() {
-            true => BTreeMap::new(),
-            false => describe_topics(native.client(), &topics, LOOK_TIMEOUT).unwrap_or_default(),
+            true => Ok(BTreeMap::new()),
+            false => describe_topics(native.client(), &topics, LOOK_TIMEOUT),
         };
+        silences = if answers.is_ok() { 0 } else { silences + 1 };
+        if silences == SILENCES_TO_BE_STRANDED {
+            silences = 0;
+            recall_brokers(native, brokers);
+        }
         let before = lives.clone();
         lives.retain(|name, _| topics.binary_search(name).is_ok());
         misses.retain(|name, _| lives.contains_key(name));
         let mut grown = false;
-        for (name, answer) in answers {
+        for (name, answer) in answers.unwrap_or_default() {
             match answer {
                 Ok(life) => {
                     misses.remove(&name);
@@ -155,6 +163,14 @@ fn watch(native: &Native, wishes: &mpsc::Receiver<Vec<String>>, wake: &Notify) {
             wake.notify_one();
         }
     }
+}
+
+/// The last broker to stop answers that there are none. librdkafka then forgets them all, and may not go back to the
+/// addresses that it was given. Other clients are replaced when they fail, but a consumer just reads nothing for ever.
+fn recall_brokers(native: &Native, brokers: &str) {
+    let Ok(brokers) = CString::new(brokers) else { return };
+    // SAFETY: the client is alive, and the call copies the text.
+    unsafe { rdkafka::bindings::rd_kafka_brokers_add(native.client().native_ptr(), brokers.as_ptr()) };
 }
 
 pub(super) enum Change {

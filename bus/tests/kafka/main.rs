@@ -6,4 +6,5 @@ mod creating;
 mod exiting;
 mod healing;
 mod standing_in;
+mod stranded;
 mod support;

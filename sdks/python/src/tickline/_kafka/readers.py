@@ -12,7 +12,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 from .._errors import WorkerError
 from .._wire import Record
 from .settings import Settings
-from .topics import Topic, Topics
+from .topics import SILENCES_TO_BE_STRANDED, Topic, Topics
 
 _log = logging.getLogger("tickline")
 
@@ -38,6 +38,8 @@ _CLASSIC_DEFAULTS = {
 """With `group.protocol=consumer` these are the broker's to set, and librdkafka refuses them."""
 _FIXED = {"auto.offset.reset": "earliest", "enable.auto.commit": False, "enable.auto.offset.store": False}
 
+_QUIET_SECONDS = 5
+"""A consumer that has had nothing for so long is asked whether it still reaches Kafka."""
 _BUFFER_BYTES = 4 << 20
 _GATHER_SECONDS = 0.02
 """Each poll gives up the GIL, which busy handlers are slow to return. So taking what is ready has a bound."""
@@ -59,13 +61,14 @@ _WORTH_ANOTHER_COMMIT = {
 
 
 class _Reader(ABC):
-    """A consumer of one topic, which is replaced when the topic is, and after a fatal error."""
+    """A consumer of one topic, which is replaced when the topic is, after a fatal error, and when it is stranded."""
 
     def __init__(self, settings: Settings, topics: Topics, name: str, fixed: dict[str, object]) -> None:
         self._settings, self._topics, self._name = settings, topics, name
         self._fixed = {**_FIXED, **fixed, "group.id": settings.group}
         self._consumer: Consumer | None = None
         self._topic: Topic | None = None
+        self._heard_at, self._silences = time.monotonic(), 0
 
     @abstractmethod
     def _attach(self, consumer: Consumer, topic: Topic) -> None: ...
@@ -115,9 +118,11 @@ class _Reader(ABC):
             self._start_afresh(error.args[0])
             return None
         if message is None:
+            self._check_contact(self._consumer)
             return None
         trouble = message.error()
         if trouble is None:
+            self._heard_at, self._silences = time.monotonic(), 0
             return _record(self._name, message)
         if trouble.code() == KafkaError._PARTITION_EOF:
             self._reach_end(message.partition() or 0)
@@ -131,6 +136,18 @@ class _Reader(ABC):
         else:
             _log.warning("cannot read %s: %s", self._name, self._settings.explain(trouble))
         return None
+
+    def _check_contact(self, consumer: Consumer) -> None:
+        if time.monotonic() < self._heard_at + _QUIET_SECONDS or not self._topics.is_answered:
+            return
+        try:
+            consumer.list_topics(self._name, timeout=2)
+        except KafkaException as error:
+            self._silences += 1
+            if self._silences < SILENCES_TO_BE_STRANDED:
+                return
+            self._start_afresh(error.args[0])
+        self._heard_at, self._silences = time.monotonic(), 0
 
     def _start_afresh(self, error: KafkaError) -> None:
         _log.warning("replacing the Kafka consumer of %s: %s", self._name, self._settings.explain(error))
@@ -156,20 +173,27 @@ class Tail(_Reader):
     def __init__(self, settings: Settings, topics: Topics) -> None:
         super().__init__(settings, topics, settings.control, {"enable.partition.eof": True})
         self._unread = {0}
+        self._next: dict[tuple[str, int], int] = {}
+        """By the topic's id and the partition, where a new consumer goes on. No message may be obeyed twice."""
 
     @property
     def has_caught_up(self) -> bool:
         return not self._unread
 
     def next(self) -> Record | None:
-        return self._poll(POLL_SECONDS)
+        record = self._poll(POLL_SECONDS)
+        if record and self._topic:
+            self._next[self._topic.id, record.partition] = record.offset + 1
+        return record
 
     def _attach(self, consumer: Consumer, topic: Topic) -> None:
         self._unread = set(range(topic.partitions))
         self._grow(consumer, range(topic.partitions))
 
     def _grow(self, consumer: Consumer, partitions: range) -> None:
-        consumer.incremental_assign([TopicPartition(self._name, index, OFFSET_BEGINNING) for index in partitions])
+        life = self._topic.id if self._topic else ""
+        offsets = {index: self._next.get((life, index), OFFSET_BEGINNING) for index in partitions}
+        consumer.incremental_assign([TopicPartition(self._name, *position) for position in offsets.items()])
 
     def _reach_end(self, partition: int) -> None:
         self._unread.discard(partition)

@@ -16,6 +16,9 @@ _log = logging.getLogger("tickline")
 
 _MISSES_TO_BE_GONE = 3
 """A broker may not yet know of a new topic, so one answer does not prove that it is gone."""
+SILENCES_TO_BE_STRANDED = 3
+"""The last broker to stop answers that there are none. librdkafka then forgets them all, and the addresses that it was
+given too, so a client whose questions keep failing must be replaced."""
 
 
 class Topic(NamedTuple):
@@ -27,9 +30,9 @@ class Topics:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._names = [settings.runs, settings.events, settings.control]
-        errors: list[KafkaError] = []
-        self._errors = errors
-        self._admin = settings.client(AdminClient, {}, {"error_cb": errors.append})
+        self._errors: list[KafkaError] = []
+        self._admin = self._connect()
+        self._silences = 0
         self._misses = Counter[str]()
         self._said_at = -inf
         self.known: dict[str, Topic] = {}
@@ -38,6 +41,11 @@ class Topics:
     @property
     def are_complete(self) -> bool:
         return len(self.known) == len(self._names)
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether Kafka answered the last look."""
+        return self._silences == 0
 
     def check_connection(self) -> None:
         """Short tries hear of a refused login at once, and longer ones give a slow link its chance."""
@@ -60,16 +68,25 @@ class Topics:
 
     def look(self) -> None:
         answers = self._admin.describe_topics(TopicCollection(self._names), request_timeout=2)
+        is_answered = False
         for name, answer in answers.items():
             try:
                 found = answer.result()
             except KafkaException as error:
+                is_answered |= error.args[0].code() > 0  # librdkafka's own codes are negative.
                 self._note_trouble(name, error)
             else:
+                is_answered = True
                 self.known[name] = Topic(str(found.topic_id), len(found.partitions))
                 self._misses[name] = 0
         self._admin.poll(0)
         self._errors.clear()
+        self._silences = 0 if is_answered else self._silences + 1
+        if not is_answered and self._silences % SILENCES_TO_BE_STRANDED == 0:
+            self._admin = self._connect()
+
+    def _connect(self) -> AdminClient:
+        return self._settings.client(AdminClient, {}, {"error_cb": self._errors.append})
 
     def _note_trouble(self, name: str, error: KafkaException) -> None:
         is_missing = error.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART
