@@ -1,5 +1,6 @@
 """What all these tests share: paths, waiting, HTTP and programs."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -23,6 +24,8 @@ T = TypeVar("T")
 
 _network = f"127.{random.randrange(2, 255)}.{random.randrange(256)}"
 _hosts = itertools.count(1)
+# Below the ports of outgoing connections, one of which could take a port before its server has started.
+_ports = iter(random.sample(range(15_000, 32_000), 1_000))
 
 
 def new_address() -> str:
@@ -31,8 +34,11 @@ def new_address() -> str:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return int(server.getsockname()[1])
+    """A loopback port that is free now, and that no caller has had."""
+    for port in _ports:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def eventually(what: str, probe: Callable[[], T | None]) -> T:

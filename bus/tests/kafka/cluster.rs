@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use tickline_bus::{Outgoing, Publisher, Settings, check, line_topics};
 use tickline_devstack::testing::{self, eventually};
 
-use crate::support::{PATIENCE, Rig, read};
+use crate::support::{PATIENCE, Rig, answer, read};
 
 #[tokio::test]
 async fn racing_callers_create_and_grow_a_lines_topics() {
@@ -15,7 +15,7 @@ async fn racing_callers_create_and_grow_a_lines_topics() {
     }
     rig.cluster.ensure(&line_topics(topics, "a", 1)).await.unwrap();
     let expected = HashMap::from([(topics.runs("a"), 5), (topics.events("a"), 1), (topics.control("a"), 1)]);
-    assert_eq!(rig.cluster.topics().await.unwrap(), expected);
+    assert_eq!(answer(async || rig.cluster.topics().await).await, expected);
 }
 
 #[tokio::test]
@@ -28,10 +28,13 @@ async fn a_groups_offset_is_the_logs_start_unless_one_in_range_is_committed() {
     let mut consumer = rig.consumer();
     read(&mut consumer, 12).await;
     consumer.commit(&[(rig.partition(0), 3), (rig.partition(1), 99)]).await.unwrap();
-    assert_eq!(rig.cluster.end_offsets(&rig.topic).await.unwrap(), [4, 4, 4]);
-    assert_eq!(rig.cluster.group_offsets(&rig.group, &rig.topic).await.unwrap(), [3, 0, 0]);
-    assert_eq!(rig.cluster.group_offsets(&testing::unique("nobody"), &rig.topic).await.unwrap(), [0, 0, 0]);
-    assert_eq!(rig.cluster.lags(&rig.group, &[(rig.topic.clone(), 3)]).await.unwrap()[&rig.topic], 9);
+    assert_eq!(answer(async || rig.cluster.end_offsets(&rig.topic).await).await, [4, 4, 4]);
+    assert_eq!(answer(async || rig.cluster.group_offsets(&rig.group, &rig.topic).await).await, [3, 0, 0]);
+    assert_eq!(
+        answer(async || rig.cluster.group_offsets(&testing::unique("nobody"), &rig.topic).await).await,
+        [0, 0, 0]
+    );
+    assert_eq!(answer(async || rig.cluster.lags(&rig.group, &[(rig.topic.clone(), 3)]).await).await[&rig.topic], 9);
 }
 
 #[tokio::test]
@@ -40,7 +43,7 @@ async fn a_missing_topic_is_an_error_until_it_is_made_and_asking_does_not_make_i
     assert!(rig.publisher.partitions(&rig.topic).await.unwrap_err().is_missing_topic());
     assert!(rig.cluster.end_offsets(&rig.topic).await.unwrap_err().is_missing_topic());
     assert!(rig.publisher.send(rig.record(0, "x")).await.is_err());
-    assert!(rig.cluster.topics().await.unwrap().is_empty());
+    assert!(answer(async || rig.cluster.topics().await).await.is_empty());
     rig.create(3).await;
     assert_eq!(eventually("the count", PATIENCE, async || rig.publisher.partitions(&rig.topic).await.ok()).await, 3);
     rig.send_until_acknowledged(2, "x").await;

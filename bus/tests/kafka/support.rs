@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use rdkafka::ClientConfig;
 use rdkafka::admin::{AdminClient, AdminOptions};
-use tickline_bus::{Cluster, Consumer, Outgoing, Partition, Polled, Publisher, Record, Settings, TopicSpec};
+use tickline_bus::{Cluster, Consumer, Error, Outgoing, Partition, Polled, Publisher, Record, Settings, TopicSpec};
 use tickline_devstack::testing::{self, eventually};
 use tickline_schemas::Topics;
 
@@ -80,6 +80,12 @@ impl Rig {
         })
         .await;
     }
+}
+
+/// Asks again after a failure that may pass, as the services do. A question gives up after a few seconds.
+pub(crate) async fn answer<T>(ask: impl AsyncFn() -> Result<T, Error>) -> T {
+    let once = async || ask().await.inspect_err(|error| assert!(!error.is_permanent(), "{error}")).ok();
+    eventually("an answer from Kafka", PATIENCE, once).await
 }
 
 pub(crate) async fn poll(consumer: &mut Consumer, max_records: usize) -> Polled {
