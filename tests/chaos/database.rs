@@ -61,7 +61,7 @@ impl Database {
 
     /// The source's clock.
     pub(crate) async fn time(&self) -> Result<Millis> {
-        let rows = self.ask(&self.source, "SELECT CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)").await?;
+        let rows = self.ask(&self.source, crate::ledger::CLOCK).await?;
         Ok(rows[0].get_unchecked(0))
     }
 

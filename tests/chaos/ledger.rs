@@ -12,6 +12,7 @@ use crate::job::{Millis, now, sleep};
 use crate::request::Answer;
 
 const PATIENCE: Millis = 300_000;
+pub(crate) const CLOCK: &str = "SELECT CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)";
 const FINAL: &str = "('succeeded', 'failed', 'skipped', 'cancelled')";
 
 pub(crate) struct Ledger {
@@ -34,6 +35,11 @@ impl Ledger {
         let sent = now();
         self.rows(statement).await?;
         Ok((sent, now() + 1))
+    }
+
+    /// The database's clock, which a fault may have stepped.
+    pub(crate) async fn time(&self) -> Result<Millis> {
+        number(&self.rows(CLOCK).await?[0], 0).context("MySQL did not tell the time")
     }
 
     pub(crate) async fn online_workers(&self) -> Result<usize> {

@@ -35,10 +35,12 @@ pub(crate) async fn send(load: &Load, probes: &Probes, runs: usize, length: Mill
         let is_behind = probes.overdue() > MOST_OVERDUE_PROBES;
         size = if is_behind { size / 2 } else { (size + GROWTH).min(owed / RUNS_OF_A_JOB) };
         if size > 0 {
-            let from = now() + EVERY;
+            let (before, from) = (load.ledger.time().await?, now() + EVERY);
             let added = load.add((sent..sent + size).map(|index| job(index, from)).collect()).await?;
-            // A schedule does not reach back before its `INSERT`, which an outage may have held up.
-            let owed = |job: &Job| job.rule().map_or(0, |rule| rule.times(job.edits[0].acked, Millis::MAX).count());
+            // A schedule does not reach back before its `INSERT`, which an outage may have held up, or a stepped clock
+            // may have dated ahead.
+            let inserted = load.ledger.time().await?.max(before);
+            let owed = |job: &Job| job.rule().map_or(0, |rule| rule.times(inserted, Millis::MAX).count());
             load.bare_runs.update(|runs| runs + load.jobs.borrow()[added].iter().map(owed).sum::<usize>());
             sent += size;
         }
