@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use chrono::{TimeDelta, Utc};
-use tickline_bus::{Outgoing, Publisher, Settings};
+use tickline_bus::Settings;
 use tickline_devstack::testing::eventually;
 use tickline_worker::{Context, Failure, Worker};
 
@@ -269,11 +269,9 @@ async fn a_record_that_cannot_be_read_is_set_aside_and_blocks_nothing() {
     let _services = rig.serve(&[]);
     let _worker = Running::start(notes.on(rig.worker("orders")));
     rig.warm_up("orders", 1).await;
-    let publisher = Publisher::new(&Settings::new(&rig.brokers)).unwrap();
     let mut topics = [rig.topics.delay("0s"), rig.topics.events("orders"), rig.topics.runs("orders")];
     for topic in topics.clone() {
-        let garbage = Outgoing { topic, key: None, partition: Some(0), value: b"{\xff'".to_vec(), headers: Vec::new() };
-        publisher.send(garbage).await.unwrap();
+        rig.publish(topic, b"{\xff'".to_vec()).await;
     }
 
     topics.sort();

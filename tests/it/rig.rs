@@ -15,6 +15,7 @@ use rdkafka::admin::{AdminClient, AdminOptions};
 use sqlx::mysql::MySqlPoolOptions;
 use sqlx::{AssertSqlSafe, Executor, MySqlPool, Row};
 use tempfile::TempDir;
+use tickline_bus::{Outgoing, Publisher, Settings};
 use tickline_devstack::testing::{self, TestDatabase, eventually};
 use tickline_schemas::Topics;
 use tickline_worker::{Context, Worker};
@@ -88,6 +89,14 @@ impl Rig {
         ))
         .await;
         self.until(&format!("SELECT state FROM tickline_run_history WHERE name = '{name}'"), "succeeded").await;
+    }
+
+    /// Writes a record to a topic's first partition. It outwaits a stall, as one that was sent again could be there twice.
+    pub(crate) async fn publish(&self, topic: String, value: Vec<u8>) {
+        let mut settings = Settings::new(&self.brokers);
+        settings.properties.insert("message.timeout.ms".into(), PATIENCE.as_millis().to_string());
+        let publisher = Publisher::new(&settings).unwrap();
+        publisher.send(Outgoing { topic, key: None, partition: Some(0), value, headers: Vec::new() }).await.unwrap();
     }
 
     /// Runs one or more statements, in a UTC session.

@@ -6,7 +6,7 @@ use tickline_bus::{Consumer, Polled};
 use tickline_devstack::testing::eventually;
 use tickline_devstack::{Kafka, KafkaOptions};
 
-use crate::support::{PATIENCE, Rig, poll, read};
+use crate::support::{PATIENCE, Rig, answer, poll, read};
 
 /// Polls until `last` comes, and returns the values since the latest revocation.
 async fn read_until(consumer: &mut Consumer, last: &str) -> Vec<String> {
@@ -68,7 +68,7 @@ async fn clients_ride_out_a_restart_of_kafka() {
     let (seen, ()) = tokio::join!(read_until(&mut consumer, "after"), rig.send_until_acknowledged(0, "after"));
     assert!(!seen.contains(&"lost".to_owned()));
     assert_eq!(eventually("the outage to be over", PATIENCE, async || reachable().await.ok()).await, 1);
-    assert!(rig.cluster.end_offsets(&rig.topic).await.unwrap()[0] >= 2);
+    assert!(answer(async || rig.cluster.end_offsets(&rig.topic).await).await[0] >= 2);
 }
 
 #[tokio::test]

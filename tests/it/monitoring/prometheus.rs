@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
-use tickline_bus::{Outgoing, Publisher, Settings};
 use tickline_devstack::testing::eventually;
 use tickline_worker::{Context, Failure};
 
@@ -97,14 +96,13 @@ async fn load(rig: &Rig) {
         once.collect::<Vec<_>>().join(",")
     ))
     .await;
-    let publisher = Publisher::new(&Settings::new(&rig.brokers)).unwrap();
     let heartbeat = tickline_schemas::Heartbeat { at: chrono::Utc::now(), grace_ms: 1_000, ..Default::default() };
     let last_word =
         tickline_schemas::Report { worker: "doomed".into(), heartbeat: Some(heartbeat), ..Default::default() };
     let events = rig.topics.events("shop");
     let garbage = [events.clone(), rig.topics.runs("shop"), rig.topics.delay("0s")].map(|topic| (topic, b"?".to_vec()));
     for (topic, value) in garbage.into_iter().chain([(events, serde_json::to_vec(&last_word).unwrap())]) {
-        publisher.send(Outgoing { topic, key: None, partition: Some(0), value, headers: Vec::new() }).await.unwrap();
+        rig.publish(topic, value).await;
     }
 }
 

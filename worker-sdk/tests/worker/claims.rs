@@ -79,7 +79,7 @@ async fn scale_up_and_down(protocol: &str) {
     let ends = server.finished_at_least(sent + 1).await;
     let topics = &server.settings.topics;
     let (group, topic) = (topics.worker_group(LINE), topics.runs(LINE));
-    let end_offsets = server.cluster.end_offsets(&topic).await.unwrap();
+    let end_offsets = eventually("the ends", PATIENCE, async || server.cluster.end_offsets(&topic).await.ok()).await;
     let read = async || (server.cluster.group_offsets(&group, &topic).await.ok()? == end_offsets).then_some(());
     eventually("every offset", PATIENCE, read).await;
     assert_eq!(HashSet::<&String>::from_iter(ends.iter().map(|end| &end.key)).len(), sent + 1);

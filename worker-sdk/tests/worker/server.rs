@@ -140,7 +140,7 @@ impl Server {
     pub(crate) async fn delete_topics(&self) {
         let admin: AdminClient<_> =
             ClientConfig::new().set("bootstrap.servers", &self.settings.brokers).create().unwrap();
-        let names = self.cluster.topics().await.unwrap();
+        let names = eventually("the topics", PATIENCE, async || self.cluster.topics().await.ok()).await;
         admin.delete_topics(&Vec::from_iter(names.keys().map(String::as_str)), &AdminOptions::new()).await.unwrap();
         eventually("no topics", PATIENCE, async || self.cluster.topics().await.ok()?.is_empty().then_some(())).await;
     }
