@@ -192,7 +192,8 @@ impl Fleet {
             command
                 .env(worker::LINE, line)
                 .env(worker::INDEX, slot.index.to_string())
-                .env(worker::SKEW, skew.to_string());
+                .env(worker::SKEW, skew.to_string())
+                .envs(std::env::var_os("CHAOS_SESSION_MS").map(|ms| ("TICKLINE_KAFKA_SESSION_TIMEOUT_MS", ms)));
         } else {
             command = self.command(Path::new(env!("CARGO_BIN_EXE_tickline")));
             command.args(["serve", "--role", &slot.role.to_string(), "--listen", "127.0.0.1:0", "--horizon", HORIZON]);
