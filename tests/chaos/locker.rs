@@ -2,6 +2,7 @@
 //! must keep the old definition from firing. Any other edit reaches a scanner first, unless all are away.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -24,10 +25,18 @@ pub(crate) async fn edit(load: &Load, over: &Cell<bool>) -> Result<()> {
     let mut rule = Rule::new(timing);
     while load::rest(over, REST).await {
         rule.revision += 1;
-        let update = format!("UPDATE tickline_jobs SET payload = {} {this}", load::payload(&job, rule.revision));
-        let (sent, acked) = load.ledger.write(&update).await?;
+        // A scanner would read the edit in any gap between its commit and the lock. So the edit lingers, and the lock
+        // queues up behind it.
+        let payload = load::payload(&job, rule.revision);
+        let update = format!("UPDATE tickline_jobs SET payload = IF(SLEEP(0.3), {payload}, {payload}) {this}");
+        // It changes nothing. `SELECT SLEEP(…) … FOR UPDATE` would give up the row before it sleeps.
+        let lock = format!("UPDATE tickline_jobs SET paused = IF(SLEEP({}), paused, paused) {this}", HOLD / 1_000);
+        let hold = async {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            load.ledger.write(&lock).await
+        };
+        let ((sent, acked), _) = tokio::try_join!(load.ledger.write(&update), hold)?;
         load.jobs.borrow_mut()[index].edits.push(Edit { sent, acked, rule: Some(rule) });
-        load.ledger.write(&format!("SELECT SLEEP({}) FROM tickline_jobs {this} FOR UPDATE", HOLD / 1_000)).await?;
     }
     Ok(())
 }
