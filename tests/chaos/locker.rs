@@ -2,11 +2,10 @@
 //! must keep the old definition from firing. Any other edit reaches a scanner first, unless all are away.
 
 use std::cell::Cell;
-use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::job::{Edit, Job, Millis, Rule, Timing, now};
+use crate::job::{Edit, Job, Millis, Rule, Timing, now, sleep};
 use crate::load::{self, LEAD, Load};
 use crate::rust_line::LINE;
 
@@ -32,7 +31,7 @@ pub(crate) async fn edit(load: &Load, over: &Cell<bool>) -> Result<()> {
         // It changes nothing. `SELECT SLEEP(…) … FOR UPDATE` would give up the row before it sleeps.
         let lock = format!("UPDATE tickline_jobs SET paused = IF(SLEEP({}), paused, paused) {this}", HOLD / 1_000);
         let hold = async {
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            sleep(100).await;
             load.ledger.write(&lock).await
         };
         let ((sent, acked), _) = tokio::try_join!(load.ledger.write(&update), hold)?;
