@@ -1,5 +1,7 @@
 //! A parent run, its children, and how their ends add up to its own.
 
+use std::collections::{BTreeSet, HashMap};
+
 use chrono::TimeDelta;
 use tickline_schemas::key;
 
@@ -25,9 +27,23 @@ pub fn broadcast(parent: &mut Run, workers: &[&str], now: Time) -> Vec<Run> {
     }
     let mut children = shard(parent, u32::try_from(workers.len()).unwrap_or(u32::MAX), now);
     for (child, worker) in children.iter_mut().zip(workers) {
-        (child.kind, child.worker) = (Kind::Broadcast, Some((*worker).to_owned()));
+        child.kind = Kind::Broadcast;
+        assign(child, worker);
     }
     children
+}
+
+fn assign(part: &mut Run, worker: &str) {
+    let mut workers = workers_of(part);
+    workers.insert(worker.to_owned());
+    (part.worker, part.meant_for) = (Some(worker.to_owned()), Some(serde_json::json!(workers).to_string()));
+}
+
+/// The workers that have run this part of a broadcast, or still may. The first release notes only the present one.
+fn workers_of(part: &Run) -> BTreeSet<String> {
+    let noted: Vec<String> =
+        part.meant_for.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+    noted.into_iter().chain(part.worker.clone()).collect()
 }
 
 /// The keys of all runs of the broadcast that `part` is one of.
@@ -39,10 +55,15 @@ pub fn part_keys(part: &Run) -> Vec<String> {
 /// Gives a broadcast's run whose worker has left to one of the `able` workers, and returns true; or else has it wait,
 /// or ends it. `parts` are all runs of that broadcast.
 pub fn rehome(part: &mut Run, parts: &[&Run], able: &[&str], now: Time) -> bool {
-    let load = |worker: &&&str| parts.iter().filter(|other| other.worker.as_deref() == Some(**worker)).count();
+    let mut loads = HashMap::<String, usize>::new();
+    for worker in parts.iter().filter(|other| other.key != part.key).flat_map(|other| workers_of(other)) {
+        *loads.entry(worker).or_default() += 1;
+    }
+    let load = |worker: &&&str| loads.get(**worker).copied().unwrap_or(0);
     // Only at an operator's word does a worker get a second run of one broadcast.
     if let Some(worker) = able.iter().min_by_key(load).filter(|worker| part.replayed || load(worker) == 0) {
-        (part.worker, part.waiting_since, part.error) = (Some((*worker).to_owned()), None, None);
+        assign(part, worker);
+        (part.waiting_since, part.error) = (None, None);
         return true;
     }
     let why = "the worker that it was for is no longer online";

@@ -87,6 +87,8 @@ pub struct Run {
     pub stopping: Option<Reason>,
     pub reason: Option<Reason>,
     pub worker: Option<String>,
+    /// JSON: every worker that this part of a broadcast has been meant for. One that was taken for dead may still run it.
+    pub meant_for: Option<String>,
     pub released_at: Option<Time>,
     pub started_at: Option<Time>,
     pub finished_at: Option<Time>,

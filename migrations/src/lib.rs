@@ -43,6 +43,12 @@ pub const ALL: &[Migration] = &[
     },
     Migration { version: 17, name: "sessions", oldest_reader: 3, sql: include_str!("../0017_sessions.sql") },
     Migration { version: 18, name: "processes", oldest_reader: 3, sql: include_str!("../0018_processes.sql") },
+    Migration {
+        version: 19,
+        name: "broadcast_workers",
+        oldest_reader: 3,
+        sql: include_str!("../0019_broadcast_workers.sql"),
+    },
 ];
 
 impl Migration {

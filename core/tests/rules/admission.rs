@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use tickline_core::admission::{Admission, Candidate};
@@ -128,5 +128,29 @@ proptest! {
         prop_assert!(reached.is_subset(&after) && before.intersection(&after).all(|id| reached.contains(id)));
         let rest = if after.is_empty() { State::Waiting } else { State::Skipped };
         prop_assert!(others.iter().all(|run| run.state == rest), "{others:?}");
+    }
+
+    #[test]
+    fn workers_that_leave_and_come_back_get_one_part_of_a_broadcast_each(
+        fleets in prop::collection::vec(prop::collection::btree_set("[a-f]", 1..5), 2..8),
+    ) {
+        let version = version(1, Definition { broadcast: true, ..Definition::default() });
+        let first: Vec<&str> = fleets[0].iter().map(String::as_str).collect();
+        let mut parts = fan_out::broadcast(&mut due_run(&version, 0), &first, time(0));
+        let mut sent = BTreeMap::new();
+        for online in &fleets {
+            let members = online.iter().map(|id| Member::new(id.clone(), ["work".to_owned()].into(), 1, None));
+            let fleet = Fleet::new(members.collect(), true);
+            for part in parts.iter_mut().filter(|part| part.state.is_out() && !fleet.has(part.worker.as_ref().unwrap())) {
+                part.hand_back(Reason::WorkerLost, time(NOW));
+            }
+            let due = parts.iter().filter(|part| part.state == State::Waiting).map(|part| candidate(part.clone(), &version));
+            let mut admission = Admission { now: time(NOW), fleet, parts: parts.clone(), ..Admission::default() };
+            for part in admission.decide(due.collect()).runs.iter().filter(|part| part.state == State::Released) {
+                prop_assert_eq!(&*sent.entry(part.worker.clone()).or_insert(part.shard), &part.shard);
+            }
+            parts = admission.parts;
+        }
+        prop_assert!(sent.len() >= first.len());
     }
 }

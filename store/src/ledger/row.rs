@@ -72,7 +72,7 @@ run_columns! {
     named: fire_at, release_at, version, definition_hash, handler, bytes, due_at, stale_at, expires_at, waiting_since,
         replayed, limited, settles, delivery, failures, forgiven, deaths, waits, parent_key, shard, shards, children,
         expanded, reduce, skipped_until, occurrences, worker, released_at, started_at, finished_at, error,
-        priority, tenant, route, is_next, progress, checkpoint_bytes, given_bytes, discarded;
+        priority, tenant, route, is_next, progress, checkpoint_bytes, given_bytes, discarded, meant_for;
 }
 
 /// How many bytes the row still holds in reserve for its worker and its times.

@@ -218,6 +218,29 @@ async fn a_drain_fails_no_broadcast_and_a_new_worker_takes_over_one_drained_run(
 }
 
 #[tokio::test]
+async fn a_worker_that_comes_back_after_its_part_has_moved_gets_no_other_part() {
+    let (mut w, parts) = started_broadcast(&["w1", "w2"]).await;
+    w.beat("new", &[]).await;
+    leave(&mut w, "w1", &parts[0], Outcome::Returned).await;
+    assert_eq!(placed(&mut w).await, ["0 new"]);
+    w.jump_to(1);
+    w.beat("w1", &[]).await;
+    leave(&mut w, "w2", &parts[1], Outcome::Returned).await;
+    assert_eq!(w.one("SELECT state FROM tickline_workers WHERE worker = 'w1'").await, "online");
+    assert_eq!(placed(&mut w).await, [""; 0]);
+    assert_eq!(w.show(&parts[1].key, "state, reason").await, "skipped worker_gone");
+}
+
+#[tokio::test]
+async fn a_worker_whose_part_has_emitted_subtasks_gets_no_other_part() {
+    let (mut w, parts) = started_broadcast(&["w1", "w2"]).await;
+    w.report(LINE, &mapped(&w, "w1", &parts[0], 0..1, None)).await;
+    leave(&mut w, "w2", &parts[1], Outcome::Returned).await;
+    w.work().await;
+    assert_eq!(w.show(&parts[1].key, "state, reason").await, "skipped worker_gone");
+}
+
+#[tokio::test]
 async fn a_broadcast_whose_only_worker_is_drained_waits_ten_minutes_for_the_next() {
     for (seconds, wanted) in [(599, "0 succeeded"), (601, "0 failed no_worker")] {
         let (mut w, parts) = started_broadcast(&["w1"]).await;
