@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use chrono::TimeDelta;
+use tickline_core::Time;
 use tickline_store::Store;
 
 /// With this many runs in the buckets, a line plans only what is near.
@@ -20,10 +21,17 @@ const RECOUNT_DUE: Duration = Duration::from_millis(250);
 const REST_PER_COUNT: u32 = 20;
 /// Other scanners spend from the same budget.
 const RECOUNT_AFTER_RUNS: usize = 1_000;
+/// A burst that comes due while it is being planned may go on for this many runs without a count, or its end would wait
+/// for the results of its beginning.
+const OVERDRAFT_RUNS: usize = 50_000;
+/// Runs that are later than this are a backlog, and no burst.
+const JUST_DUE_FOR: TimeDelta = TimeDelta::seconds(10);
 
 #[derive(Clone, Default)]
 pub(crate) struct Budget {
     spent_since_count: usize,
+    /// The last batch made runs, and all had just come due.
+    is_in_burst: bool,
     all: usize,
     all_counted: Option<Instant>,
     held_until: Option<Instant>,
@@ -34,7 +42,7 @@ impl Budget {
 
     /// How far ahead the line may plan now, if at all.
     pub(crate) async fn horizon(&mut self, store: &Store, line: &str, wanted: TimeDelta) -> Result<Option<TimeDelta>> {
-        let has_spent = self.spent_since_count >= RECOUNT_AFTER_RUNS;
+        let has_spent = self.must_count();
         let began = Instant::now();
         if self.held_until.is_some_and(|until| began < until) {
             return Ok(None);
@@ -53,9 +61,15 @@ impl Budget {
     }
 
     /// Jobs count even if they made no run: bringing a burst's rows up to date must not slow its release.
-    pub(crate) fn spend(&mut self, jobs: usize, runs: usize) {
+    pub(crate) fn spend(&mut self, jobs: usize, mut releases: impl ExactSizeIterator<Item = Time>, now: Time) {
+        let runs = releases.len();
         self.spent_since_count += jobs.max(runs);
         self.all += runs;
+        self.is_in_burst = runs > 0 && releases.all(|at| (now - JUST_DUE_FOR..=now).contains(&at));
+    }
+
+    fn must_count(&self) -> bool {
+        self.spent_since_count >= if self.is_in_burst { OVERDRAFT_RUNS } else { RECOUNT_AFTER_RUNS }
     }
 }
 
@@ -63,4 +77,27 @@ async fn is_behind(store: &Store, line: &str) -> Result<bool> {
     let since = store.now() - OVERDUE_FOR;
     let runs = if store.has_succeeded_since(line, since).await? { DUE_RUNS_BESIDE_RESULTS } else { DUE_RUNS };
     Ok(store.is_behind(line, runs, since).await?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many batches of 500 jobs are planned before a count, if each has runs that are due after `seconds`.
+    fn batches_before_a_count(seconds: &[i64]) -> usize {
+        let (mut budget, now) = (Budget::default(), Time::UNIX_EPOCH);
+        let spend = |_: &usize| {
+            budget.spend(500, seconds.iter().map(|seconds| now + TimeDelta::seconds(*seconds)), now);
+            budget.must_count()
+        };
+        (1..1_000).find(spend).unwrap()
+    }
+
+    #[test]
+    fn only_a_burst_that_has_just_come_due_may_overdraw_and_only_so_far() {
+        assert_eq!(batches_before_a_count(&[0, -10]), 100);
+        for others in [&[][..], &[1], &[-11], &[0, 30]] {
+            assert_eq!(batches_before_a_count(others), 2, "{others:?}");
+        }
+    }
 }

@@ -108,8 +108,8 @@ impl Plan {
     async fn take(&mut self, context: &Context, planned: tickline_store::Result<Planned>) -> Result<()> {
         let follows_full_batch = std::mem::take(&mut self.has_backlog);
         let mut planned = planned?;
-        self.budget.spend(planned.jobs, planned.outbound.len());
         let now = context.store.now();
+        self.budget.spend(planned.jobs, planned.outbound.iter().map(|run| run.release_at), now);
         if planned.jobs < BATCH_ROWS && planned.outbound.iter().any(|run| run.release_at <= now) {
             self.urgent.send_replace(now);
         }
