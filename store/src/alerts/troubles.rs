@@ -11,8 +11,7 @@ use tickline_core::run::Run;
 use super::{LockedRoute, Shares, Success, any};
 use crate::config::by_line;
 use crate::config::jobs::Read;
-use crate::db::{Builder, Clauses, Raw, Sql, sql};
-use crate::ledger::reads::deadlines::unions;
+use crate::db::{Builder, Clauses, Raw, Sql, sql, unions};
 use crate::{BATCH_ROWS, Result};
 
 /// The most troubles of one line that are reviewed at once.

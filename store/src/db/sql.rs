@@ -54,6 +54,15 @@ pub(crate) fn joined<T: Literal>(items: impl IntoIterator<Item = T>, separator: 
     Sql(text)
 }
 
+/// As few statements as give the rows of all `selects`, each of which can read a range of its own, as a join cannot.
+///
+/// Two or three selects in a row that must see the same moment stay in one statement, if all come in such groups.
+pub(crate) fn unions(selects: impl Iterator<Item = Sql>) -> Vec<Sql> {
+    const SELECTS_AT_ONCE: usize = 120;
+    let selects: Vec<Sql> = selects.map(|select| sql!("({})", select)).collect();
+    selects.chunks(SELECTS_AT_ONCE).map(|selects| joined(selects, " UNION ALL ")).collect()
+}
+
 /// The right side of `IN`. An empty list matches nothing.
 pub(crate) fn list<T: Literal>(items: impl IntoIterator<Item = T>) -> Sql {
     let items = joined(items, ",");

@@ -12,15 +12,12 @@ use tickline_core::run::Run;
 use tickline_core::vocabulary::State;
 
 use super::row::{self, COLUMNS};
-use crate::db::{Named, Raw, Session, Sql, by_name, joined, list, sql};
+use crate::db::{Named, Raw, Session, Sql, by_name, list, sql, unions};
 use crate::{BATCH_ROWS, Result};
 
 /// The opposite of [`Run::is_withdrawn`]. One edit can withdraw any number of runs, so a `LIMIT` must come after this.
 pub(super) const NOT_WITHDRAWN: Raw = Raw("(state <> 'cancelled' OR committed OR replayed OR COALESCE(reason, '') \
     NOT IN ('job_changed', 'job_paused', 'job_deleted', 'job_invalid', 'non_working_day'))");
-
-/// How many jobs one `UNION` asks about.
-const SELECTS_AT_ONCE: usize = 50;
 
 /// Which of a job's occurrences are wanted. The children of fan-outs are not among them.
 #[derive(Clone)]
@@ -142,11 +139,11 @@ impl Session {
             let last = sql!("TRUE ORDER BY fire_at DESC LIMIT 200");
             let last = of_job(Raw("name, version, reason, source, kind"), job, false, last);
             let withdrawn = Raw("reason = 'job_deleted' AND source = 'schedule' AND kind = 'job'");
-            sql!("(SELECT name FROM ({}) r WHERE {} AND version = {} LIMIT 1)", last, withdrawn, version)
+            sql!("SELECT name FROM ({}) r WHERE {} AND version = {} LIMIT 1", last, withdrawn, version)
         };
         let mut names = HashSet::new();
-        for jobs in jobs.chunks(SELECTS_AT_ONCE) {
-            names.extend(self.values::<String>(joined(jobs.iter().map(select), " UNION ALL ")).await?);
+        for statement in unions(jobs.iter().map(select)) {
+            names.extend(self.values::<String>(statement).await?);
         }
         Ok(names)
     }

@@ -6,13 +6,11 @@ use tickline_core::definition::JobId;
 use tickline_core::run::Run;
 
 use crate::Result;
-use crate::db::{Literal, Named, Session, Sql, joined, sql};
+use crate::db::{Literal, Named, Session, Sql, sql, unions};
 use crate::ledger::row::{self, COLUMNS};
 
 /// A stretch is the last row before a time that it covers, but for runs that were asked for meanwhile.
 const ROWS_BEFORE: usize = 10;
-/// A multiple of the three selects of one job, which must see the same moment.
-const SELECTS_AT_ONCE: usize = 120;
 
 /// Selects `columns` of a job's open or ended runs. `rest` is a condition and further clauses.
 pub(super) fn of_job(columns: impl Literal, job: &JobId, is_open: bool, rest: Sql) -> Sql {
@@ -24,12 +22,6 @@ pub(super) fn of_job(columns: impl Literal, job: &JobId, is_open: bool, rest: Sq
         is_open,
         rest
     )
-}
-
-/// As few statements as give the rows of all `selects`. A join could not read a range of its own for each job.
-pub(crate) fn unions(selects: impl Iterator<Item = Sql>) -> Vec<Sql> {
-    let selects: Vec<Sql> = selects.map(|select| sql!("({})", select)).collect();
-    selects.chunks(SELECTS_AT_ONCE).map(|selects| joined(selects, " UNION ALL ")).collect()
 }
 
 impl Session {

@@ -6,10 +6,10 @@ use tickline_core::run::Run;
 use tickline_core::vocabulary::Reason;
 use tickline_schemas::key;
 
-use super::deadlines::{of_job, unions};
+use super::deadlines::of_job;
 use crate::Result;
 use crate::alerts::Trouble;
-use crate::db::{Builder, Clauses, Named, Raw, Session, sql};
+use crate::db::{Builder, Clauses, Named, Raw, Session, sql, unions};
 use crate::ledger::row::{self, COLUMNS};
 
 /// A run that has failed for good.

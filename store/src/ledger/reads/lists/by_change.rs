@@ -12,7 +12,7 @@ use tickline_core::vocabulary::State;
 
 use super::{Group, Order, RunFilter, RunPosition, fires_between};
 use crate::config::by_line;
-use crate::db::{Named, Raw, Session, Sql, by_name, joined, list, sql};
+use crate::db::{Named, Raw, Session, Sql, by_name, list, sql, unions};
 use crate::queries::jobs::search::{
     PAGE_PATIENCE, STRETCH_ROWS, Walk, all_of, job_condition, milestone, name_condition,
 };
@@ -22,7 +22,6 @@ use crate::{BATCH_ROWS, Result};
 /// While runs are being found, stretches up to this long are quicker than a look at every job.
 const HOPEFUL_ROWS: usize = 9 * SCAN_ROWS;
 const FEW_JOBS: usize = 1_000;
-const SELECTS_AT_ONCE: usize = 100;
 
 pub(super) struct Listing<'a> {
     pub(super) filter: &'a RunFilter,
@@ -88,8 +87,8 @@ impl Listing<'_> {
         let earliest = earliest.unwrap_or_default();
         let select = |(index, (group, reached)): (usize, &Reading)| {
             sql!(
-                "(SELECT {} AS reading, due_at, run_key, ({}) IS TRUE AS meets FROM tickline_runs r FORCE INDEX (by_state) \
-                 WHERE state = {} AND line = {} AND {} AND {} AND ({} OR {}) ORDER BY {} LIMIT {})",
+                "SELECT {} AS reading, due_at, run_key, ({}) IS TRUE AS meets FROM tickline_runs r FORCE INDEX (by_state) \
+                 WHERE state = {} AND line = {} AND {} AND {} AND ({} OR {}) ORDER BY {} LIMIT {}",
                 index,
                 test,
                 group.state,
@@ -102,10 +101,9 @@ impl Listing<'_> {
                 wanted
             )
         };
-        let selects: Vec<Sql> = unread.iter().enumerate().map(select).collect();
         let mut read: Vec<Vec<RunPosition>> = vec![Vec::new(); unread.len()];
-        for selects in selects.chunks(SELECTS_AT_ONCE) {
-            for row in session.fetch(joined(selects, " UNION ALL ")).await? {
+        for statement in unions(unread.iter().enumerate().map(select)) {
+            for row in session.fetch(statement).await? {
                 let position: RunPosition = (row.named("due_at")?, row.named("run_key")?);
                 found.extend(row.named::<bool>("meets")?.then(|| position.clone()));
                 read[row.named::<u32>("reading")? as usize].push(position);
